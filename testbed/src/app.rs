@@ -1,0 +1,221 @@
+//! Argo CD Applications.
+
+use std::ops::Deref;
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::manifests::merged;
+use crate::{ARGOCD_NAMESPACE, History, Kind, Object, Scenario, eventually};
+
+const REFRESH: &str = "argocd.argoproj.io/refresh";
+
+/// An Application that is yet to be created. See [`Scenario::app`].
+#[must_use]
+#[derive(Clone)]
+pub struct AppBuilder<'a> {
+    scenario: &'a Scenario,
+    manifest: Value,
+}
+
+impl<'a> AppBuilder<'a> {
+    pub(crate) fn new(scenario: &'a Scenario, folder: &str) -> Self {
+        let manifest = json!({
+            "apiVersion": Kind::APPLICATION.api_version, "kind": Kind::APPLICATION.kind,
+            "metadata": {"name": scenario.name(folder), "namespace": ARGOCD_NAMESPACE},
+            "spec": {
+                "project": "default",
+                "source": {"repoURL": scenario.repo.url(), "path": folder, "targetRevision": "main"},
+                "destination": {
+                    "server": "https://kubernetes.default.svc",
+                    "namespace": scenario.namespace,
+                },
+            },
+        });
+        Self { scenario, manifest }
+    }
+
+    /// Merges a patch into the manifest.
+    pub fn with(mut self, patch: Value) -> Self {
+        self.manifest = merged(self.manifest, patch);
+        self
+    }
+
+    /// Merges a patch into the spec.
+    pub fn spec(self, patch: Value) -> Self {
+        self.with(json!({"spec": patch}))
+    }
+
+    /// Auto-sync with pruning, and no retries: Argo CD's default of five takes minutes.
+    pub fn auto_sync(self) -> Self {
+        self.spec(json!({"syncPolicy": {"automated": {"prune": true}, "retry": {"limit": 0}}}))
+    }
+
+    /// Lets this scenario's waits sync it.
+    pub fn allow_sync(self) -> Self {
+        self.consent("argo-wait.dev/allow-sync-from")
+    }
+
+    /// Lets this scenario's waits sync it with `force`, `options` and `overrideRevision` too.
+    pub fn allow_override(self) -> Self {
+        self.allow_sync()
+            .consent("argo-wait.dev/allow-override-from")
+    }
+
+    fn consent(self, annotation: &str) -> Self {
+        let namespace = &self.scenario.namespace;
+        self.with(json!({"metadata": {"annotations": {annotation: namespace}}}))
+    }
+
+    /// The manifest, to commit as the child of another app.
+    pub fn manifest(&self) -> Value {
+        self.manifest.clone()
+    }
+
+    /// A handle on the app without creating it.
+    pub fn handle(&self) -> App {
+        let metadata = |field| crate::object::text(&self.manifest["metadata"][field]);
+        let cluster = &self.scenario.cluster;
+        App::new(cluster.object(Kind::APPLICATION, metadata("namespace"), metadata("name")))
+    }
+
+    #[track_caller]
+    pub fn create(&self) -> App {
+        let app = self.handle();
+        self.scenario.cluster.apply(&self.manifest);
+        app
+    }
+}
+
+/// An Application. It serializes as its name, so `json!({"name": app})` is a wait's target.
+pub struct App {
+    object: Object,
+    history: History,
+}
+
+impl App {
+    pub fn new(object: Object) -> Self {
+        let history = object.record();
+        Self { object, history }
+    }
+
+    /// Merges a patch into the spec.
+    #[track_caller]
+    pub fn edit(&self, spec: Value) {
+        self.patch(json!({"spec": spec}));
+    }
+
+    /// Makes Argo CD look at git, as a webhook would, and waits until it has.
+    #[track_caller]
+    pub fn refresh(&self) -> Value {
+        let is_served = |app: &Value| app["metadata"]["annotations"][REFRESH].is_null();
+        self.patch_when(
+            "has no refresh pending",
+            is_served,
+            json!({"metadata": {"annotations": {REFRESH: "normal"}}}),
+        );
+        // Argo CD can miss a request; any other change to the annotations brings it back.
+        let mut polls = 0;
+        self.until("is refreshed", |app| {
+            polls += 1;
+            if polls % 50 == 0 {
+                self.annotate("testbed/nudge", polls.to_string().as_str());
+            }
+            is_served(app)
+        })
+    }
+
+    /// Starts a sync as a person in Argo CD's UI would, once no other operation runs.
+    #[track_caller]
+    pub fn sync(&self) {
+        let request = json!({
+            "operation": {"initiatedBy": {"username": "someone"}, "sync": {}},
+            "status": {"operationState": null},
+        });
+        self.patch_when(
+            "has no operation",
+            |app| app["operation"].is_null(),
+            request,
+        );
+    }
+
+    /// Terminates the running operation, as `argocd app terminate-op` does.
+    #[track_caller]
+    pub fn terminate(&self) {
+        self.patch_when(
+            "runs an operation",
+            |app| app["status"]["operationState"]["phase"] == "Running",
+            json!({"status": {"operationState": {"phase": "Terminating"}}}),
+        );
+    }
+
+    /// Patches the very version for which `holds` is true.
+    #[track_caller]
+    fn patch_when(&self, what: &str, holds: impl Fn(&Value) -> bool, patch: Value) {
+        eventually(&format!("a patch of {}", self.object), || {
+            let version = &self.until(what, &holds)["metadata"]["resourceVersion"];
+            let guard = json!({"resourceVersion": version});
+            let mut patch = patch.clone();
+            patch["metadata"] = merged(patch["metadata"].take(), guard);
+            self.try_patch(patch).ok()
+        });
+    }
+
+    /// Waits until Argo CD reports these statuses at `revision`, with no operation under way.
+    #[track_caller]
+    pub fn reports(&self, sync: &str, health: &str, revision: &str) -> Value {
+        self.until(&format!("is {sync} and {health} at {revision}"), |app| {
+            let status = &app["status"];
+            app["operation"].is_null()
+                && status["sync"]["status"] == sync
+                && status["health"]["status"] == health
+                && status["sync"]["revision"] == revision
+        })
+    }
+
+    /// Waits until it is Synced and Healthy at `revision`.
+    #[track_caller]
+    pub fn is_ready_at(&self, revision: &str) -> Value {
+        self.reports("Synced", "Healthy", revision)
+    }
+
+    /// Waits until the last operation has this phase, and gives its state.
+    #[track_caller]
+    pub fn operation_is(&self, phase: &str) -> Value {
+        let mut app = self.until(&format!("has a {phase} operation"), |app| {
+            app["status"]["operationState"]["phase"] == phase
+        });
+        app["status"]["operationState"].take()
+    }
+
+    /// Every version since this handle was made.
+    pub fn versions(&self) -> Vec<Value> {
+        self.history.versions()
+    }
+
+    /// Every operation that anyone has requested since this handle was made, oldest first.
+    pub fn operations(&self) -> Vec<Value> {
+        let mut operations: Vec<_> = self
+            .versions()
+            .into_iter()
+            .map(|mut app| app["operation"].take())
+            .collect();
+        operations.dedup();
+        operations.retain(|operation| !operation.is_null());
+        operations
+    }
+}
+
+impl Deref for App {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.object
+    }
+}
+
+impl Serialize for App {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name.serialize(serializer)
+    }
+}

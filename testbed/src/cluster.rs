@@ -1,0 +1,344 @@
+//! One cluster: its processes, and the ways to talk to it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+
+use crate::components::{Component, Ports};
+use crate::isolate::Relays;
+use crate::object::{Kind, Object};
+use crate::process::{Process, run};
+use crate::scratch::Scratch;
+use crate::{ARGOCD_NAMESPACE, block_on, manifests, tools};
+
+/// What to start. The default is everything.
+#[derive(Clone)]
+pub struct Options {
+    pub argocd: Option<ArgoCd>,
+    /// Which of Argo's kinds to install. Argo CD needs its own three.
+    pub crds: Vec<Kind>,
+    /// Garbage collection, namespace deletion and role aggregation.
+    pub controller_manager: bool,
+}
+
+#[derive(Clone)]
+pub struct ArgoCd {
+    /// The data of `argocd-cm`.
+    pub settings: BTreeMap<String, String>,
+    /// `controller.resource.health.persist`: off as in Argo CD 3, whatever the version.
+    pub persist_resource_health: bool,
+    pub application_sets: bool,
+    /// Whether the repo server has Helm and Kustomize.
+    pub renderers: bool,
+    /// More environment for Argo CD's processes.
+    pub env: Vec<(String, String)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            argocd: Some(ArgoCd::default()),
+            crds: vec![
+                Kind::APPLICATION,
+                Kind::APP_PROJECT,
+                Kind::APPLICATION_SET,
+                Kind::ROLLOUT,
+            ],
+            controller_manager: true,
+        }
+    }
+}
+
+impl Options {
+    /// etcd and the API server, with Argo's CRDs.
+    pub fn api_server_only() -> Self {
+        Self {
+            argocd: None,
+            controller_manager: false,
+            ..Self::default()
+        }
+    }
+}
+
+impl Default for ArgoCd {
+    fn default() -> Self {
+        Self {
+            settings: BTreeMap::new(),
+            persist_resource_health: false,
+            application_sets: true,
+            renderers: true,
+            env: Vec::new(),
+        }
+    }
+}
+
+/// A handle on a running cluster, which ends with its last handle or with this process.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+pub struct Shared {
+    pub(crate) options: Options,
+    processes: Mutex<BTreeMap<Component, Process>>,
+    client: OnceLock<kube::Client>,
+    pub(crate) relays: Relays,
+    pub(crate) ports: Ports,
+    // Last, so that the processes are gone before their files.
+    scratch: Scratch,
+}
+
+impl Deref for Cluster {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Cluster {
+    pub fn start(options: Options) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let ports = Ports::claim();
+        let relayed = [&ports.api, &ports.redis, &ports.repo];
+        let cluster = Self(Arc::new(Shared {
+            options,
+            processes: Mutex::default(),
+            client: OnceLock::new(),
+            relays: Relays::start(&scratch.path("relays"), &relayed)?,
+            ports,
+            scratch,
+        }));
+        cluster.boot().inspect_err(|_| cluster.keep_logs())?;
+        Ok(cluster)
+    }
+
+    fn boot(&self) -> Result<()> {
+        self.write_credentials()?;
+        self.launch(&[Component::Etcd])?;
+        self.launch(&[Component::ApiServer])?;
+        for kind in &self.options.crds {
+            self.install_crd(*kind);
+        }
+        self.apply(&manifests::namespace(ARGOCD_NAMESPACE));
+
+        let mut controllers = Vec::new();
+        if self.options.controller_manager {
+            controllers.push(Component::ControllerManager);
+        }
+        if let Some(argocd) = &self.options.argocd {
+            for manifest in manifests::argocd_settings(&argocd.settings) {
+                self.apply(&manifest);
+            }
+            self.launch(&[Component::Redis, Component::RepoServer])?;
+            controllers.push(Component::ApplicationController);
+            if argocd.application_sets {
+                controllers.push(Component::ApplicationSetController);
+            }
+        }
+        self.launch(&controllers)
+    }
+
+    fn write_credentials(&self) -> Result<()> {
+        let openssl = tools::path("openssl")?;
+        let key = run(tools::command(&openssl).args(["genrsa", "2048"]));
+        fs::write(self.path("signing.key"), key)?;
+        let token = run(tools::command(&openssl).args(["rand", "-hex", "16"]));
+        let users = format!("{token},admin,admin,system:masters\n");
+        fs::write(self.path("tokens.csv"), users)?;
+        self.write_kubeconfig("admin", &token, "default");
+        self.write_kubeconfig("argocd", &token, ARGOCD_NAMESPACE);
+        Ok(())
+    }
+
+    fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> PathBuf {
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "testbed",
+            "clusters": [{"name": "testbed", "cluster": {
+                "server": format!("https://{}", self.ports.api),
+                "certificate-authority": self.path("certs/apiserver.crt"),
+            }}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": "testbed", "context": {
+                "cluster": "testbed", "user": name, "namespace": namespace,
+            }}],
+        });
+        let path = self.path(format!("{name}.kubeconfig"));
+        fs::write(&path, config.to_string()).expect("a writable scratch folder");
+        path
+    }
+
+    /// Starts components side by side, again if they ran before, and waits until they are ready.
+    pub fn launch(&self, components: &[Component]) -> Result<()> {
+        let mut starting = Vec::new();
+        for &component in components {
+            self.kill(component);
+            let log = self.logs().join(format!("{}.log", component.name()));
+            let log_start = fs::metadata(&log).map_or(0, |file| file.len() as usize);
+            let process = Process::spawn(&component.command(self)?, &log)?;
+            starting.push((component, process, log_start));
+        }
+        for (component, mut process, log_start) in starting {
+            process
+                .await_ready(|process| component.is_ready(self, process, log_start))
+                .with_context(|| format!("{} did not start", component.name()))?;
+            self.processes().insert(component, process);
+        }
+        Ok(())
+    }
+
+    /// SIGKILL. [`Self::launch`] starts it again, with its data and on its port.
+    pub fn kill(&self, component: Component) {
+        self.processes().remove(&component);
+    }
+
+    /// SIGTERM, and waits for the end.
+    pub fn stop(&self, component: Component) {
+        self.with_process(component, Process::stop);
+    }
+
+    /// Lends a running component's process, for example to [`Process::freeze`].
+    pub fn with_process<T>(&self, component: Component, act: impl FnOnce(&mut Process) -> T) -> T {
+        match self.processes().get_mut(&component) {
+            Some(process) => act(process),
+            None => panic!("{} is not running", component.name()),
+        }
+    }
+
+    fn processes(&self) -> MutexGuard<'_, BTreeMap<Component, Process>> {
+        self.processes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where a component serves.
+    pub fn address(&self, component: Component) -> std::net::SocketAddr {
+        match component {
+            Component::Etcd => self.ports.etcd.address(),
+            Component::ApiServer => self.ports.api.address(),
+            Component::Redis => self.ports.redis.address(),
+            Component::RepoServer => self.ports.repo.address(),
+            other => panic!("{} serves nothing", other.name()),
+        }
+    }
+
+    /// A path in the cluster's scratch folder.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.scratch.path(name)
+    }
+
+    /// The folder with a log for each process.
+    pub fn logs(&self) -> PathBuf {
+        self.scratch.logs()
+    }
+
+    /// Leaves [`Self::logs`] behind when the cluster ends.
+    pub fn keep_logs(&self) {
+        self.scratch.keep_logs();
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.path("admin.kubeconfig")
+    }
+
+    /// A kubeconfig for a service account that exists.
+    pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> PathBuf {
+        let token =
+            run(self
+                .kubectl()
+                .args(["create", "token", name, "--duration=24h", "-n", namespace]));
+        self.write_kubeconfig(&format!("{namespace}.{name}"), &token, namespace)
+    }
+
+    /// The administrator's client, for use on [`crate::runtime`].
+    pub fn client(&self) -> kube::Client {
+        let connect = || self.connect().expect("a client for our own API server");
+        self.client.get_or_init(connect).clone()
+    }
+
+    pub(crate) fn connect(&self) -> Result<kube::Client> {
+        let kubeconfig = Kubeconfig::read_from(self.kubeconfig())?;
+        block_on(async {
+            let options = KubeConfigOptions::default();
+            let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+            config.proxy_url = None;
+            Ok(kube::Client::try_from(config)?)
+        })
+    }
+
+    /// Any program, as this cluster's administrator and with a scratch home.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = tools::command(program);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("HOME", self.path("home"));
+        for folder in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
+            command.env_remove(folder);
+        }
+        command
+    }
+
+    /// One of the programs that `scripts/tools` knows, as [`Self::command`].
+    pub fn tool(&self, program: &str) -> Command {
+        self.command(tools::path(program).expect("an installed tool"))
+    }
+
+    pub fn kubectl(&self) -> Command {
+        self.tool("kubectl")
+    }
+
+    pub fn helm(&self) -> Command {
+        self.tool("helm")
+    }
+
+    /// A handle on an object that need not exist. A cluster-wide one has the namespace `""`.
+    pub fn object(&self, kind: Kind, namespace: &str, name: &str) -> Object {
+        Object::new(self.client(), kind.resource(), namespace, name)
+    }
+
+    /// Applies a manifest server-side. A namespaced one must name its namespace.
+    #[track_caller]
+    pub fn apply(&self, manifest: &Value) -> Object {
+        match self.try_apply(manifest) {
+            Ok(object) => object,
+            Err(error) => panic!("cannot apply {manifest}: {error}"),
+        }
+    }
+
+    /// As [`Self::apply`], but gives the API server's refusal.
+    pub fn try_apply(&self, manifest: &Value) -> Result<Object, String> {
+        Object::apply(self.client(), manifest)
+    }
+
+    /// Installs the CRD of one of Argo's kinds.
+    pub fn install_crd(&self, kind: Kind) -> Object {
+        let crd = manifests::parse(include_str!("../crds.yaml"))
+            .into_iter()
+            .find(|crd| crd["spec"]["names"]["kind"] == kind.kind)
+            .expect("one of Argo's kinds");
+        self.establish(&crd)
+    }
+
+    /// Installs what `argo-wait crd` prints.
+    pub fn install_wait_crd(&self, binary: impl AsRef<Path>) -> Object {
+        let yaml = run(tools::command(binary).arg("crd"));
+        self.establish(&manifests::parse(&yaml)[0])
+    }
+
+    fn establish(&self, crd: &Value) -> Object {
+        let crd = self.apply(crd);
+        crd.until("is established", |crd| {
+            let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+            conditions.any(|c| c["type"] == "Established" && c["status"] == "True")
+        });
+        crd
+    }
+}

@@ -1,0 +1,126 @@
+//! Small manifests, to commit or to apply.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::ARGOCD_NAMESPACE;
+
+/// The documents of a YAML text.
+#[track_caller]
+pub fn parse(yaml: &str) -> Vec<Value> {
+    match serde_saphyr::from_multiple(yaml) {
+        Ok(documents) => documents,
+        Err(error) => panic!("not YAML: {error}"),
+    }
+}
+
+/// `base` with a JSON merge patch applied.
+pub fn merged(mut base: Value, patch: Value) -> Value {
+    let Value::Object(patch) = patch else {
+        return patch;
+    };
+    let mut fields = base.as_object_mut().map(std::mem::take).unwrap_or_default();
+    for (key, value) in patch {
+        let old = fields.remove(&key).unwrap_or_default();
+        if !value.is_null() {
+            fields.insert(key, merged(old, value));
+        }
+    }
+    fields.into()
+}
+
+pub fn namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+}
+
+/// A resource that is healthy as soon as it is applied.
+pub fn config_map(name: &str, version: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"name": name},
+        "data": {"version": version},
+    })
+}
+
+/// One replica of the image `shop/NAME:VERSION`. See [`crate::Deployment`].
+pub fn deployment(name: &str, version: &str) -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {
+            "replicas": 1,
+            "selector": {"matchLabels": {"app": name}},
+            "template": {
+                "metadata": {"labels": {"app": name}},
+                "spec": {"containers": containers(name, version)},
+            },
+        },
+    })
+}
+
+/// A bare Pod of the image `shop/NAME:VERSION`. See [`crate::Pod`].
+pub fn pod(name: &str, version: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": name},
+        "spec": {"containers": containers(name, version)},
+    })
+}
+
+/// A Job that Argo CD runs in `phase`, such as `PreSync`. See [`crate::Job`].
+pub fn hook(name: &str, phase: &str) -> Value {
+    json!({
+        "apiVersion": "batch/v1", "kind": "Job",
+        "metadata": {"name": name, "annotations": {"argocd.argoproj.io/hook": phase}},
+        "spec": {"template": {"spec": {
+            "restartPolicy": "Never",
+            "containers": containers(name, "latest"),
+        }}},
+    })
+}
+
+/// `manifest`, in a sync wave.
+pub fn in_wave(wave: i32, manifest: Value) -> Value {
+    let annotations = json!({"argocd.argoproj.io/sync-wave": wave.to_string()});
+    merged(manifest, json!({"metadata": {"annotations": annotations}}))
+}
+
+/// An AppProject that allows everything.
+pub fn project(name: &str) -> Value {
+    json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject",
+        "metadata": {"name": name, "namespace": ARGOCD_NAMESPACE},
+        "spec": {
+            "sourceRepos": ["*"],
+            "sourceNamespaces": ["*"],
+            "destinations": [{"server": "*", "namespace": "*"}],
+            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+        },
+    })
+}
+
+fn containers(name: &str, version: &str) -> Value {
+    json!([{"name": name, "image": format!("shop/{name}:{version}")}])
+}
+
+/// What Argo CD needs in its namespace in order to start.
+pub(crate) fn argocd_settings(argocd_cm: &BTreeMap<String, String>) -> [Value; 4] {
+    let part = |kind, name, field: &str, data| {
+        json!({
+            "apiVersion": "v1", "kind": kind,
+            "metadata": {
+                "name": name, "namespace": ARGOCD_NAMESPACE,
+                "labels": {"app.kubernetes.io/part-of": "argocd"},
+            },
+            field: data,
+        })
+    };
+    let secret = json!({"server.secretkey": "testbed"});
+    [
+        part("ConfigMap", "argocd-cm", "data", json!(argocd_cm)),
+        part("ConfigMap", "argocd-rbac-cm", "data", json!({})),
+        part("Secret", "argocd-secret", "stringData", secret),
+        project("default"),
+    ]
+}
