@@ -1,0 +1,66 @@
+# Waits for the preview of a blue-green Rollout, tests it, and then promotes or aborts it.
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  generateName: preview-promote-
+spec:
+  serviceAccountName: deployer
+  entrypoint: main
+  arguments:
+    parameters:
+      - {name: rollout, value: web}
+      # Without a pin, the pause of an earlier version would do.
+      - {name: image, value: "shop/web:1.8.0"}
+      - {name: preview-url, value: "http://web-preview/healthz"}
+  templates:
+    - name: main
+      steps:
+        - - name: preview
+            templateRef: {name: argo-wait, template: wait}
+            arguments:
+              parameters:
+                - name: spec
+                  value: >-
+                    {rollouts: [{name: "{{workflow.parameters.rollout}}", until: Paused,
+                    images: ["{{workflow.parameters.image}}"]}]}
+        - - name: smoke-test
+            template: smoke-test
+            continueOn: {failed: true}
+        - - name: promote
+            when: "{{steps.smoke-test.status}} == Succeeded"
+            template: set-status
+            arguments:
+              parameters:
+                - {name: status, value: "{pauseConditions: null}"}
+          - name: abort
+            when: "{{steps.smoke-test.status}} != Succeeded"
+            template: set-status
+            arguments:
+              parameters:
+                - {name: status, value: "{abort: true}"}
+        # After an abort this fails as Aborted, and so does the Workflow.
+        - - name: completed
+            templateRef: {name: argo-wait, template: wait}
+            arguments:
+              parameters:
+                - name: spec
+                  value: >-
+                    {rollouts: [{name: "{{workflow.parameters.rollout}}",
+                    podHash: "{{steps.preview.outputs.parameters.pod-hash}}"}]}
+
+    - name: smoke-test
+      container:
+        image: busybox:1.37
+        command: [wget, -q, -O, "-", "{{workflow.parameters.preview-url}}"]
+
+    # The writes that `kubectl argo rollouts promote` and `abort` make.
+    - name: set-status
+      inputs:
+        parameters:
+          - name: status
+      resource:
+        action: patch
+        mergeStrategy: merge
+        flags: [rollouts.argoproj.io, "{{workflow.parameters.rollout}}", --subresource=status]
+        manifest: |
+          status: {{inputs.parameters.status}}

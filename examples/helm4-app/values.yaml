@@ -1,0 +1,2 @@
+# The Application to wait for.
+app: database

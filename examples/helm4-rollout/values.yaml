@@ -1,0 +1,1 @@
+image: shop/web:1.8.0
