@@ -20,11 +20,13 @@ mod object;
 mod patience;
 mod ports;
 mod process;
+mod release;
 mod repo;
 mod scenario;
 mod scratch;
 pub mod tools;
 mod wait;
+mod workflow;
 
 use std::sync::LazyLock;
 
@@ -39,10 +41,12 @@ pub use object::{Kind, Object};
 pub use patience::{PATIENCE, eventually};
 pub use ports::{Port, http_get};
 pub use process::{Process, run};
+pub use release::{Release, source, strings};
 pub use repo::Repo;
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
 pub use wait::{Status, Wait};
+pub use workflow::{Played, Workflow};
 
 /// Where Argo CD and its Applications live.
 pub const ARGOCD_NAMESPACE: &str = "argocd";

@@ -14,7 +14,7 @@ use crate::manifests::{self, merged};
 use crate::object::brief;
 use crate::{
     ARGOCD_NAMESPACE, AppBuilder, ChartRepo, Cluster, ControllerBuilder, Deployment, Job, Kind,
-    Object, Pod, Repo, Wait, block_on,
+    Object, Pod, Release, Repo, Wait, block_on,
 };
 
 /// A number that this process has not used in a name yet.
@@ -121,9 +121,20 @@ impl Scenario {
 
     /// A controller for this scenario alone. Waits made from now on escape the shared one.
     pub fn own_controller(&self, binary: impl AsRef<Path>) -> ControllerBuilder {
+        ControllerBuilder::new(&self.cluster, binary).args(["--wait-selector", &self.claim_waits()])
+    }
+
+    /// Installs the chart in our namespace, for controllers as from [`Self::own_controller`].
+    #[track_caller]
+    pub fn own_release(&self, values: Value) -> Release {
+        let values = merged(json!({"waitSelector": self.claim_waits()}), values);
+        Release::new(&self.cluster, &self.namespace).install_without_crd(values)
+    }
+
+    /// Keeps our waits from the shared controller, and gives the selector that finds them.
+    fn claim_waits(&self) -> String {
         self.has_own_controller.store(true, Relaxed);
-        let selector = format!("{OWNER_LABEL}={}", self.namespace);
-        ControllerBuilder::new(&self.cluster, binary).args(["--wait-selector", &selector])
+        format!("{OWNER_LABEL}={}", self.namespace)
     }
 
     /// Creates a service account without any rights, and gives its kubeconfig.
