@@ -25,7 +25,7 @@ impl<'a> AppBuilder<'a> {
             "metadata": {"name": scenario.name(folder), "namespace": ARGOCD_NAMESPACE},
             "spec": {
                 "project": "default",
-                "source": {"repoURL": scenario.repo.url(), "path": folder, "targetRevision": "main"},
+                "source": scenario.repo.source(folder),
                 "destination": {
                     "server": "https://kubernetes.default.svc",
                     "namespace": scenario.namespace,
@@ -44,6 +44,17 @@ impl<'a> AppBuilder<'a> {
     /// Merges a patch into the spec.
     pub fn spec(self, patch: Value) -> Self {
         self.with(json!({"spec": patch}))
+    }
+
+    /// Replaces the source.
+    pub fn source(mut self, source: Value) -> Self {
+        self.manifest["spec"]["source"] = source;
+        self
+    }
+
+    /// Makes it a multi-source app.
+    pub fn sources(self, sources: &[Value]) -> Self {
+        self.spec(json!({"source": null, "sources": sources}))
     }
 
     /// Auto-sync with pruning, and no retries: Argo CD's default of five takes minutes.
@@ -186,6 +197,21 @@ impl App {
             app["status"]["operationState"]["phase"] == phase
         });
         app["status"]["operationState"].take()
+    }
+
+    /// Waits until Argo CD has compared it for the first time.
+    #[track_caller]
+    pub fn is_compared(&self) -> Value {
+        self.until("is compared", |app| {
+            app["status"]["reconciledAt"].is_string()
+        })
+    }
+
+    /// Whether anyone has asked for this kind of refresh since this handle was made.
+    pub fn was_refreshed(&self, kind: &str) -> bool {
+        self.versions()
+            .iter()
+            .any(|app| app["metadata"]["annotations"][REFRESH] == kind)
     }
 
     /// Every version since this handle was made.

@@ -25,6 +25,7 @@ mod repo;
 mod scenario;
 mod scratch;
 pub mod tools;
+mod tripwire;
 mod wait;
 mod workflow;
 
@@ -45,6 +46,7 @@ pub use release::{Release, source, strings};
 pub use repo::Repo;
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
+pub use tripwire::{Stop, Tripwire};
 pub use wait::{Status, Wait};
 pub use workflow::{Played, Workflow};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{run, tools};
 
@@ -21,6 +21,11 @@ impl Repo {
 
     pub fn url(&self) -> String {
         format!("file://{}", self.folder.display())
+    }
+
+    /// An Application's source for a folder of `main`.
+    pub fn source(&self, folder: &str) -> Value {
+        json!({"repoURL": self.url(), "path": folder, "targetRevision": "main"})
     }
 
     /// Makes `manifests` the content of `folder/manifests.yaml`, commits, and gives the SHA.

@@ -47,9 +47,10 @@ fn an_application_set_deploys_a_chart_from_the_loopback_repository() {
     let s = Scenario::new(&CLUSTER);
     let charts = s.chart_repo();
     charts.publish("web", "1.0.0", &config_map("web", "v1").to_string());
-    let source =
-        json!({"repoURL": charts.url(), "path": null, "chart": "web", "targetRevision": "1.0.0"});
-    let app = s.app("web").auto_sync().spec(json!({"source": source}));
+    let app = s
+        .app("web")
+        .auto_sync()
+        .source(charts.source("web", "1.0.0"));
 
     s.apply(json!({
         "apiVersion": Kind::APPLICATION_SET.api_version, "kind": "ApplicationSet",
