@@ -1,6 +1,16 @@
 //! Scenarios on one shared cluster, with a real Argo CD and one shared controller.
 
+mod bad_input;
+mod consent;
+mod failures;
+mod fixtures;
+mod freshness;
 mod harness;
+mod never_twice;
+mod order;
+mod runs;
+mod sync_examples;
+mod syncs;
 
 use std::sync::LazyLock;
 

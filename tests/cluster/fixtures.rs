@@ -1,0 +1,52 @@
+//! Starting points that many scenarios share. Each app is `web`, in the folder of that name.
+
+use testbed::manifests::{config_map, deployment, hook, merged};
+use testbed::{App, ChartRepo, Kind, Scenario, Value, json};
+
+/// An auto-synced app whose Deployment runs `v1`, and that commit.
+pub fn running_app(s: &Scenario) -> (App, String) {
+    let commit = s.push("web", &[deployment("web", "v1")]);
+    let app = s.app("web").auto_sync().create();
+    s.deployment("web").runs("v1");
+    app.is_ready_at(&commit);
+    (app, commit)
+}
+
+/// An app of one ConfigMap that has never been synced, and that our waits may sync.
+pub fn unsynced_app(s: &Scenario, name: &str) -> App {
+    s.push(name, &[config_map(name, "v1")]);
+    s.app(name).allow_sync().create()
+}
+
+/// As [`unsynced_app`], but each sync stays open until the Job `NAME-hook` is played.
+pub fn app_with_hook(s: &Scenario, name: &str) -> App {
+    s.push(
+        name,
+        &[
+            config_map(name, "v1"),
+            hook(&format!("{name}-hook"), "PreSync"),
+        ],
+    );
+    s.app(name).allow_sync().create()
+}
+
+/// A repository with the chart `web`, whose Deployment has the chart's version unless `tag` is set.
+pub fn web_charts(s: &Scenario, versions: &[&str]) -> ChartRepo {
+    let charts = s.chart_repo();
+    let template = deployment("web", "{{ .Values.tag | default .Chart.Version }}");
+    for version in versions {
+        charts.publish("web", version, &format!("{template:#}"));
+    }
+    charts
+}
+
+/// A Deployment that the API server refuses, which fails the sync.
+pub fn unappliable(name: &str) -> Value {
+    merged(deployment(name, "v1"), json!({"spec": {"replicas": -1}}))
+}
+
+/// The version in a live ConfigMap, if there is one.
+pub fn deployed(s: &Scenario, name: &str) -> Option<String> {
+    let config_map = s.object(Kind::CONFIG_MAP, name).find()?;
+    config_map["data"]["version"].as_str().map(str::to_owned)
+}
