@@ -1,1 +1,31 @@
+//! Waits until Argo CD Applications and Argo Rollouts are really running.
+//!
+//! Data flows one way round, and everything that decides is pure, with the time passed in:
+//!
+//! ```text
+//! cluster ──> world ──> verdict ──> run ──> driver ──> cluster
+//!  (I/O)              one object  one wait              (I/O)
+//! ```
+//!
+//! [`api`] is the library's interface. The other modules are public only for this project's own
+//! binary, tests and benchmark, and may change in any release.
 
+pub mod api;
+
+#[doc(hidden)]
+pub mod argo;
+#[doc(hidden)]
+pub mod cluster;
+#[doc(hidden)]
+pub mod controller;
+#[doc(hidden)]
+pub mod driver;
+mod fair_queue;
+#[doc(hidden)]
+pub mod run;
+mod text;
+mod time;
+#[doc(hidden)]
+pub mod verdict;
+#[doc(hidden)]
+pub mod world;

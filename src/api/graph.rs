@@ -1,0 +1,115 @@
+//! The order that `dependsOn` puts on a wait's targets.
+
+use super::{ApplicationWaitSpec, InvalidSpec, Target};
+
+/// An acyclic graph over the targets, by their index in [`ApplicationWaitSpec::targets`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Graph {
+    dependencies: Box<[Box<[usize]>]>,
+    order: Box<[usize]>,
+}
+
+impl Graph {
+    pub(super) fn of(spec: &ApplicationWaitSpec) -> Result<Self, InvalidSpec> {
+        let targets: Vec<_> = spec.targets().collect();
+        let mut dependencies = Vec::with_capacity(targets.len());
+        for (index, target) in targets.iter().enumerate() {
+            let invalid = |field, problem| {
+                InvalidSpec::new(format!("{}.{field}", spec.path_of(index)), problem)
+            };
+            if let Some(id) = target.explicit_id
+                && targets[..index]
+                    .iter()
+                    .any(|other| other.explicit_id == Some(id))
+            {
+                return Err(invalid(
+                    "id",
+                    format!("duplicate id {id:?}; ids must be unique"),
+                ));
+            }
+            let resolved: Result<_, _> = target
+                .depends_on
+                .iter()
+                .map(|id| resolve(id, &targets))
+                .collect();
+            dependencies.push(resolved.map_err(|problem| invalid("dependsOn", problem))?);
+        }
+
+        let mut order = Vec::with_capacity(targets.len());
+        for index in 0..targets.len() {
+            visit(index, &dependencies, &mut Vec::new(), &mut order).map_err(|cycle| {
+                let ids: Vec<_> = cycle.iter().map(|&index| targets[index].id()).collect();
+                InvalidSpec::new(
+                    format!("{}.dependsOn", spec.path_of(cycle[0])),
+                    format!("the targets form a cycle: {}", ids.join(" -> ")),
+                )
+            })?;
+        }
+        Ok(Self {
+            dependencies: dependencies.into(),
+            order: order.into(),
+        })
+    }
+
+    /// Every target, each after all that it depends on.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    pub fn dependencies(&self, target: usize) -> &[usize] {
+        &self.dependencies[target]
+    }
+
+    /// The targets that depend on `target`, directly or not.
+    pub fn dependents(&self, target: usize) -> Vec<usize> {
+        let mut reached = vec![false; self.order.len()];
+        let mut dependents = Vec::new();
+        for &index in &self.order {
+            if self
+                .dependencies(index)
+                .iter()
+                .any(|&on| on == target || reached[on])
+            {
+                reached[index] = true;
+                dependents.push(index);
+            }
+        }
+        dependents
+    }
+}
+
+fn resolve(id: &str, targets: &[Target<'_>]) -> Result<usize, String> {
+    let mut matches = (0..targets.len()).filter(|&index| targets[index].id() == id);
+    match (matches.next(), matches.next()) {
+        (Some(index), None) => Ok(index),
+        (Some(_), Some(_)) => Err(format!(
+            "{id:?} is ambiguous; give each target of that name its own id"
+        )),
+        (None, _) => {
+            let ids: Vec<_> = targets.iter().map(Target::id).collect();
+            Err(format!("unknown id {id:?}; the ids are {}", ids.join(", ")))
+        }
+    }
+}
+
+/// Appends `index` to `order` after its dependencies, or returns the cycle that prevents it.
+fn visit(
+    index: usize,
+    dependencies: &[Box<[usize]>],
+    path: &mut Vec<usize>,
+    order: &mut Vec<usize>,
+) -> Result<(), Vec<usize>> {
+    if order.contains(&index) {
+        return Ok(());
+    }
+    if let Some(start) = path.iter().position(|&step| step == index) {
+        return Err([&path[start..], &[index]].concat());
+    }
+    path.push(index);
+    for &dependency in &dependencies[index] {
+        visit(dependency, dependencies, path, order)?;
+    }
+    path.pop();
+    order.push(index);
+    Ok(())
+}

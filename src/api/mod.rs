@@ -1,0 +1,60 @@
+//! The `ApplicationWait` resource: its types, its validation and its conditions.
+
+mod conditions;
+mod duration;
+mod graph;
+mod reason;
+mod rules;
+mod schema;
+mod selector;
+mod spec;
+mod status;
+mod target;
+
+pub use duration::{GoDuration, ParseDurationError};
+pub use graph::Graph;
+pub use reason::Reason;
+pub use schema::{check_bounds, crd, crd_yaml};
+pub use selector::{LabelSelector, Operator, Requirement};
+pub use spec::*;
+pub use status::*;
+pub use target::{Goal, Target};
+
+/// On an Application: the namespaces whose waits may sync it or refresh it hard.
+pub const ALLOW_SYNC_FROM: &str = "argo-wait.dev/allow-sync-from";
+/// On an Application: the namespaces whose waits may also force, add options or override the revision.
+pub const ALLOW_OVERRIDE_FROM: &str = "argo-wait.dev/allow-override-from";
+
+/// Why a spec cannot run. The text names the field and the accepted form.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct InvalidSpec {
+    pub field: String,
+    pub problem: String,
+}
+
+impl InvalidSpec {
+    pub fn new(field: impl ToString, problem: impl ToString) -> Self {
+        Self {
+            field: field.to_string(),
+            problem: problem.to_string(),
+        }
+    }
+}
+
+impl ApplicationWaitSpec {
+    /// Checks the rules between fields and returns the order of the targets.
+    ///
+    /// The bounds of single fields are the API server's to check; see [`check_bounds`].
+    pub fn validate(&self) -> Result<Graph, InvalidSpec> {
+        rules::check(self)?;
+        Graph::of(self)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[cfg(test)]
+mod tests;

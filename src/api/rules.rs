@@ -1,0 +1,133 @@
+//! The rules between fields, each stated once for the API server (CEL) and for this program.
+
+use serde_json::{Value, json};
+
+use super::{
+    AppTarget, AppUntil, ApplicationWaitSpec, Goal, InvalidSpec, MAX_TARGETS, RolloutTarget,
+    RolloutUntil, Target,
+};
+
+struct Rule<Check> {
+    message: &'static str,
+    /// Absent where only this program checks, and a wait that breaks the rule ends as `InvalidSpec`.
+    cel: Option<&'static str>,
+    holds: Check,
+}
+
+type Rules<Check> = &'static [Rule<Check>];
+
+const SPEC: Rules<fn(&ApplicationWaitSpec) -> bool> = &[Rule {
+    message: "apps and rollouts must hold 1 to 64 targets in all",
+    cel: Some(
+        "[(has(self.apps) ? size(self.apps) : 0) + (has(self.rollouts) ? size(self.rollouts) : 0)]\
+         .all(n, n >= 1 && n <= 64)",
+    ),
+    holds: |spec| (1..=MAX_TARGETS).contains(&spec.targets().count()),
+}];
+
+const TARGET: Rules<fn(&Target<'_>) -> bool> = &[
+    Rule {
+        message: "a target needs a name, or a selector and an id",
+        cel: Some("has(self.name) || (has(self.selector) && has(self.id))"),
+        holds: |target| {
+            target.name.is_some() || (target.selector.is_some() && target.explicit_id.is_some())
+        },
+    },
+    Rule {
+        message: "minCount goes with a selector and no name",
+        cel: Some("!has(self.minCount) || self.minCount == 1 || !has(self.name)"),
+        holds: |target| target.min_count.is_none_or(|count| count == 1) || target.name.is_none(),
+    },
+    Rule {
+        message: "selector must hold valid label keys and values, with values for In and NotIn only",
+        cel: None,
+        holds: |target| {
+            target
+                .selector
+                .is_none_or(|selector| selector.is_well_formed())
+        },
+    },
+];
+
+const APP: Rules<fn(&AppTarget) -> bool> = &[
+    Rule {
+        message: "give revision or sources, not both",
+        cel: Some("!has(self.revision) || !has(self.sources) || size(self.sources) == 0"),
+        holds: |app| app.revision.is_none() || app.sources.is_empty(),
+    },
+    Rule {
+        message: "sync needs a name: a selector cannot start syncs",
+        cel: None,
+        holds: |app| app.sync.is_none() || app.name.is_some(),
+    },
+    Rule {
+        message: "sync.overrideRevision takes the place of revision and sources; give only one",
+        cel: Some(
+            "!has(self.sync) || !has(self.sync.overrideRevision) \
+             || (!has(self.revision) && (!has(self.sources) || size(self.sources) == 0))",
+        ),
+        holds: |app| {
+            app.sync
+                .as_ref()
+                .is_none_or(|sync| sync.override_revision.is_none())
+                || (app.revision.is_none() && app.sources.is_empty())
+        },
+    },
+    Rule {
+        message: "until: Deleted cannot go with revision, sources, images, recursive, resources, ignoreResources or sync",
+        cel: None,
+        holds: |app| {
+            app.until != AppUntil::Deleted
+                || (app.revision.is_none()
+                    && app.sources.is_empty()
+                    && app.images.is_empty()
+                    && !app.recursive
+                    && app.resources.is_empty()
+                    && app.ignore_resources.is_empty()
+                    && app.sync.is_none())
+        },
+    },
+];
+
+const ROLLOUT: Rules<fn(&RolloutTarget) -> bool> = &[Rule {
+    message: "step names a pause, so it needs until: Paused or PausedOrCompleted",
+    cel: Some("!has(self.step) || (has(self.until) && self.until != 'Completed')"),
+    holds: |rollout| rollout.step.is_none() || rollout.until != RolloutUntil::Completed,
+}];
+
+pub(super) fn check(spec: &ApplicationWaitSpec) -> Result<(), InvalidSpec> {
+    if let Some(message) = broken(SPEC, |holds| holds(spec)) {
+        return Err(InvalidSpec::new("spec", message));
+    }
+    for (index, target) in spec.targets().enumerate() {
+        let message = broken(TARGET, |holds| holds(&target)).or_else(|| match target.goal {
+            Goal::App(app) => broken(APP, |holds| holds(app)),
+            Goal::Rollout(rollout) => broken(ROLLOUT, |holds| holds(rollout)),
+        });
+        if let Some(message) = message {
+            return Err(InvalidSpec::new(spec.path_of(index), message));
+        }
+    }
+    Ok(())
+}
+
+fn broken<Check>(rules: Rules<Check>, run: impl Fn(&Check) -> bool) -> Option<&'static str> {
+    rules
+        .iter()
+        .find(|rule| !run(&rule.holds))
+        .map(|rule| rule.message)
+}
+
+/// Adds the CEL form of the rules to the schema of the spec.
+pub(super) fn add_to(schema: &mut Value) {
+    const RULES: &str = "x-kubernetes-validations";
+    schema[RULES] = cel(SPEC).collect();
+    schema["properties"]["apps"]["items"][RULES] = cel(TARGET).chain(cel(APP)).collect();
+    schema["properties"]["rollouts"]["items"][RULES] = cel(TARGET).chain(cel(ROLLOUT)).collect();
+}
+
+fn cel<Check>(rules: Rules<Check>) -> impl Iterator<Item = Value> {
+    rules
+        .iter()
+        .filter_map(|rule| Some(json!({"rule": rule.cel?, "message": rule.message})))
+}

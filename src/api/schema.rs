@@ -1,0 +1,106 @@
+//! The CustomResourceDefinition, and its bounds for hosts that have no API server to apply them.
+
+use kube::CustomResourceExt;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::{ApplicationWait, ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, rules};
+
+const PROPERTIES: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
+
+/// The CustomResourceDefinition of [`ApplicationWait`].
+pub fn crd() -> Value {
+    let mut crd = json!(ApplicationWait::crd());
+    let properties = crd
+        .pointer_mut(PROPERTIES)
+        .expect("the derive makes one version with a schema");
+    tidy(properties);
+    rules::add_to(&mut properties["spec"]);
+    // Without a status, kstatus (Helm, Flux) takes a new wait for finished.
+    properties["status"]["default"] = json!(ApplicationWaitStatus::default());
+    crd.sort_all_objects();
+    crd
+}
+
+/// [`crd`] as YAML.
+pub fn crd_yaml() -> String {
+    serde_saphyr::to_string(&crd()).expect("JSON is YAML")
+}
+
+/// Has the API server drop a null, as it does for built-in kinds, so that rules never meet one.
+fn tidy(schema: &mut Value) {
+    let Some(members) = schema.as_object_mut() else {
+        return;
+    };
+    members.remove("nullable");
+    if let Some(Value::Array(choices)) = members.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    // kube types bounds as floats, which would print as 10.0.
+    for bound in ["minimum", "maximum"] {
+        if let Some(number) = members.get(bound).and_then(Value::as_f64) {
+            members[bound] = json!(number as i64);
+        }
+    }
+    members.values_mut().for_each(tidy);
+}
+
+/// Checks the lengths, ranges and patterns of the CRD's schema, as the API server would.
+pub fn check_bounds(spec: &ApplicationWaitSpec) -> Result<(), InvalidSpec> {
+    let schema = crd()
+        .pointer(PROPERTIES)
+        .map(|properties| properties["spec"].clone());
+    check(&json!(spec), &schema.unwrap_or_default(), "spec")
+}
+
+fn check(value: &Value, schema: &Value, path: &str) -> Result<(), InvalidSpec> {
+    let within = |size: Option<i64>, [min, max]: [&str; 2], unit: &str| {
+        let problem = match (size, schema[min].as_i64(), schema[max].as_i64()) {
+            (Some(size), Some(min), _) if size < min => format!("must be at least {min}{unit}"),
+            (Some(size), _, Some(max)) if size > max => format!("must be at most {max}{unit}"),
+            _ => return Ok(()),
+        };
+        Err(InvalidSpec::new(path, problem))
+    };
+    let count = |count: usize| i64::try_from(count).ok();
+    match value {
+        Value::Number(number) => within(number.as_i64(), ["minimum", "maximum"], ""),
+        Value::String(text) => {
+            within(
+                count(text.chars().count()),
+                ["minLength", "maxLength"],
+                " characters long",
+            )?;
+            match schema["pattern"].as_str() {
+                Some(pattern) if !Regex::new(pattern).is_ok_and(|regex| regex.is_match(text)) => {
+                    Err(InvalidSpec::new(
+                        path,
+                        format!("{text:?} must match {pattern}"),
+                    ))
+                }
+                _ => Ok(()),
+            }
+        }
+        Value::Array(items) => {
+            within(count(items.len()), ["minItems", "maxItems"], " items long")?;
+            let mut items = items.iter().enumerate();
+            items.try_for_each(|(index, item)| {
+                check(item, &schema["items"], &format!("{path}[{index}]"))
+            })
+        }
+        Value::Object(members) => {
+            within(
+                count(members.len()),
+                ["minProperties", "maxProperties"],
+                " entries long",
+            )?;
+            members.iter().try_for_each(|(key, member)| {
+                let schema = schema["properties"]
+                    .get(key)
+                    .unwrap_or(&schema["additionalProperties"]);
+                check(member, schema, &format!("{path}.{key}"))
+            })
+        }
+        Value::Null | Value::Bool(_) => Ok(()),
+    }
+}

@@ -1,0 +1,203 @@
+//! What the controller reports, and all that a run needs to survive a restart.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, is_default};
+
+/// The state of the current run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationWaitStatus {
+    /// Pending, Waiting, Succeeded or Failed. The last two are final for a run.
+    #[serde(default)]
+    pub phase: Phase,
+    /// The cause of the phase, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// What blocks or failed the wait, and what to do about it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// How many targets hold, out of how many.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub progress: String,
+    /// The generation of the spec that this status describes, or -1 before the first.
+    #[serde(default = "unobserved")]
+    pub observed_generation: i64,
+    /// Identifies the part of the spec that this run was started for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub run_hash: String,
+    /// When the run began. The timeout counts from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub started_at: Option<Timestamp>,
+    /// When the run ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub finished_at: Option<Timestamp>,
+    /// One entry for each target, in the order of the spec, apps first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetStatus>,
+    /// Succeeded, Ready, Failed, Stalled and Finished. All follow from the phase.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+fn unobserved() -> i64 {
+    -1
+}
+
+impl Default for ApplicationWaitStatus {
+    fn default() -> Self {
+        Self {
+            phase: Phase::Pending,
+            reason: None,
+            message: String::new(),
+            progress: String::new(),
+            observed_generation: unobserved(),
+            run_hash: String::new(),
+            started_at: None,
+            finished_at: None,
+            targets: Vec::new(),
+            conditions: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Waiting,
+    Succeeded,
+    Failed,
+}
+
+impl Phase {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TargetKind {
+    #[default]
+    Application,
+    Rollout,
+}
+
+/// The state of one target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetStatus {
+    /// The target's id, or its name.
+    pub id: String,
+    /// Application or Rollout.
+    pub kind: TargetKind,
+    /// Pending until its dependencies pass, then Waiting, Succeeded or Failed. While the wait is open, Succeeded can return to Waiting.
+    pub phase: Phase,
+    /// The cause of the phase, in one word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// Where the target stands.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The revision that an app with one source reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The revisions that an app with several sources reached, in the order of its sources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+    /// The pod template hash that a Rollout reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_hash: Option<String>,
+    /// The canary step that a Rollout reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<i32>,
+    /// For a selector or tree: how many objects are ready, out of how many.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub progress: String,
+    /// For a selector or tree: the first few objects that are not ready, each with its path and cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<String>,
+    /// When the target first passed, which released its dependents for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub passed_at: Option<Timestamp>,
+    /// What this run has seen of a named object. It lets a restarted controller carry on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seen: Seen,
+    /// The sync that this target starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync: Option<Box<SyncRecord>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Seen {
+    /// The object's UID. Another object of the same name does not count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// The resourceVersion that carried the answer to this run's refresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refreshed_version: Option<String>,
+    /// Present once the pinned revision, hash or images were seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pin: Option<PinSighting>,
+    /// When the present fault began. The grace period counts from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub fault_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PinSighting {
+    /// The revisions that an app had last been synced to when the pin was seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deployed: Vec<String>,
+    /// Whether the app was Synced at the pin.
+    #[serde(skip_serializing_if = "is_default")]
+    pub synced: bool,
+}
+
+/// A sync, recorded before it is requested.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SyncRecord {
+    /// Intended, Started, Succeeded or Failed.
+    pub phase: SyncPhase,
+    /// Marks the operation in the Application, under operation.info.
+    pub token: String,
+    /// The UID of the Application.
+    #[serde(rename = "appUID")]
+    pub app_uid: String,
+    /// The only version of the Application that the request may be applied to.
+    pub resource_version: String,
+    /// When the operation before this one started. While that one still shows, this one has not begun.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub follows: String,
+    /// The revisions to sync, and later those that were synced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+    /// Why the sync failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The sync failed only because a child Application was unhealthy, so the child is judged instead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blames_child: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SyncPhase {
+    #[default]
+    Intended,
+    Started,
+    Succeeded,
+    Failed,
+}

@@ -1,0 +1,383 @@
+//! An Argo CD Application, from 2.12 to 3.5.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Body, Condition, Key, Message, Meta, Operation, Release, Source, Str, object,
+    operation::WireRequest,
+    source::{WireRelease, without_zeros},
+};
+
+#[derive(Clone, Debug)]
+pub struct Application {
+    /// The spec's sources, and the revisions of the last comparison.
+    pub compared: Release,
+    /// Whether the spec has `sources`, which take the plural fields everywhere.
+    pub multi_source: bool,
+    /// Whether the last comparison was made against the present spec.
+    pub compared_to_spec: bool,
+    pub reconciled_at: Option<Timestamp>,
+    pub sync: SyncState,
+    pub health: Health,
+    pub conditions: Box<[Condition]>,
+    pub resources: Box<[Resource]>,
+    /// Whether `resources` carry their health. Argo CD 3 leaves it out by default.
+    pub resource_health_known: bool,
+    pub images: Box<[Str]>,
+    /// Whether the top-level `operation` is present.
+    pub operation_requested: bool,
+    pub requested_token: Option<Str>,
+    pub operation: Option<Operation>,
+    /// The newest entry of the history: the last whole sync that succeeded.
+    last_in_history: Option<Release>,
+    pub hydration: Option<Box<Hydration>>,
+    /// Whether it deploys to the cluster that holds it.
+    pub deploys_locally: bool,
+    pub auto_sync: bool,
+    pub sync_options: Box<[Str]>,
+    pub retry: Option<Box<Value>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum SyncState {
+    Synced,
+    OutOfSync,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// In Argo CD's order, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Health {
+    Healthy,
+    Suspended,
+    Progressing,
+    Missing,
+    Degraded,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ResourceId {
+    pub group: Str,
+    pub kind: Str,
+    pub namespace: Str,
+    pub name: Str,
+}
+
+/// An entry of `status.resources`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WireResource")]
+pub struct Resource {
+    pub id: ResourceId,
+    pub sync: SyncState,
+    /// Absent for a kind with no health check, and where health is not persisted.
+    pub health: Option<Health>,
+    /// Kept only while the resource is not healthy.
+    pub health_message: Option<Box<Message>>,
+    pub hook: bool,
+    pub requires_pruning: bool,
+}
+
+/// The state of the source hydrator, for an app that uses it.
+#[derive(Clone, Debug)]
+pub struct Hydration {
+    /// The dry source, with the dry revisions that the hydrated one stands for.
+    pub dry_source: Source,
+    pub dry_revision: Str,
+    /// A later dry commit that Argo CD judged irrelevant to this app.
+    pub skipped_revision: Str,
+    pub hydrated_revision: Str,
+    /// Whether the last hydration was made from the present spec.
+    pub matches_spec: bool,
+    pub phase: Str,
+    pub message: Message,
+}
+
+impl Hydration {
+    pub fn is_running(&self) -> bool {
+        self.phase == "Hydrating"
+    }
+}
+
+impl Application {
+    pub fn condition(&self, r#type: &str) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|condition| condition.r#type == r#type)
+    }
+
+    /// Whether an operation is requested or running.
+    pub fn is_busy(&self) -> bool {
+        self.operation_requested || self.operation.as_ref().is_some_and(Operation::is_running)
+    }
+
+    /// The last operation, unless it was a dry run.
+    pub fn real_operation(&self) -> Option<&Operation> {
+        self.operation
+            .as_ref()
+            .filter(|operation| !operation.dry_run)
+    }
+
+    /// What was last synced. A partial or failed sync counts, since it may have changed what runs.
+    pub fn applied(&self) -> Option<&Release> {
+        self.real_operation()
+            .map(|operation| &operation.release)
+            .or(self.last_in_history.as_ref())
+    }
+
+    /// The condition that says why the last comparison is of no use.
+    pub fn error(&self) -> Option<&Condition> {
+        ["InvalidSpecError", "UnknownError", "ComparisonError"]
+            .iter()
+            .find_map(|r#type| self.condition(r#type))
+    }
+}
+
+impl From<&Key> for ResourceId {
+    /// How an Application lists one of Argo's own kinds.
+    fn from(key: &Key) -> Self {
+        Self {
+            group: "argoproj.io".into(),
+            kind: key.kind().as_str().into(),
+            namespace: key.namespace().into(),
+            name: key.name().into(),
+        }
+    }
+}
+
+impl ResourceId {
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
+    pub fn is_argo(&self, kind: &str) -> bool {
+        self.is("argoproj.io", kind)
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Wire {
+    metadata: Meta,
+    spec: WireSpec,
+    operation: Option<WireRequest>,
+    status: WireStatus,
+}
+
+/// The spec, and the part of it that `status.sync.comparedTo` repeats.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireSpec {
+    source: Option<Source>,
+    sources: Vec<Source>,
+    destination: Value,
+    ignore_differences: Value,
+    source_hydrator: Value,
+    sync_policy: WirePolicy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WirePolicy {
+    automated: Value,
+    sync_options: Box<[Str]>,
+    retry: Option<Box<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStatus {
+    sync: WireSync,
+    health: WireHealth,
+    reconciled_at: Option<Timestamp>,
+    conditions: Box<[Condition]>,
+    resources: Box<[Resource]>,
+    resource_health_source: Str,
+    summary: WireSummary,
+    operation_state: Option<Operation>,
+    history: Vec<Release>,
+    source_hydrator: WireHydrator,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireSync {
+    status: SyncState,
+    compared_to: WireSpec,
+    revision: Str,
+    revisions: Vec<Str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireHealth {
+    status: Health,
+    message: Message,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireSummary {
+    images: Box<[Str]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireResource {
+    group: Str,
+    kind: Str,
+    namespace: Str,
+    name: Str,
+    status: SyncState,
+    health: Option<WireHealth>,
+    hook: bool,
+    requires_pruning: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireHydrator {
+    current_operation: WireHydration,
+    last_compared_dry_revision: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireHydration {
+    phase: Str,
+    message: Message,
+    #[serde(rename = "drySHA")]
+    dry_sha: Str,
+    #[serde(rename = "hydratedSHA")]
+    hydrated_sha: Str,
+    source_hydrator: Value,
+}
+
+impl From<WireResource> for Resource {
+    fn from(wire: WireResource) -> Self {
+        Self {
+            id: ResourceId {
+                group: wire.group,
+                kind: wire.kind,
+                namespace: wire.namespace,
+                name: wire.name,
+            },
+            sync: wire.status,
+            health: wire.health.as_ref().map(|health| health.status),
+            health_message: wire
+                .health
+                .filter(|health| health.status != Health::Healthy)
+                .map(|health| Box::new(health.message)),
+            hook: wire.hook,
+            requires_pruning: wire.requires_pruning,
+        }
+    }
+}
+
+impl WireSpec {
+    fn effective_sources(&self) -> Box<[Source]> {
+        if self.source_hydrator.is_object() {
+            let (dry, sync) = (
+                &self.source_hydrator["drySource"],
+                &self.source_hydrator["syncSource"],
+            );
+            let repository = sync
+                .get("repoURL")
+                .filter(|url| *url != "")
+                .unwrap_or(&dry["repoURL"]);
+            let source = json!({"repoURL": repository, "path": sync["path"], "targetRevision": sync["targetBranch"]});
+            [source.into()].into()
+        } else if self.sources.is_empty() {
+            self.source.iter().cloned().collect()
+        } else {
+            self.sources.as_slice().into()
+        }
+    }
+}
+
+fn same(one: &Value, other: &Value) -> bool {
+    one == other || without_zeros(one.clone()) == without_zeros(other.clone())
+}
+
+impl object::Wire for Wire {
+    fn split(self) -> (Meta, Body) {
+        let Self {
+            metadata,
+            spec,
+            operation,
+            mut status,
+        } = self;
+        let sources = spec.effective_sources();
+        let compared_to = &status.sync.compared_to;
+        let compared_to_spec = sources == compared_to.effective_sources()
+            && same(&spec.destination, &compared_to.destination)
+            && same(&spec.ignore_differences, &compared_to.ignore_differences);
+        let hydration = spec.source_hydrator.is_object().then(|| {
+            let current = status.source_hydrator.current_operation;
+            Box::new(Hydration {
+                dry_source: spec.source_hydrator["drySource"].clone().into(),
+                dry_revision: current.dry_sha,
+                skipped_revision: status.source_hydrator.last_compared_dry_revision,
+                hydrated_revision: current.hydrated_sha,
+                matches_spec: same(&spec.source_hydrator, &current.source_hydrator),
+                phase: current.phase,
+                message: current.message,
+            })
+        });
+        let multi_source = hydration.is_none() && !spec.sources.is_empty();
+        let Release { revisions, .. } = Release::from(WireRelease {
+            revision: if multi_source {
+                Str::default()
+            } else {
+                status.sync.revision
+            },
+            revisions: if multi_source {
+                status.sync.revisions
+            } else {
+                Vec::new()
+            },
+            ..WireRelease::default()
+        });
+        let automated = &spec.sync_policy.automated;
+        let application = Application {
+            compared: Release { sources, revisions },
+            multi_source,
+            compared_to_spec,
+            reconciled_at: status.reconciled_at,
+            sync: status.sync.status,
+            health: status.health.status,
+            conditions: status.conditions,
+            resources: status.resources,
+            resource_health_known: status.resource_health_source != "appTree",
+            images: status.summary.images,
+            operation_requested: operation.is_some(),
+            requested_token: operation.and_then(|request| request.token()),
+            operation: status.operation_state,
+            last_in_history: status.history.pop(),
+            hydration,
+            deploys_locally: spec.destination["name"] == "in-cluster"
+                || spec.destination["server"].as_str().is_some_and(|server| {
+                    server.trim_end_matches('/') == "https://kubernetes.default.svc"
+                }),
+            auto_sync: automated.is_object() && automated["enabled"] != false,
+            sync_options: spec.sync_policy.sync_options,
+            retry: spec.sync_policy.retry,
+        };
+        (metadata, Body::Application(Box::new(application)))
+    }
+}

@@ -1,0 +1,33 @@
+//! An Argo CD ApplicationSet.
+
+use serde::Deserialize;
+
+use super::{Body, Condition, Meta, object};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ApplicationSet {
+    conditions: Box<[Condition]>,
+}
+
+impl ApplicationSet {
+    /// The condition of this type, if it is true.
+    pub fn holds(&self, r#type: &str) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|condition| condition.r#type == r#type && condition.status == "True")
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Wire {
+    metadata: Meta,
+    status: ApplicationSet,
+}
+
+impl object::Wire for Wire {
+    fn split(self) -> (Meta, Body) {
+        (self.metadata, Body::ApplicationSet(Box::new(self.status)))
+    }
+}

@@ -1,0 +1,81 @@
+//! Compares container image references.
+
+/// Whether `actual` is the image that `wanted` names, however either is spelled.
+///
+/// A digest identifies an image alone. Without one the tags decide, and no tag means `latest`.
+pub fn same_image(wanted: &str, actual: &str) -> bool {
+    let (wanted, actual) = (Reference::parse(wanted), Reference::parse(actual));
+    wanted.registry.eq_ignore_ascii_case(actual.registry)
+        && wanted.path == actual.path
+        && match wanted.digest {
+            Some(digest) => actual.digest == Some(digest),
+            None => wanted.tag == actual.tag,
+        }
+}
+
+struct Reference<'a> {
+    registry: &'a str,
+    path: &'a str,
+    tag: Option<&'a str>,
+    digest: Option<&'a str>,
+}
+
+impl<'a> Reference<'a> {
+    const HUB: &'static str = "docker.io";
+
+    fn parse(image: &'a str) -> Self {
+        let (name, digest) = image
+            .split_once('@')
+            .map_or((image, None), |(name, digest)| (name, Some(digest)));
+        let (name, tag) = match name.rsplit_once(':') {
+            // Before a slash, a colon starts a port.
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (name, digest.is_none().then_some("latest")),
+        };
+        let (registry, path) = match name.split_once('/') {
+            Some(("index.docker.io", path)) => (Self::HUB, path),
+            Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
+            _ => (Self::HUB, name),
+        };
+        let official = path
+            .strip_prefix("library/")
+            .filter(|_| registry == Self::HUB);
+        Self {
+            registry,
+            path: official.unwrap_or(path),
+            tag,
+            digest,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::same_image;
+
+    #[test]
+    fn spellings_of_one_image_match() {
+        for (wanted, actual) in [
+            ("nginx:1.27", "docker.io/library/nginx:1.27"),
+            ("index.docker.io/library/nginx", "nginx:latest"),
+            ("localhost:5000/web", "localhost:5000/web:latest"),
+            ("shop/web:1", "shop/web:1@sha256:aa"),
+            ("shop/web@sha256:aa", "docker.io/shop/web:1@sha256:aa"),
+        ] {
+            assert!(same_image(wanted, actual), "{wanted} {actual}");
+        }
+    }
+
+    #[test]
+    fn images_that_only_resemble_each_other_differ() {
+        for (wanted, actual) in [
+            ("nginx:1.2", "nginx:1.27"),
+            ("nginx:1.27", "example.com/library/nginx:1.27"),
+            ("nginx", "nginx@sha256:aa"),
+            ("web:1@sha256:aa", "web:1"),
+            ("web:1@sha256:aa", "web:1@sha256:bb"),
+        ] {
+            assert!(!same_image(wanted, actual), "{wanted} {actual}");
+        }
+    }
+}

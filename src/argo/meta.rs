@@ -1,0 +1,204 @@
+//! What identifies an object, and the little of its metadata that matters.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::Str;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Application,
+    ApplicationSet,
+    Rollout,
+    ReplicaSet,
+    /// Read for a Rollout's `workloadRef`, never watched.
+    Deployment,
+    /// Read for a Rollout's `workloadRef`, never watched.
+    PodTemplate,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Application => "Application",
+            Self::ApplicationSet => "ApplicationSet",
+            Self::Rollout => "Rollout",
+            Self::ReplicaSet => "ReplicaSet",
+            Self::Deployment => "Deployment",
+            Self::PodTemplate => "PodTemplate",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// Names one object. It is one pointer wide, since indexes hold many.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key(Arc<(Kind, Str, Str)>);
+
+impl Key {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self(Arc::new((kind, namespace.into(), name.into())))
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.0
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.0.1
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.2
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind(), self.namespace(), self.name())
+    }
+}
+
+/// A resourceVersion. Within one kind they are ordered integers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Version(pub u64);
+
+impl Version {
+    pub fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().map(Self)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&Str::deserialize(deserializer)?)
+            .ok_or_else(|| de::Error::custom("not a resourceVersion"))
+    }
+}
+
+/// The annotations that ask Argo CD to look again.
+pub struct RefreshRequest;
+
+impl RefreshRequest {
+    pub const APPLICATION: &str = "argocd.argoproj.io/refresh";
+    pub const HYDRATE: &str = "argocd.argoproj.io/hydrate";
+    pub const APPLICATION_SET: &str = "argocd.argoproj.io/application-set-refresh";
+}
+
+/// Annotations with these prefixes are kept. Others can hold a copy of the whole object.
+const KEPT_ANNOTATIONS: [&str; 3] = [
+    "argocd.argoproj.io/",
+    "rollout.argoproj.io/",
+    "argo-wait.dev/",
+];
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub namespace: Str,
+    pub name: Str,
+    pub uid: Str,
+    #[serde(rename = "resourceVersion")]
+    pub version: Version,
+    pub generation: i64,
+    #[serde(deserialize_with = "labels")]
+    pub labels: Pairs,
+    #[serde(deserialize_with = "annotations")]
+    annotations: Pairs,
+    #[serde(rename = "deletionTimestamp", deserialize_with = "is_present")]
+    pub deleting: bool,
+    pub finalizers: Box<[Str]>,
+    #[serde(rename = "ownerReferences", deserialize_with = "controller")]
+    pub owner: Option<Box<Owner>>,
+}
+
+type Pairs = Box<[(Str, Str)]>;
+
+/// The object that controls another.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Owner {
+    pub kind: Str,
+    pub name: Str,
+    pub uid: Str,
+    controller: bool,
+}
+
+impl Meta {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        find(&self.labels, key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        find(&self.annotations, key)
+    }
+
+    /// Whether the annotation holds what Go reads as true.
+    pub fn is_set(&self, key: &str) -> bool {
+        matches!(
+            self.annotation(key),
+            Some("1" | "t" | "T" | "true" | "True" | "TRUE")
+        )
+    }
+
+    /// Whether someone has asked Argo CD to look again, and it has not answered.
+    pub fn refresh_pending(&self) -> bool {
+        [RefreshRequest::APPLICATION, RefreshRequest::APPLICATION_SET]
+            .iter()
+            .any(|key| self.annotation(key).is_some())
+    }
+
+    pub fn is_owned_by(&self, owner: &Self) -> bool {
+        self.owner
+            .as_ref()
+            .is_some_and(|reference| reference.uid == owner.uid)
+    }
+}
+
+fn find<'a>(pairs: &'a Pairs, key: &str) -> Option<&'a str> {
+    pairs
+        .iter()
+        .find(|(k, _)| k == key)
+        .map(|(_, value)| value.as_str())
+}
+
+fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pairs, D::Error> {
+    Ok(
+        std::collections::BTreeMap::<Str, Str>::deserialize(deserializer)?
+            .into_iter()
+            .collect(),
+    )
+}
+
+fn annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pairs, D::Error> {
+    let kept = |(key, _): &(Str, Str)| {
+        KEPT_ANNOTATIONS
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+    };
+    Ok(labels(deserializer)?.into_iter().filter(kept).collect())
+}
+
+pub(super) fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::<de::IgnoredAny>::deserialize(deserializer)?.is_some())
+}
+
+fn controller<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<Owner>>, D::Error> {
+    let owners = Vec::<Owner>::deserialize(deserializer)?;
+    Ok(owners
+        .into_iter()
+        .find(|owner| owner.controller)
+        .map(Box::new))
+}

@@ -1,0 +1,72 @@
+//! Trimmed, tolerant views of the objects that a wait looks at.
+//!
+//! Each view keeps only what a verdict needs. Unknown fields and values are accepted, and an
+//! object that cannot be read stays known by its metadata, so it disturbs nothing else.
+
+mod application;
+mod application_set;
+mod image;
+mod meta;
+mod object;
+mod operation;
+mod rollout;
+mod source;
+mod workload;
+
+pub use application::{Application, Health, Hydration, Resource, ResourceId, SyncState};
+pub use application_set::ApplicationSet;
+pub use image::same_image;
+pub use meta::{Key, Kind, Meta, RefreshRequest, Version};
+pub use object::{Body, Object};
+pub use operation::{Operation, OperationPhase, ResourceResult, TOKEN_INFO};
+pub use rollout::{Canary, Pause, Rollout, RolloutPhase, Strategy};
+pub use source::{Release, Source, SourceType};
+pub use workload::Workload;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Deserializer};
+
+/// Short strings dominate these objects, and this type keeps them off the heap.
+pub type Str = CompactString;
+
+/// A message from Argo, made plain and short as it is read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Message(Box<str>);
+
+impl Message {
+    const LIMIT: usize = 400;
+
+    pub fn new(text: &str) -> Self {
+        Self(crate::text::plain(text, Self::LIMIT).into())
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Str::deserialize(deserializer).map(|text| Self::new(&text))
+    }
+}
+
+impl std::ops::Deref for Message {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// An entry of `status.conditions`, of any of Argo's kinds.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: Str,
+    pub status: Str,
+    pub reason: Str,
+    pub message: Message,
+}
+
+/// A hash for telling values apart within this process. It is never stored.
+pub fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

@@ -1,0 +1,90 @@
+//! Reads any watched object from its JSON.
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{
+    Application, ApplicationSet, Key, Kind, Message, Meta, RefreshRequest, Rollout, Workload,
+    application, application_set, rollout, source::without_nulls, workload,
+};
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub key: Key,
+    pub meta: Meta,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Application(Box<Application>),
+    ApplicationSet(Box<ApplicationSet>),
+    Rollout(Box<Rollout>),
+    Workload(Box<Workload>),
+    /// A field that a verdict needs has a shape that no known version gives it.
+    Unreadable(Message),
+}
+
+/// The JSON form of a view.
+pub(super) trait Wire: DeserializeOwned {
+    fn split(self) -> (Meta, Body);
+}
+
+impl Object {
+    /// Fails only if not even the metadata can be read, which an API server never sends.
+    pub fn parse(kind: Kind, json: &str) -> Result<Self, serde_json::Error> {
+        let (meta, body) = match kind {
+            Kind::Application => read::<application::Wire>(json),
+            Kind::ApplicationSet => read::<application_set::Wire>(json),
+            Kind::Rollout => read::<rollout::Wire>(json),
+            Kind::ReplicaSet | Kind::Deployment | Kind::PodTemplate => read::<workload::Wire>(json),
+        }?;
+        Ok(Self {
+            key: Key::new(kind, &meta.namespace, &meta.name),
+            meta,
+            body,
+        })
+    }
+
+    pub fn application(&self) -> Option<&Application> {
+        match &self.body {
+            Body::Application(application) => Some(application),
+            _ => None,
+        }
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        match &self.body {
+            Body::Workload(workload) => Some(workload),
+            _ => None,
+        }
+    }
+
+    /// Whether Argo CD has yet to answer a request to look again, or to finish the hydration.
+    pub fn is_refreshing(&self) -> bool {
+        let hydration = self.application().and_then(|app| app.hydration.as_ref());
+        self.meta.refresh_pending()
+            || hydration.is_some_and(|hydration| {
+                hydration.is_running() || self.meta.annotation(RefreshRequest::HYDRATE).is_some()
+            })
+    }
+}
+
+fn read<W: Wire>(json: &str) -> Result<(Meta, Body), serde_json::Error> {
+    if let Ok(wire) = serde_json::from_str::<W>(json) {
+        return Ok(wire.split());
+    }
+
+    #[derive(Deserialize)]
+    struct MetaOnly {
+        metadata: Meta,
+    }
+    // Nulls are rare, so only this slow path pays for treating them as absent.
+    let tree = serde_json::from_str(json).map(without_nulls);
+    let problem = match tree.as_ref().map(serde_path_to_error::deserialize::<_, W>) {
+        Ok(Ok(wire)) => return Ok(wire.split()),
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => error.to_string(),
+    };
+    let MetaOnly { metadata } = serde_json::from_str(json)?;
+    Ok((metadata, Body::Unreadable(Message::new(&problem))))
+}

@@ -1,0 +1,185 @@
+//! A sync operation: requested, running or finished.
+
+use jiff::Timestamp;
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Message, Release, ResourceId, Source, Str, source::WireRelease};
+
+/// The name of the `operation.info` entry that marks a wait's own sync.
+pub const TOKEN_INFO: &str = "argo-wait.dev/token";
+
+/// `status.operationState`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WireState")]
+pub struct Operation {
+    pub phase: OperationPhase,
+    pub message: Message,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub retries: u32,
+    pub token: Option<Str>,
+    pub dry_run: bool,
+    /// The manifests came from someone's disk, and Argo CD now compares against those.
+    pub local: bool,
+    /// What it syncs. There are no sources if it ended before it loaded any.
+    pub release: Release,
+    /// What it has applied so far. Empty once it has succeeded.
+    pub results: Box<[ResourceResult]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum OperationPhase {
+    Succeeded,
+    #[serde(alias = "Error")]
+    Failed,
+    #[default]
+    #[serde(other)]
+    Running,
+}
+
+#[derive(Clone, Debug)]
+pub struct ResourceResult {
+    pub id: ResourceId,
+    /// The hook's phase of the sync, such as `PreSync`. Empty for other resources.
+    pub hook: Str,
+    /// Applied, and watched until it is healthy or complete.
+    pub awaited: bool,
+    /// Applied, and then found unhealthy or failed.
+    pub unhealthy: bool,
+    /// Could not be applied.
+    pub rejected: bool,
+    pub message: Message,
+}
+
+impl Operation {
+    pub fn is_running(&self) -> bool {
+        self.phase == OperationPhase::Running
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &ResourceResult> + Clone {
+        self.results
+            .iter()
+            .filter(|result| result.unhealthy || result.rejected)
+    }
+}
+
+/// The top-level `operation`, and its copy in the state.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireRequest {
+    info: Vec<Info>,
+    sync: WireSync,
+}
+
+impl WireRequest {
+    pub(super) fn token(&self) -> Option<Str> {
+        self.info
+            .iter()
+            .find(|info| info.name == TOKEN_INFO)
+            .map(|info| info.value.clone())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    name: Str,
+    value: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireSync {
+    revision: Str,
+    revisions: Vec<Str>,
+    dry_run: bool,
+    manifests: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireState {
+    phase: OperationPhase,
+    message: Message,
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+    retry_count: u32,
+    operation: WireRequest,
+    sync_result: WireOutcome,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireOutcome {
+    source: Option<Source>,
+    sources: Vec<Source>,
+    revision: Str,
+    revisions: Vec<Str>,
+    resources: Vec<WireResult>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireResult {
+    group: Str,
+    kind: Str,
+    namespace: Str,
+    name: Str,
+    status: Str,
+    hook_type: Str,
+    hook_phase: Str,
+    message: Str,
+}
+
+impl From<WireState> for Operation {
+    fn from(wire: WireState) -> Self {
+        let token = wire.operation.token();
+        let (asked, outcome) = (wire.operation.sync, wire.sync_result);
+        let resolved = !(outcome.revision.is_empty() && outcome.revisions.is_empty());
+        let (revision, revisions) = if resolved {
+            (outcome.revision, outcome.revisions)
+        } else {
+            (asked.revision, asked.revisions)
+        };
+        let results = outcome
+            .resources
+            .into_iter()
+            .filter(|_| wire.phase != OperationPhase::Succeeded);
+        Self {
+            phase: wire.phase,
+            message: wire.message,
+            started_at: wire.started_at,
+            finished_at: wire.finished_at,
+            retries: wire.retry_count,
+            token,
+            dry_run: asked.dry_run,
+            local: !asked.manifests.is_empty(),
+            release: Release::from(WireRelease {
+                source: outcome.source,
+                sources: outcome.sources,
+                revision,
+                revisions,
+            }),
+            results: results.map(ResourceResult::from).collect(),
+        }
+    }
+}
+
+impl From<WireResult> for ResourceResult {
+    fn from(wire: WireResult) -> Self {
+        let rejected = wire.status == "SyncFailed";
+        Self {
+            id: ResourceId {
+                group: wire.group,
+                kind: wire.kind,
+                namespace: wire.namespace,
+                name: wire.name,
+            },
+            hook: wire.hook_type,
+            awaited: wire.hook_phase == "Running",
+            unhealthy: !rejected && matches!(wire.hook_phase.as_str(), "Failed" | "Error"),
+            rejected,
+            message: Message::new(&wire.message),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Where an Application's manifests come from, and at which revisions.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Str, fingerprint};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Source {
+    pub repo_url: Str,
+    pub chart: Str,
+    pub target_revision: Str,
+    /// Stands for every field, known to us or not.
+    fingerprint: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceType {
+    Git,
+    Chart,
+    Oci,
+}
+
+impl From<Value> for Source {
+    fn from(source: Value) -> Self {
+        let text = |field: &str| Str::from(source[field].as_str().unwrap_or_default());
+        Self {
+            repo_url: text("repoURL"),
+            chart: text("chart"),
+            target_revision: text("targetRevision"),
+            fingerprint: fingerprint(without_zeros(source)),
+        }
+    }
+}
+
+impl Source {
+    pub fn r#type(&self) -> SourceType {
+        if self.repo_url.starts_with("oci://") {
+            SourceType::Oci
+        } else if self.chart.is_empty() {
+            SourceType::Git
+        } else {
+            SourceType::Chart
+        }
+    }
+
+    /// Whether `url` names this source's repository, however it is spelled.
+    pub fn is_at(&self, url: &str) -> bool {
+        fn bare(url: &str) -> &str {
+            let url = url.trim_end_matches('/').trim_end_matches(".git");
+            url.strip_prefix("oci://").unwrap_or(url)
+        }
+        bare(&self.repo_url).eq_ignore_ascii_case(bare(url))
+    }
+}
+
+/// Sources, and the revision that each resolved to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "WireRelease")]
+pub struct Release {
+    pub sources: Box<[Source]>,
+    pub revisions: Box<[Str]>,
+}
+
+/// Argo CD writes the singular fields for one source, and the plural ones beside a stub for many.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireRelease {
+    pub source: Option<Source>,
+    pub sources: Vec<Source>,
+    pub revision: Str,
+    pub revisions: Vec<Str>,
+}
+
+impl From<WireRelease> for Release {
+    fn from(wire: WireRelease) -> Self {
+        fn either<T>(many: Vec<T>, one: Option<T>) -> Box<[T]> {
+            if many.is_empty() {
+                one.into_iter().collect()
+            } else {
+                many.into()
+            }
+        }
+        Self {
+            sources: either(wire.sources, wire.source),
+            revisions: either(
+                wire.revisions,
+                Some(wire.revision).filter(|revision| !revision.is_empty()),
+            ),
+        }
+    }
+}
+
+/// Drops what Go drops when it writes a struct back, so that a spec equals its copy in the status.
+pub(super) fn without_zeros(value: Value) -> Value {
+    let is_zero = |value: &Value| match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    };
+    let trimmed = match value {
+        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, member)| {
+                // Helm values are raw JSON to Go: `replicas: 0` is not the same as no `replicas`.
+                let member = if key == "valuesObject" {
+                    without_nulls(member)
+                } else {
+                    without_zeros(member)
+                };
+                (key, member)
+            })
+            .filter(|(_, member)| !is_zero(member))
+            .collect(),
+        other => other,
+    };
+    if is_zero(&trimmed) {
+        Value::Null
+    } else {
+        trimmed
+    }
+}
+
+/// Drops null members, as the merge patches that write Argo CD's status do.
+pub(super) fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(members) => members
+            .into_iter()
+            .filter(|(_, member)| !member.is_null())
+            .map(|(key, member)| (key, without_nulls(member)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}

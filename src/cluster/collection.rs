@@ -1,0 +1,72 @@
+//! Where in the API a set of objects is.
+
+use kube::{
+    Resource,
+    api::{ListParams, WatchParams},
+    core::Request,
+};
+
+use crate::{api::ApplicationWait, argo::Kind, world::Feed};
+
+#[derive(Clone, Debug)]
+pub struct Collection {
+    pub(super) url: Request,
+    fields: Option<String>,
+    labels: Option<String>,
+}
+
+impl Collection {
+    pub fn of(feed: &Feed) -> Self {
+        Self::new(
+            url(feed.kind, feed.namespace.as_deref()),
+            feed.name.as_deref(),
+            feed.selector.clone(),
+        )
+    }
+
+    pub fn waits(namespace: Option<&str>, name: Option<&str>, selector: Option<String>) -> Self {
+        Self::new(
+            Request::new(ApplicationWait::url_path(&(), namespace)),
+            name,
+            selector,
+        )
+    }
+
+    fn new(url: Request, name: Option<&str>, labels: Option<String>) -> Self {
+        // RBAC takes this selector for the name, so a Role with `resourceNames` is enough.
+        let fields = name.map(|name| format!("metadata.name={name}"));
+        Self {
+            url,
+            fields,
+            labels,
+        }
+    }
+
+    pub(super) fn list_params(&self) -> ListParams {
+        ListParams {
+            field_selector: self.fields.clone(),
+            label_selector: self.labels.clone(),
+            ..ListParams::default()
+        }
+    }
+
+    pub(super) fn watch_params(&self) -> WatchParams {
+        WatchParams {
+            field_selector: self.fields.clone(),
+            label_selector: self.labels.clone(),
+            ..WatchParams::default()
+        }
+    }
+}
+
+pub(super) fn url(kind: Kind, namespace: Option<&str>) -> Request {
+    let group = match kind {
+        Kind::Application | Kind::ApplicationSet | Kind::Rollout => "apis/argoproj.io/v1alpha1",
+        Kind::ReplicaSet | Kind::Deployment => "apis/apps/v1",
+        Kind::PodTemplate => "api/v1",
+    };
+    let scope = namespace
+        .map(|namespace| format!("namespaces/{namespace}/"))
+        .unwrap_or_default();
+    Request::new(format!("/{group}/{scope}{}s", kind.as_str().to_lowercase()))
+}

@@ -1,0 +1,97 @@
+//! All talk with the Kubernetes API server: watches, and the requests that the world asks for.
+
+mod collection;
+mod list;
+mod requests;
+mod watch;
+
+use std::{error::Error, time::Duration};
+
+use kube::{Client, Config};
+use tokio::sync::watch::Sender;
+
+pub use collection::Collection;
+pub use list::Parse;
+
+use crate::world::Failure;
+
+/// The longest wait for a reply, or for the next part of one. kube's client sets no limit.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    /// Tells watches to open again at once: a connection seems dead, or an outage seems over.
+    reconnect: Sender<watch::Cue>,
+}
+
+impl Cluster {
+    pub fn connect(mut config: Config) -> Result<Self, kube::Error> {
+        // kube would retry for minutes, and hide from a sync's sender that a copy had gone out.
+        config.default_retry = false;
+        Ok(Self {
+            client: config.try_into()?,
+            reconnect: Sender::new(watch::Cue::Recovered),
+        })
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Has every watch open a new connection, from the version that it has reached.
+    pub fn reconnect(&self) {
+        self.reconnect.send_replace(watch::Cue::Suspect);
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::new(Some(status.code), &status.message),
+            other => unanswered(&other),
+        }
+    }
+}
+
+/// The outer layers of a transport error say little, so this takes the innermost.
+fn unanswered(error: &(dyn Error + 'static)) -> Failure {
+    let cause = std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error);
+    Failure::new(None, &format!("no answer from the API server: {cause}"))
+}
+
+async fn within<T, E: Into<Failure>>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, Failure> {
+    match tokio::time::timeout(limit, work).await {
+        Ok(result) => result.map_err(Into::into),
+        Err(_) => Err(Failure::new(
+            None,
+            &format!("no answer from the API server in {} s", limit.as_secs()),
+        )),
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        unanswered(&error)
+    }
+}
+
+impl From<kube::core::request::Error> for Failure {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::new(Some(400), &error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(
+            None,
+            &format!("cannot read the API server's answer: {error}"),
+        )
+    }
+}

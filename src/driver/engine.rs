@@ -1,0 +1,423 @@
+//! The loop's decisions, with no I/O: events go in, and commands come out.
+//!
+//! A wait is stepped on every event that concerns it, so no brief state is missed. Its status is
+//! stored behind that, one guarded write at a time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    index::Index,
+    store::{Store, Urgency},
+};
+use crate::{
+    api::ApplicationWaitStatus as Status,
+    argo::{Object, Str, Version, fingerprint},
+    fair_queue::FairQueue,
+    run::{self, Context, Policy, Run, SyncOrder, Wait, WaitId},
+    time,
+    world::{Ask, Change, Failure, Feed, FeedEvent, FeedState, Reply, Request, Topic, World},
+};
+
+/// The API server's write rate is at its best around here.
+const MAX_WRITES_IN_FLIGHT: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub policy: Policy,
+    /// The watches to start with. They must not overlap.
+    pub feeds: Vec<Feed>,
+    /// Refreshes a second, over all waits.
+    pub refresh_rate: NonZeroU32,
+    /// The least time between two stores of one wait, unless the second decides something.
+    pub store_interval: Duration,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    /// From the watch of waits in one namespace, or in all.
+    Waits(Option<Str>, FeedEvent<Box<(Wait, Status)>>),
+    Objects(Feed, FeedEvent<Object>),
+    Answer(Command, Result<Reply, Failure>),
+    /// Whether this process may act. A standby keeps its caches warm and steps nothing.
+    Leading(bool),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    Request(Request),
+    Sync(WaitId, SyncOrder),
+    /// Replaces the status of this version of the wait. The conditions are still to be added.
+    Store {
+        id: WaitId,
+        version: Version,
+        status: Arc<Status>,
+    },
+    /// Deletes this version of the wait.
+    Delete {
+        id: WaitId,
+        version: Version,
+    },
+}
+
+/// A status that this process has stored, beside the one that it replaced.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub id: WaitId,
+    pub uid: Str,
+    pub old: Arc<Status>,
+    pub new: Arc<Status>,
+}
+
+#[derive(Debug)]
+pub struct Engine {
+    policy: Policy,
+    store_interval: Duration,
+    world: World,
+    waits: BTreeMap<WaitId, Box<Entry>>,
+    wait_feeds: BTreeMap<Option<Str>, FeedState>,
+    leading: bool,
+    index: Index,
+    timers: BTreeSet<(Timestamp, WaitId)>,
+    /// Verdicts and sync intents go ahead of progress reports. In each, namespaces take turns.
+    decisive_writes: FairQueue<WaitId>,
+    routine_writes: FairQueue<WaitId>,
+    writes_in_flight: usize,
+    open_runs: usize,
+    commands: Vec<Command>,
+    stored: Vec<Stored>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    wait: Wait,
+    run: Option<Box<Run>>,
+    store: Store,
+    follows: Vec<Topic>,
+    timer: Option<Timestamp>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings, now: Timestamp) -> Self {
+        let mut world = World::new(settings.refresh_rate);
+        for feed in settings.feeds {
+            world.ask(Ask::Watch(feed), 0, now);
+        }
+        Self {
+            policy: settings.policy,
+            store_interval: settings.store_interval,
+            world,
+            waits: BTreeMap::new(),
+            wait_feeds: BTreeMap::new(),
+            leading: false,
+            index: Index::default(),
+            timers: BTreeSet::new(),
+            decisive_writes: FairQueue::default(),
+            routine_writes: FairQueue::default(),
+            writes_in_flight: 0,
+            open_runs: 0,
+            commands: Vec::new(),
+            stored: Vec::new(),
+        }
+    }
+
+    pub fn handle(&mut self, input: Input, now: Timestamp) {
+        match input {
+            Input::Waits(scope, event) => self.observe_waits(scope, event, now),
+            Input::Objects(feed, event) => self.world.observe(&feed, event),
+            Input::Answer(command, result) => self.answer(command, result, now),
+            Input::Leading(leading) => {
+                if std::mem::replace(&mut self.leading, leading) != leading {
+                    self.resume(None, now);
+                }
+            }
+        }
+        self.spread_changes(now);
+    }
+
+    /// Runs what has fallen due, and returns the commands to carry out. Each needs an
+    /// [`Input::Answer`], except [`Request::Watch`] and [`Request::Reconnect`].
+    pub fn poll(&mut self, now: Timestamp) -> Vec<Command> {
+        self.spread_changes(now);
+        let due: Vec<_> = self
+            .timers
+            .iter()
+            .take_while(|(at, _)| *at <= now)
+            .cloned()
+            .collect();
+        for timer in due {
+            self.timers.remove(&timer);
+            self.step(&timer.1, None, now);
+        }
+        while self.writes_in_flight < MAX_WRITES_IN_FLIGHT
+            && let Some(id) = self
+                .decisive_writes
+                .pop()
+                .or_else(|| self.routine_writes.pop())
+        {
+            let active = self.is_active(&id);
+            let command = self
+                .waits
+                .get_mut(&id)
+                .and_then(|entry| entry.store.dequeue(&entry.wait, active, now));
+            self.writes_in_flight += usize::from(command.is_some());
+            self.commands.extend(command);
+        }
+        let leading = self.leading;
+        let requests = self.world.take_requests(now).into_iter();
+        let (allowed, withheld): (Vec<_>, Vec<_>) =
+            requests.partition(|request| leading || !request.writes());
+        for request in withheld {
+            self.world.answer(
+                &request,
+                Err(Failure::new(None, "this process does not lead")),
+                now,
+            );
+        }
+        self.commands
+            .extend(allowed.into_iter().map(Command::Request));
+        std::mem::take(&mut self.commands)
+    }
+
+    /// When to [`poll`](Self::poll) next, if no input comes first.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        time::earliest(
+            self.timers.first().map(|(at, _)| *at),
+            self.world.next_alarm(),
+        )
+    }
+
+    /// The statuses stored since the last call.
+    pub fn take_stored(&mut self) -> Vec<Stored> {
+        std::mem::take(&mut self.stored)
+    }
+
+    pub fn open_runs(&self) -> usize {
+        self.open_runs
+    }
+
+    /// A wait is stepped only while its own watch is live, since its spec may have changed unseen.
+    fn is_active(&self, id: &WaitId) -> bool {
+        let mut feeds = self.wait_feeds.iter();
+        self.leading
+            && feeds.any(|(scope, state)| covers(scope.as_ref(), id) && *state == FeedState::Live)
+    }
+
+    fn ids_in(&self, scope: Option<&Str>) -> Vec<WaitId> {
+        self.waits
+            .keys()
+            .filter(|id| covers(scope, id))
+            .cloned()
+            .collect()
+    }
+
+    fn observe_waits(
+        &mut self,
+        scope: Option<Str>,
+        event: FeedEvent<Box<(Wait, Status)>>,
+        now: Timestamp,
+    ) {
+        let state = match event {
+            FeedEvent::Applied(applied) => {
+                let id = applied.0.id.clone();
+                if let Some(change) = self.upsert(*applied) {
+                    self.step(&id, change.as_ref(), now);
+                }
+                return;
+            }
+            FeedEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
+            FeedEvent::Listed(listed, _) => {
+                let present: BTreeSet<_> =
+                    listed.iter().map(|listed| listed.0.id.clone()).collect();
+                for id in self
+                    .ids_in(scope.as_ref())
+                    .iter()
+                    .filter(|id| !present.contains(id))
+                {
+                    self.remove(id);
+                }
+                for listed in listed {
+                    self.upsert(*listed);
+                }
+                FeedState::Live
+            }
+            FeedEvent::State(state) => state,
+        };
+        self.wait_feeds.insert(scope.clone(), state);
+        self.resume(scope.as_ref(), now);
+    }
+
+    /// Returns what to step the wait with, unless this is no news.
+    fn upsert(&mut self, (wait, status): (Wait, Status)) -> Option<Option<Change>> {
+        if self
+            .waits
+            .get(&wait.id)
+            .is_some_and(|entry| entry.wait.uid != wait.uid)
+        {
+            self.remove(&wait.id);
+        }
+        let Some(entry) = self.waits.get_mut(&wait.id) else {
+            let entry = Entry {
+                wait,
+                run: None,
+                store: Store::new(status),
+                follows: Vec::new(),
+                timer: None,
+            };
+            self.waits.insert(entry.wait.id.clone(), Box::new(entry));
+            return Some(Some(Change::Everything));
+        };
+        if wait.version <= entry.wait.version {
+            return None;
+        }
+        let edited =
+            (wait.generation, wait.has_health) != (entry.wait.generation, entry.wait.has_health);
+        // The indexes share the old id.
+        let id = std::mem::replace(&mut entry.wait, wait).id;
+        entry.wait.id = id;
+        if !entry.store.observe(status, &entry.wait, &mut self.stored) {
+            // Another process has written. Its status stands, and the run carries on from there.
+            self.open_runs -= usize::from(entry.run.take().is_some());
+        }
+        Some(edited.then_some(Change::Everything))
+    }
+
+    fn remove(&mut self, id: &WaitId) {
+        let Some(entry) = self.waits.remove(id) else {
+            return;
+        };
+        self.open_runs -= usize::from(entry.run.is_some());
+        self.index.unfollow(id, entry.follows, &mut self.world);
+        entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
+    }
+
+    /// Picks up waits that were not stepped for a while.
+    fn resume(&mut self, scope: Option<&Str>, now: Timestamp) {
+        for id in self.ids_in(scope) {
+            if self.is_active(&id)
+                && let Some(entry) = self.waits.get_mut(&id)
+            {
+                entry.store.reopen();
+                entry
+                    .run
+                    .iter_mut()
+                    .for_each(|run| run.resume(&self.world, now));
+                self.step(&id, Some(&Change::Everything), now);
+            }
+        }
+    }
+
+    fn answer(&mut self, command: Command, result: Result<Reply, Failure>, now: Timestamp) {
+        match command {
+            Command::Request(request) => self.world.answer(&request, result, now),
+            Command::Sync(id, order) => {
+                if let Some(run) = self.waits.get_mut(&id).and_then(|entry| entry.run.as_mut()) {
+                    run.sync_answered(&order, result.map(drop), now);
+                    self.step(&id, None, now);
+                }
+            }
+            Command::Store { id, version, .. } | Command::Delete { id, version } => {
+                self.writes_in_flight -= 1;
+                let Some(entry) = self.waits.get_mut(&id) else {
+                    return;
+                };
+                if entry
+                    .store
+                    .answer(version, result, &mut entry.wait, now, &mut self.stored)
+                {
+                    self.commands.push(Command::Request(Request::Reconnect));
+                }
+                self.step(&id, None, now);
+            }
+        }
+    }
+
+    fn spread_changes(&mut self, now: Timestamp) {
+        for change in self.world.take_changes(now) {
+            let followers = match &change {
+                Change::Topic(topic) => self.index.followers(topic),
+                Change::Membership(key) => self
+                    .index
+                    .followers(&Topic::all(key.kind(), key.namespace())),
+                Change::Everything => self
+                    .waits
+                    .iter()
+                    .filter(|(_, entry)| entry.run.is_some())
+                    .map(|(id, _)| id.clone())
+                    .collect(),
+            };
+            for id in followers {
+                self.step(&id, Some(&change), now);
+            }
+        }
+    }
+
+    fn step(&mut self, id: &WaitId, change: Option<&Change>, now: Timestamp) {
+        let active = self.is_active(id);
+        let Some(entry) = self.waits.get_mut(id).filter(|_| active) else {
+            return;
+        };
+        let mut status = entry.store.latest().clone();
+        let was_open = entry.run.is_some();
+        let same_run = was_open && entry.wait.is_described_by(&status);
+        let cx = Context {
+            wait: &entry.wait,
+            stored: entry.store.stored(),
+            world: &self.world,
+            policy: &self.policy,
+            now,
+        };
+        let actions = run::step(&mut entry.run, &mut status, cx, change);
+        self.open_runs = self.open_runs + usize::from(entry.run.is_some()) - usize::from(was_open);
+
+        if !same_run || entry.run.is_none() {
+            self.index
+                .unfollow(id, std::mem::take(&mut entry.follows), &mut self.world);
+        }
+        entry.follows.extend(
+            actions
+                .follows
+                .into_iter()
+                .filter(|topic| self.index.follow(id, topic)),
+        );
+        for ask in actions.asks {
+            self.world.ask(ask, fingerprint(id), now);
+        }
+        self.commands.extend(
+            actions
+                .syncs
+                .into_iter()
+                .map(|order| Command::Sync(id.clone(), order)),
+        );
+
+        entry.store.update(status);
+        let mut timer = actions.wake_at;
+        match entry
+            .store
+            .next_write(&entry.wait, self.store_interval, now)
+        {
+            Some((at, _)) if at > now => timer = time::earliest(timer, Some(at)),
+            Some((_, urgency)) if entry.store.enqueue(urgency) => {
+                let queue = if urgency == Urgency::Decisive {
+                    &mut self.decisive_writes
+                } else {
+                    &mut self.routine_writes
+                };
+                queue.push(fingerprint(id.namespace()), id.clone());
+            }
+            _ => {}
+        }
+        std::mem::replace(&mut entry.timer, timer).map(|at| self.timers.remove(&(at, id.clone())));
+        self.timers.extend(timer.map(|at| (at, id.clone())));
+    }
+}
+
+fn covers(scope: Option<&Str>, id: &WaitId) -> bool {
+    scope.is_none_or(|namespace| namespace == id.namespace())
+}

@@ -1,0 +1,239 @@
+//! Keeps one wait's stored status in step with its latest, and deletes the wait when it expires.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{Command, Stored};
+use crate::{
+    api::{ApplicationWaitStatus as Status, Reason},
+    argo::Version,
+    run::{self, Wait},
+    time,
+    world::{Failure, Reply},
+};
+
+/// So many conflicts with no newer version in sight mean that the watch has stalled.
+const CONFLICTS_OF_A_STALL: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    Routine,
+    /// A verdict, a new run or a sync's record. Others wait for these.
+    Decisive,
+}
+
+#[derive(Debug)]
+pub(super) struct Store {
+    stored: Arc<Status>,
+    latest: Arc<Status>,
+    /// The last status sent, until it is known to be stored. Its reply may have been lost.
+    sent: Option<Arc<Status>>,
+    /// The version that the write in flight is for.
+    in_flight: Option<Version>,
+    queued: Option<Urgency>,
+    differs_since: Option<Timestamp>,
+    written_at: Option<Timestamp>,
+    hold_until: Option<Timestamp>,
+    failures: u32,
+}
+
+impl Store {
+    pub fn new(stored: Status) -> Self {
+        let stored = Arc::new(stored);
+        Self {
+            latest: Arc::clone(&stored),
+            stored,
+            sent: None,
+            in_flight: None,
+            queued: None,
+            differs_since: None,
+            written_at: None,
+            hold_until: None,
+            failures: 0,
+        }
+    }
+
+    pub fn stored(&self) -> &Status {
+        &self.stored
+    }
+
+    pub fn latest(&self) -> &Status {
+        &self.latest
+    }
+
+    pub fn update(&mut self, status: Status) {
+        if status == *self.stored {
+            self.latest = Arc::clone(&self.stored);
+        } else if status != *self.latest {
+            self.latest = Arc::new(status);
+        }
+    }
+
+    fn is_behind(&self) -> bool {
+        !Arc::ptr_eq(&self.stored, &self.latest)
+    }
+
+    /// Takes back a timeout that was decided in what turns out to be an outage.
+    pub fn reopen(&mut self) {
+        if self.is_behind()
+            && !(self.stored.phase.is_final() && self.stored.started_at == self.latest.started_at)
+        {
+            run::reopen(Arc::make_mut(&mut self.latest));
+        }
+    }
+
+    /// Takes the status of a newer version of the wait. Returns whether it is this process's own.
+    pub fn observe(&mut self, status: Status, wait: &Wait, log: &mut Vec<Stored>) -> bool {
+        (self.hold_until, self.failures) = (None, 0);
+        if self.sent.as_deref() == Some(&status) {
+            self.confirm(wait, log);
+        } else if status != *self.stored {
+            *self = Self {
+                in_flight: self.in_flight,
+                ..Self::new(status)
+            };
+            return false;
+        }
+        true
+    }
+
+    fn confirm(&mut self, wait: &Wait, log: &mut Vec<Stored>) {
+        let Some(new) = self.sent.take() else { return };
+        let old = std::mem::replace(&mut self.stored, Arc::clone(&new));
+        log.push(Stored {
+            id: wait.id.clone(),
+            uid: wait.uid.clone(),
+            old,
+            new,
+        });
+    }
+
+    /// When the next write is due, if one is needed.
+    pub fn next_write(
+        &mut self,
+        wait: &Wait,
+        interval: Duration,
+        now: Timestamp,
+    ) -> Option<(Timestamp, Urgency)> {
+        self.differs_since = self.is_behind().then(|| self.differs_since.unwrap_or(now));
+        if self.in_flight.is_some() {
+            return None;
+        }
+        let (at, urgency) = match self.differs_since {
+            None => (self.expiry(wait)?, Urgency::Routine),
+            Some(_) if self.is_decisive() => (now, Urgency::Decisive),
+            // It is about to change again, and often back to what is stored.
+            Some(since)
+                if matches!(
+                    self.latest.reason,
+                    Some(Reason::Observing | Reason::Refreshing | Reason::CannotObserve)
+                ) =>
+            {
+                (time::after(since, interval), Urgency::Routine)
+            }
+            Some(_) => (
+                self.written_at
+                    .map_or(now, |at| time::after(at.min(now), interval)),
+                Urgency::Routine,
+            ),
+        };
+        Some((self.hold_until.map_or(at, |until| until.max(at)), urgency))
+    }
+
+    fn is_decisive(&self) -> bool {
+        let (old, new) = (&self.stored, &self.latest);
+        let syncs = |status: &'_ Status| -> Vec<_> {
+            status
+                .targets
+                .iter()
+                .filter_map(|target| target.sync.clone())
+                .collect()
+        };
+        new.phase.is_final()
+            || old.phase.is_final()
+            || (old.started_at.is_some() && old.observed_generation != new.observed_generation)
+            || syncs(old) != syncs(new)
+    }
+
+    fn expiry(&self, wait: &Wait) -> Option<Timestamp> {
+        let seconds = wait
+            .spec
+            .as_ref()
+            .ok()?
+            .ttl_seconds_after_finished
+            .filter(|_| !wait.deleting)?;
+        // A verdict that was stored late must still be there for pollers to see.
+        let since = self
+            .stored
+            .finished_at?
+            .max(self.written_at.unwrap_or(Timestamp::MIN));
+        Some(time::after(
+            since,
+            Duration::from_secs(seconds.unsigned_abs().into()),
+        ))
+    }
+
+    /// Returns whether the wait needs a place in the queue of this urgency.
+    pub fn enqueue(&mut self, urgency: Urgency) -> bool {
+        let needs_place = self.queued < Some(urgency);
+        self.queued = self.queued.max(Some(urgency));
+        needs_place
+    }
+
+    /// The write to make now that the wait's turn has come, if it still needs one.
+    pub fn dequeue(&mut self, wait: &Wait, active: bool, now: Timestamp) -> Option<Command> {
+        self.queued
+            .take()
+            .filter(|_| active && self.in_flight.is_none())?;
+        let (id, version) = (wait.id.clone(), wait.version);
+        let command = if self.is_behind() {
+            (self.sent, self.written_at, self.differs_since) =
+                (Some(Arc::clone(&self.latest)), Some(now), None);
+            Command::Store {
+                id,
+                version,
+                status: Arc::clone(&self.latest),
+            }
+        } else {
+            self.expiry(wait).filter(|at| *at <= now)?;
+            Command::Delete { id, version }
+        };
+        self.in_flight = Some(version);
+        Some(command)
+    }
+
+    /// Takes the outcome of the write to version `from`. Returns whether the watch seems stalled.
+    pub fn answer(
+        &mut self,
+        from: Version,
+        result: Result<Reply, Failure>,
+        wait: &mut Wait,
+        now: Timestamp,
+        log: &mut Vec<Stored>,
+    ) -> bool {
+        if self.in_flight.take_if(|version| *version == from).is_none() {
+            return false;
+        }
+        match result {
+            // Unless the watch was faster than the reply.
+            Ok(Reply::Version(version)) if version >= wait.version => {
+                wait.version = version;
+                (self.hold_until, self.failures) = (None, 0);
+                self.confirm(wait, log);
+            }
+            Ok(Reply::Version(_)) => {}
+            Err(failure) if failure.is_conflict() && wait.version > from => {}
+            // After a deletion too, the next word is the watch's.
+            other => {
+                self.failures += 1;
+                self.hold_until = Some(time::after(now, time::backoff(self.failures)));
+                if other.as_ref().is_err_and(|failure| !failure.is_conflict()) {
+                    self.reopen();
+                }
+                return self.failures == CONFLICTS_OF_A_STALL;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,130 @@
+//! Who may read and sync what.
+
+use std::collections::BTreeSet;
+
+use super::Wait;
+use crate::{
+    api::{ALLOW_OVERRIDE_FROM, ALLOW_SYNC_FROM, Goal, Reason, SyncSpec, Target},
+    argo::Meta,
+    verdict::{Check, Verdict},
+};
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Where an app is looked for when its target names no namespace.
+    pub argocd_namespace: String,
+    pub authority: Authority,
+}
+
+#[derive(Clone, Debug)]
+pub enum Authority {
+    /// The controller acts for others with rights that they lack, so it limits what they get.
+    Controller { readable: Namespaces },
+    /// The caller's own RBAC is the only limit.
+    Caller,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Namespaces {
+    All,
+    Only(BTreeSet<String>),
+}
+
+impl Namespaces {
+    pub fn contains(&self, namespace: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(namespaces) => namespaces.contains(namespace),
+        }
+    }
+}
+
+/// A `*` among the names stands for all.
+impl<S: AsRef<str>> FromIterator<S> for Namespaces {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        let names: BTreeSet<_> = names
+            .into_iter()
+            .map(|name| name.as_ref().trim().to_owned())
+            .filter(|name| !name.is_empty())
+            .collect();
+        if names.contains("*") {
+            Self::All
+        } else {
+            Self::Only(names)
+        }
+    }
+}
+
+impl Policy {
+    pub fn namespace_of<'a>(&'a self, wait: &'a Wait, target: &Target<'a>) -> &'a str {
+        target.namespace.unwrap_or(match target.goal {
+            Goal::App(_) => &self.argocd_namespace,
+            Goal::Rollout(_) => wait.id.namespace(),
+        })
+    }
+
+    /// Looks at no object, so its refusal cannot tell whether one exists.
+    pub(super) fn require_readable(&self, wait: &Wait, namespace: &str) -> Check {
+        match &self.authority {
+            Authority::Controller { readable }
+                if namespace != wait.id.namespace() && !readable.contains(namespace) =>
+            {
+                let message = format!(
+                    "a wait in {} may not read namespace {namespace}; create it there, or have that namespace added to the controller's --readable-namespaces",
+                    wait.id.namespace()
+                );
+                Err(Verdict::failed(Reason::NotAllowed, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Requires the consent of the Application's owner to a sync, or without one to a hard refresh.
+    pub(super) fn require_consent(
+        &self,
+        wait: &Wait,
+        app: &Meta,
+        sync: Option<&SyncSpec>,
+    ) -> Check {
+        if matches!(self.authority, Authority::Caller) {
+            return Ok(());
+        }
+        let from = wait.id.namespace();
+        let needed = [
+            Some(ALLOW_SYNC_FROM),
+            sync.filter(|sync| sync.overrides())
+                .map(|_| ALLOW_OVERRIDE_FROM),
+        ];
+        let mut grants = String::new();
+        for annotation in needed.into_iter().flatten() {
+            let listed: Namespaces = app
+                .annotation(annotation)
+                .unwrap_or_default()
+                .split(',')
+                .collect();
+            if let Namespaces::Only(mut names) = listed
+                && names.insert(from.into())
+            {
+                // The line is meant to be pasted into a shell, so it repeats only real names.
+                names.retain(|name| {
+                    name.bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+                });
+                grants += &format!(" {annotation}={}", Vec::from_iter(names).join(","));
+            }
+        }
+        if grants.is_empty() {
+            return Ok(());
+        }
+        let act = if sync.is_some() {
+            "this sync"
+        } else {
+            "a hard refresh"
+        };
+        let message = format!(
+            "it does not allow {act} from namespace {from}; its owner can, with: kubectl annotate application -n {} {}{grants} --overwrite",
+            app.namespace, app.name
+        );
+        Err(Verdict::failed(Reason::NotAllowed, message))
+    }
+}

@@ -1,0 +1,228 @@
+//! Gathers the evidence on an Application or ApplicationSet, and asks for what is missing.
+
+use std::time::Duration;
+
+use super::{Brood, Look, Reached, Role, Sight};
+use crate::{
+    api::{AppTarget, RefreshMode},
+    argo::{Application, ApplicationSet, Kind, Object, ResourceId, Version, fingerprint},
+    run::Authority,
+    time,
+    verdict::{
+        Check, Standing, Verdict,
+        application::{self, Evidence, Findings, Gate, Judge, Pins, RefreshAccess, Wanted},
+        application_set,
+    },
+    world::{Ask, Topic},
+};
+
+/// Argo CD itself tries a failed comparison again only at its next poll, after the grace period.
+const RETRY: Duration = Duration::from_secs(5);
+
+impl Sight {
+    pub(super) fn application(
+        &mut self,
+        app: &Application,
+        goal: &AppTarget,
+        look: &mut Look<'_, '_, '_>,
+    ) -> Check<Verdict> {
+        let Object { key, meta, .. } = look.object;
+        let cx = **look.inquiry;
+        let mut syncer = look
+            .subject
+            .syncer
+            .as_deref_mut()
+            .filter(|_| look.role == Role::Named)
+            .zip(goal.sync.as_ref());
+        if let Some((syncer, sync)) = &mut syncer {
+            syncer.follow(look.object, app, goal, look.subject.index, look.inquiry)?;
+            if syncer.record().is_none() {
+                cx.policy.require_consent(cx.wait, meta, Some(sync))?;
+            }
+        }
+
+        let hard = goal.refresh == RefreshMode::Hard;
+        if self.seen.refreshed_version.is_none() {
+            self.seen.refreshed_version = cx
+                .world
+                .refreshed(key, self.joined, hard)
+                .map(|version| version.to_string());
+        }
+        let refreshed = self
+            .seen
+            .refreshed_version
+            .as_deref()
+            .and_then(Version::parse)
+            .is_some_and(|version| meta.version >= version);
+        if hard && !refreshed {
+            cx.policy.require_consent(cx.wait, meta, None)?;
+        }
+
+        let own_sync = syncer.as_ref().and_then(|(syncer, _)| syncer.record());
+        let wanted = Wanted {
+            own_sync,
+            overridden: syncer
+                .as_ref()
+                .is_some_and(|(_, sync)| sync.override_revision.is_some()),
+            ..wanted(goal, look.role, look.inquiry)
+        };
+        let epoch = self.enter(application::epoch(app, &wanted), cx.world.moment());
+        let evidence = Evidence {
+            access: match cx.world.refresh_failure(key) {
+                _ if goal.refresh == RefreshMode::None => RefreshAccess::Off,
+                Some(failure) if failure.is_refusal() => RefreshAccess::Denied(&failure.message),
+                _ => RefreshAccess::Allowed,
+            },
+            refreshed,
+            settled: cx.world.refreshed(key, epoch, false).is_some(),
+            inherited: self.inherits(application::ended_operation(app), look.current),
+            pin: self.seen.pin.as_ref(),
+        };
+        let may_refresh = evidence.access == RefreshAccess::Allowed;
+
+        let mut judge = Judge::new(meta, app, &wanted, evidence);
+        let outcome = if syncer.is_some() && own_sync.is_none() {
+            judge.revisions_to_sync().map(<[_]>::to_vec)
+        } else {
+            Err(judge.verdict())
+        };
+        self.reached = match judge.reached() {
+            _ if !app.compared_to_spec || app.error().is_some() => Reached::Nothing,
+            revisions if app.multi_source => Reached::Revisions(revisions.into()),
+            revisions => revisions
+                .first()
+                .cloned()
+                .map_or(Reached::Nothing, Reached::Revision),
+        };
+        let findings = judge.findings;
+        let verdict = match (outcome, syncer) {
+            (Ok(revisions), Some((syncer, sync))) if look.current => {
+                let intent = syncer.intend(
+                    look.object,
+                    app,
+                    sync,
+                    &revisions,
+                    look.subject.index,
+                    look.inquiry,
+                );
+                intent.unwrap_or_else(|verdict| verdict)
+            }
+            (Ok(_), _) => crate::run::sync::requesting(),
+            (Err(verdict), _) => verdict,
+        };
+        self.act_on(findings, app, hard && !refreshed, may_refresh, look);
+        Ok(verdict)
+    }
+
+    fn act_on(
+        &mut self,
+        findings: Findings,
+        app: &Application,
+        hard: bool,
+        may_refresh: bool,
+        look: &mut Look<'_, '_, '_>,
+    ) {
+        let key = &look.object.key;
+        let now = look.inquiry.now;
+        self.retry_at = (findings.wants_retry && may_refresh)
+            .then(|| self.retry_at.unwrap_or(time::after(now, RETRY)));
+        if findings.wants_refresh || self.retry_at.is_some_and(|at| at <= now) {
+            look.inquiry.ask(Ask::Refresh {
+                key: key.clone(),
+                hard,
+            });
+        } else if let Some(at) = self.retry_at {
+            look.inquiry.ask(Ask::Remind(key.clone(), at));
+        }
+        if may_refresh && look.object.meta.refresh_pending() {
+            look.inquiry.ask(Ask::Nudge(key.clone()));
+        }
+        look.refreshing =
+            findings.wants_refresh && look.inquiry.world.refresh_failure(key).is_none();
+        if look.current && findings.pin.is_some() {
+            self.seen.pin = findings.pin;
+        }
+        look.brood = findings.children.map(|children| Brood {
+            children: children.into_iter().collect(),
+            stamp: fingerprint((&app.compared.revisions, application::ended_operation(app))),
+        });
+    }
+
+    pub(super) fn application_set(
+        &mut self,
+        set: &ApplicationSet,
+        goal: &AppTarget,
+        look: &mut Look<'_, '_, '_>,
+    ) -> Check<Verdict> {
+        let Object { key, meta, .. } = look.object;
+        let world = look.inquiry.world;
+        // Its status names no generation, so each new spec needs a refresh of its own.
+        let epoch = self.enter(fingerprint(meta.generation), world.moment());
+        let refreshed =
+            goal.refresh == RefreshMode::None || world.refreshed(key, epoch, false).is_some();
+        if !refreshed {
+            look.inquiry.ask(if meta.refresh_pending() {
+                Ask::Nudge(key.clone())
+            } else {
+                Ask::Refresh {
+                    key: key.clone(),
+                    hard: false,
+                }
+            });
+        }
+        let refusal = world
+            .refresh_failure(key)
+            .filter(|failure| failure.is_refusal());
+        let verdict =
+            application_set::judge(set, refreshed, refusal.map(|failure| &*failure.message));
+        if verdict.standing != Standing::Passed {
+            return Err(verdict);
+        }
+
+        // Its Applications come through another watch, which may not have delivered them yet.
+        let apps = Topic::all(Kind::Application, key.namespace());
+        let generated = self.generated.get_or_insert(world.moment());
+        look.inquiry.require_watch(&apps, generated)?;
+        look.inquiry.require_current(&apps, *generated)?;
+        let is_ignored = |app: &Object| {
+            goal.ignore_resources
+                .iter()
+                .any(|filter| application::matches(filter, &ResourceId::from(&app.key)))
+        };
+        let children = world
+            .all(Kind::Application, key.namespace())
+            .filter(|app| app.meta.is_owned_by(meta) && !app.meta.deleting && !is_ignored(app));
+        look.brood = Some(Brood {
+            children: children.map(|app| app.key.clone()).collect(),
+            stamp: 0,
+        });
+        Ok(verdict)
+    }
+}
+
+/// What a member must be. Pins, images and `resources` are about the target's own apps alone.
+fn wanted<'a>(goal: &'a AppTarget, role: Role, inquiry: &crate::run::Inquiry<'a>) -> Wanted<'a> {
+    let wait = inquiry.wait;
+    let of_tree = Wanted {
+        health: goal.health_status.unwrap_or(inquiry.spec.health_status),
+        sync: goal.sync_status.unwrap_or(inquiry.spec.sync_status),
+        ignored: &goal.ignore_resources,
+        recursive: goal.recursive,
+        hard_refresh: goal.refresh == RefreshMode::Hard,
+        gate: matches!(inquiry.policy.authority, Authority::Controller { .. }).then(|| Gate {
+            namespace: wait.id.namespace(),
+            name: wait.id.name(),
+            has_health: wait.has_health,
+        }),
+        ..Wanted::default()
+    };
+    match role {
+        Role::Child => of_tree,
+        Role::Named | Role::Selected => Wanted {
+            pins: Pins::of(goal),
+            images: &goal.images,
+            resources: &goal.resources,
+            ..of_tree
+        },
+    }
+}

@@ -1,0 +1,67 @@
+//! Gathers the evidence on a Rollout: its current ReplicaSet, and what its `workloadRef` names.
+
+use super::{Look, Reached, Sight};
+use crate::{
+    api::{PinSighting, RolloutTarget},
+    argo::Rollout,
+    verdict::{
+        Check, Standing, Verdict,
+        rollout::{self, Evidence, Judge},
+    },
+    world::Topic,
+};
+
+impl Sight {
+    pub(super) fn rollout(
+        &mut self,
+        rollout: &Rollout,
+        goal: &RolloutTarget,
+        look: &mut Look<'_, '_, '_>,
+    ) -> Check<Verdict> {
+        let (meta, status, world) = (&look.object.meta, &rollout.status, look.inquiry.world);
+        let epoch = self.enter(rollout::epoch(meta, rollout), world.moment());
+        let inherited = self.inherits(rollout::outcome(rollout, goal), look.current);
+
+        let key = rollout::replica_set_key(meta, rollout);
+        let replica_set = Topic::Object(key.clone());
+        look.inquiry
+            .require_watch(&replica_set, &mut self.read_since)
+            .inspect_err(|_| self.blind = true)?;
+        let since = epoch.max(self.read_since);
+        let proof = if status.current_pod_hash.is_empty() {
+            Ok(())
+        } else {
+            look.inquiry.require_current(&replica_set, since)
+        };
+        let workload = rollout.workload.clone().map(Topic::Unwatched);
+        if let Some(workload) = &workload {
+            look.inquiry.require_current(workload, since)?;
+        }
+
+        let evidence = Evidence {
+            replica_set: world.get(&key),
+            workload: workload.and_then(|workload| world.fetched(&workload)),
+            pin_seen: self.seen.pin.is_some(),
+            inherited,
+        };
+        let mut judge = Judge::new(meta, rollout, goal, evidence);
+        let verdict = judge.verdict();
+        if judge.saw_pin && look.current {
+            self.seen.pin = Some(PinSighting::default());
+        }
+        if !status.current_pod_hash.is_empty() {
+            self.reached = Reached::Rollout {
+                hash: status.current_pod_hash.clone(),
+                step: status.current_step_index,
+            };
+        }
+        match proof {
+            Err(doubt)
+                if verdict.standing != Standing::Blocked || doubt.standing != Standing::Unsure =>
+            {
+                Err(doubt)
+            }
+            _ => Ok(verdict),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A wait as the engine holds it.
+
+use std::{fmt, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    api::{ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Phase},
+    argo::{Meta, Str, Version},
+};
+
+/// A wait's namespace and name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WaitId(Arc<(Str, Str)>);
+
+impl WaitId {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self(Arc::new((namespace.into(), name.into())))
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.0.0
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.1
+    }
+}
+
+impl fmt::Display for WaitId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace(), self.name())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub id: WaitId,
+    pub uid: Str,
+    pub version: Version,
+    pub generation: i64,
+    pub deleting: bool,
+    /// Whether it counts toward the health of an Application that it is part of.
+    pub has_health: bool,
+    pub spec: Result<ApplicationWaitSpec, InvalidSpec>,
+    run_hash: Str,
+}
+
+impl Wait {
+    /// A wait that no cluster stores. The `uid` must be unique, since it marks the wait's syncs.
+    pub fn new(id: WaitId, uid: &str, spec: Result<ApplicationWaitSpec, InvalidSpec>) -> Self {
+        Self {
+            id,
+            uid: uid.into(),
+            version: Version::default(),
+            generation: 1,
+            deleting: false,
+            has_health: false,
+            run_hash: spec
+                .as_ref()
+                .map(|spec| spec.run_hash().into())
+                .unwrap_or_default(),
+            spec,
+        }
+    }
+
+    /// Reads a stored wait and its status, without the conditions, which follow from the rest.
+    ///
+    /// A spec that cannot be read is kept as its error. A status that cannot be read is an error,
+    /// since starting its run over could sync twice.
+    pub fn parse(json: &str) -> Result<(Self, ApplicationWaitStatus), serde_json::Error> {
+        #[derive(Deserialize)]
+        struct Stored<'a> {
+            metadata: Meta,
+            #[serde(borrow)]
+            spec: Option<&'a RawValue>,
+            status: Option<ApplicationWaitStatus>,
+        }
+        let Stored {
+            metadata,
+            spec,
+            status,
+        } = serde_json::from_str(json)?;
+        let mut reader = serde_json::Deserializer::from_str(spec.map_or("{}", RawValue::get));
+        let spec = serde_path_to_error::deserialize(&mut reader)
+            .map(compact)
+            .map_err(|error| InvalidSpec::new(format!("spec.{}", error.path()), error.inner()));
+        let wait = Self {
+            version: metadata.version,
+            generation: metadata.generation,
+            deleting: metadata.deleting,
+            has_health: !metadata.is_set("argocd.argoproj.io/ignore-healthcheck"),
+            ..Self::new(
+                WaitId::new(&metadata.namespace, &metadata.name),
+                &metadata.uid,
+                spec,
+            )
+        };
+        let mut status = status.unwrap_or_default();
+        status.conditions = Vec::new();
+        status.targets.shrink_to_fit();
+        Ok((wait, status))
+    }
+
+    pub fn run_hash(&self) -> &str {
+        &self.run_hash
+    }
+
+    /// Whether `status` belongs to a run of the present spec.
+    pub fn is_described_by(&self, status: &ApplicationWaitStatus) -> bool {
+        let same_targets = match &self.spec {
+            Ok(spec) => spec.targets().count() == status.targets.len(),
+            Err(_) => status.observed_generation == self.generation,
+        };
+        status.phase != Phase::Pending
+            && status.started_at.is_some()
+            && status.run_hash == self.run_hash
+            && same_targets
+    }
+}
+
+/// Most waits have one target, and a parsed list has room for four.
+fn compact(mut spec: ApplicationWaitSpec) -> ApplicationWaitSpec {
+    spec.apps.shrink_to_fit();
+    spec.rollouts.shrink_to_fit();
+    spec
+}

@@ -1,0 +1,77 @@
+//! Makes text from users and from Argo safe to show: one plain line of bounded length.
+
+use std::fmt::Display;
+
+const ELLIPSIS: char = '…';
+/// How many items a message names before it only counts the rest.
+const NAMED: usize = 3;
+
+/// Returns `text` on one line, with no control characters, in at most `limit` bytes.
+pub fn plain(text: &str, limit: usize) -> String {
+    let mut line = String::with_capacity(text.len().min(limit));
+    let words = text.split(is_break).filter(|word| !word.is_empty());
+    for character in words
+        .flat_map(|word| [' '].into_iter().chain(word.chars()))
+        .skip(1)
+    {
+        if line.len() + character.len_utf8() > limit {
+            line.truncate(line.floor_char_boundary(limit.saturating_sub(ELLIPSIS.len_utf8())));
+            line.extend((limit >= ELLIPSIS.len_utf8()).then_some(ELLIPSIS));
+            break;
+        }
+        line.push(character);
+    }
+    line
+}
+
+fn is_break(character: char) -> bool {
+    // Bidirectional overrides are not control characters, but they reorder what a terminal shows.
+    character.is_control()
+        || character.is_whitespace()
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Names the first few items and counts the rest: `a, b, c and 4 more`.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let named: Vec<_> = items
+        .by_ref()
+        .take(NAMED)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// Joins a statement and its detail, which may be empty.
+pub fn detailed(statement: impl Display, detail: &str) -> String {
+    if detail.is_empty() {
+        statement.to_string()
+    } else {
+        format!("{statement}: {detail}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_line_breaks_become_spaces() {
+        assert_eq!(plain(" a\r\n\u{1b}[31mb\u{202e}c\0", 64), "a [31mb c");
+    }
+
+    #[test]
+    fn long_text_is_cut_between_characters() {
+        assert_eq!(plain(&"é".repeat(500_000), 8), "éé…");
+        assert_eq!(plain("exactly8", 8), "exactly8");
+    }
+
+    #[test]
+    fn long_lists_are_counted() {
+        assert_eq!(some_of(1..=3), "1, 2, 3");
+        assert_eq!(some_of(1..=7), "1, 2, 3 and 4 more");
+    }
+}

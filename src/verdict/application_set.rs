@@ -1,0 +1,34 @@
+//! The verdict on an ApplicationSet: has it generated its Applications?
+
+use super::Verdict;
+use crate::{api::Reason, argo::ApplicationSet, text};
+
+/// `refreshed` says that it has answered a refresh, or that none may be asked for.
+/// `refusal` is what the API server said, if it refused the request for one.
+pub fn judge(set: &ApplicationSet, refreshed: bool, refusal: Option<&str>) -> Verdict {
+    // A set that fails never answers a refresh, so its error counts without one.
+    if let Some(error) = set.holds("ErrorOccurred") {
+        let message = text::detailed(
+            "the ApplicationSet cannot generate its Applications",
+            &error.message,
+        );
+        Verdict::faulty(Reason::GenerationFailed, message)
+    } else if set.holds("ResourcesUpToDate").is_none() {
+        Verdict::blocked(
+            Reason::Progressing,
+            "the ApplicationSet has not generated its Applications yet",
+        )
+    } else if let Some(refusal) = refusal.filter(|_| !refreshed) {
+        let message = format!(
+            "cannot ask for a refresh; allow patch on ApplicationSets or set refresh to None: {refusal}"
+        );
+        Verdict::blocked(Reason::Forbidden, message)
+    } else if !refreshed {
+        Verdict::unsure(
+            Reason::Refreshing,
+            "waiting for the ApplicationSet controller to answer a refresh",
+        )
+    } else {
+        Verdict::passed(Reason::Ready, "generated")
+    }
+}

@@ -1,0 +1,295 @@
+//! The refresh handshake with Argo CD, shared among waits and rate-limited.
+//!
+//! A refresh that is already pending may have resolved Git before the push that a wait is about.
+//! So: wait until none is pending, ask on exactly that version of the object, and take the first
+//! later version without the request as the answer.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    num::NonZeroU32,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+
+use super::{Agenda, Failure, Moment, Reply, Request, Topic};
+use crate::{
+    argo::{Key, Kind, Object, RefreshRequest, Version},
+    fair_queue::FairQueue,
+    time,
+};
+
+/// How long a request stays pending before each nudge. After the last, Argo CD is taken to be down.
+const NUDGES: [Duration; 3] = [
+    Duration::from_secs(5),
+    Duration::from_secs(15),
+    Duration::from_secs(45),
+];
+/// How long the comparison that follows a hydration may take before the refresh is asked again.
+const HYDRATOR_PATIENCE: Duration = Duration::from_secs(3);
+const BURST: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Refreshes {
+    objects: HashMap<Key, Refresh>,
+    queue: FairQueue<Key>,
+    interval: Duration,
+    next_slot: Timestamp,
+}
+
+#[derive(Debug, Default)]
+struct Refresh {
+    /// Holds for one version of the object, the one that its consent was checked on.
+    wish: Option<Wish>,
+    queued: bool,
+    flight: Option<Flight>,
+    answered: Moment,
+    answered_hard: Moment,
+    answered_version: Version,
+    conflicted: Option<Version>,
+    hold_until: Option<Timestamp>,
+    failures: u32,
+    failure: Option<Failure>,
+    pending_since: Option<Timestamp>,
+    nudges: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Wish {
+    Nudge,
+    Normal,
+    Hard,
+}
+
+#[derive(Debug)]
+struct Flight {
+    asked: Moment,
+    hard: bool,
+    /// The version that the request is for.
+    from: Version,
+    /// The version that carries the request, once the API server has said so.
+    written: Option<Version>,
+    reconciled_at: Option<Timestamp>,
+}
+
+impl Refreshes {
+    pub fn new(rate: NonZeroU32) -> Self {
+        Self {
+            objects: HashMap::new(),
+            queue: FairQueue::default(),
+            interval: Duration::from_secs(1) / rate.get(),
+            next_slot: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    pub fn answered(&self, key: &Key, since: Moment, hard: bool) -> Option<Version> {
+        let refresh = self.objects.get(key)?;
+        let asked = if hard {
+            refresh.answered_hard
+        } else {
+            refresh.answered
+        };
+        (asked > since).then_some(refresh.answered_version)
+    }
+
+    pub fn failure(&self, key: &Key) -> Option<&Failure> {
+        self.objects.get(key)?.failure.as_ref()
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        self.objects.remove(key);
+    }
+
+    pub fn next_slot(&self) -> Option<Timestamp> {
+        (!self.queue.is_empty()).then_some(self.next_slot)
+    }
+
+    pub fn ask(
+        &mut self,
+        object: &Object,
+        hard: bool,
+        lane: u64,
+        now: Timestamp,
+        agenda: &mut Agenda,
+    ) {
+        let refresh = self.objects.entry(object.key.clone()).or_default();
+        if object.is_refreshing() || refresh.conflicted == Some(object.meta.version) {
+            return;
+        }
+        if let Some(flight) = &refresh.flight {
+            if !flight.is_consumed(object) {
+                return;
+            }
+            refresh
+                .hold_until
+                .get_or_insert(time::after(now, HYDRATOR_PATIENCE));
+        }
+        if let Some(until) = refresh.hold_until.filter(|until| now < *until) {
+            agenda
+                .alarms
+                .insert((until, Topic::Object(object.key.clone())));
+            return;
+        }
+        (refresh.flight, refresh.hold_until) = (None, None);
+        if refresh.wish_for(if hard { Wish::Hard } else { Wish::Normal }) {
+            self.queue.push(lane, object.key.clone());
+        }
+    }
+
+    pub fn nudge(&mut self, key: Key, lane: u64, now: Timestamp, agenda: &mut Agenda) {
+        let refresh = self.objects.entry(key.clone()).or_default();
+        let Some(&patience) = NUDGES.get(refresh.nudges) else {
+            return;
+        };
+        let due = time::after(*refresh.pending_since.get_or_insert(now), patience);
+        if now < due {
+            agenda.alarms.insert((due, Topic::Object(key)));
+        } else if refresh.wish_for(Wish::Nudge) {
+            self.queue.push(lane, key);
+        }
+    }
+
+    pub fn dispatch(
+        &mut self,
+        objects: &BTreeMap<Key, Object>,
+        now: Timestamp,
+        agenda: &mut Agenda,
+    ) {
+        let oldest_credit = now.saturating_sub(BURST).unwrap_or(now);
+        // The upper bound keeps a clock that was set back from stopping refreshes.
+        self.next_slot = self
+            .next_slot
+            .clamp(oldest_credit, time::after(now, self.interval));
+        while self.next_slot <= now
+            && let Some(key) = self.queue.pop()
+        {
+            let (Some(refresh), Some(object)) = (self.objects.get_mut(&key), objects.get(&key))
+            else {
+                continue;
+            };
+            refresh.queued = false;
+            let Some(wish) = refresh.wish.take() else {
+                continue;
+            };
+            self.next_slot = time::after(self.next_slot, self.interval);
+            let version = object.meta.version;
+            if wish == Wish::Nudge {
+                refresh.nudges += 1;
+                agenda.requests.push(Request::Nudge { key, version });
+                continue;
+            }
+            let hard = wish == Wish::Hard;
+            refresh.flight = Some(Flight {
+                asked: agenda.next_moment(),
+                hard,
+                from: version,
+                written: None,
+                reconciled_at: object.application().and_then(|app| app.reconciled_at),
+            });
+            let annotations = annotations(object, hard);
+            agenda.requests.push(Request::Refresh {
+                key,
+                version,
+                annotations,
+            });
+        }
+    }
+
+    pub fn answer(
+        &mut self,
+        object: &Object,
+        from: Version,
+        result: Result<Reply, Failure>,
+        now: Timestamp,
+    ) {
+        let Some(refresh) = self.objects.get_mut(&object.key) else {
+            return;
+        };
+        let Some(mut flight) = refresh.flight.take_if(|flight| flight.from == from) else {
+            return;
+        };
+        refresh.failure = None;
+        match result {
+            Ok(Reply::Version(version)) => {
+                flight.written = Some(version);
+                (refresh.flight, refresh.failures) = (Some(flight), 0);
+                // The watch can be faster than the reply.
+                refresh.land(object);
+            }
+            Err(failure) if failure.is_conflict() => refresh.conflicted = Some(from),
+            other => {
+                refresh.failure = other.err();
+                refresh.failures += 1;
+                refresh.hold_until = Some(time::after(now, time::backoff(refresh.failures)));
+            }
+        }
+    }
+
+    pub fn observe(&mut self, previous: Option<&Object>, object: &Object) {
+        if previous.is_none_or(|previous| previous.meta.uid != object.meta.uid) {
+            self.forget(&object.key);
+        }
+        let Some(refresh) = self.objects.get_mut(&object.key) else {
+            return;
+        };
+        refresh.wish = None;
+        if !object.meta.refresh_pending() {
+            (refresh.pending_since, refresh.nudges) = (None, 0);
+        }
+        refresh.land(object);
+    }
+}
+
+impl Refresh {
+    /// Returns whether the object needs a place in the queue.
+    fn wish_for(&mut self, wish: Wish) -> bool {
+        self.wish = self.wish.max(Some(wish));
+        !std::mem::replace(&mut self.queued, true)
+    }
+
+    fn land(&mut self, object: &Object) {
+        let Some(flight) = self.flight.take_if(|flight| flight.is_answered(object)) else {
+            return;
+        };
+        (self.answered, self.answered_version, self.hold_until) =
+            (flight.asked, object.meta.version, None);
+        if flight.hard {
+            self.answered_hard = flight.asked;
+        }
+    }
+}
+
+impl Flight {
+    fn is_consumed(&self, object: &Object) -> bool {
+        self.written
+            .is_some_and(|written| object.meta.version >= written)
+            && !object.is_refreshing()
+    }
+
+    fn is_answered(&self, object: &Object) -> bool {
+        // Before 3.5 the hydrator removes the request too, without comparing.
+        let compared = object.application().is_none_or(|app| {
+            app.hydration.is_none()
+                || app.reconciled_at != self.reconciled_at
+                || app.error().is_some()
+        });
+        self.is_consumed(object) && compared
+    }
+}
+
+fn annotations(object: &Object, hard: bool) -> Vec<(&'static str, &'static str)> {
+    if object.key.kind() == Kind::ApplicationSet {
+        return vec![(RefreshRequest::APPLICATION_SET, "true")];
+    }
+    let mut annotations = vec![(
+        RefreshRequest::APPLICATION,
+        if hard { "hard" } else { "normal" },
+    )];
+    if object
+        .application()
+        .is_some_and(|app| app.hydration.is_some())
+    {
+        annotations.push((RefreshRequest::HYDRATE, "normal"));
+    }
+    annotations
+}

@@ -1,0 +1,154 @@
+//! The vocabulary between runs, the world and the cluster.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Feed;
+use crate::argo::{Key, Kind, Message, Object, Str, Version};
+
+/// A point in the order of this process's requests. It needs no clock, so skew cannot touch it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub(super) u64);
+
+/// Something that a wait can follow, and can have read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Topic {
+    Object(Key),
+    /// An object that no watch covers. Reading it is the only way to see it.
+    Unwatched(Key),
+    Matching(Arc<Selection>),
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Selection {
+    pub kind: Kind,
+    pub namespace: Str,
+    /// A label selector, or nothing for the whole namespace.
+    pub selector: String,
+}
+
+impl Topic {
+    pub fn matching(kind: Kind, namespace: &str, selector: String) -> Self {
+        Self::Matching(Arc::new(Selection {
+            kind,
+            namespace: namespace.into(),
+            selector,
+        }))
+    }
+
+    /// The topic that hears of every [`Change::Membership`](super::Change::Membership) here.
+    pub fn all(kind: Kind, namespace: &str) -> Self {
+        Self::matching(kind, namespace, String::new())
+    }
+
+    pub fn scope(&self) -> (Kind, &str) {
+        match self {
+            Self::Object(key) | Self::Unwatched(key) => (key.kind(), key.namespace()),
+            Self::Matching(selection) => (selection.kind, &selection.namespace),
+        }
+    }
+}
+
+/// What a run wishes for. The world merges wishes into requests.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ask {
+    Watch(Feed),
+    Read(Topic),
+    Refresh {
+        key: Key,
+        hard: bool,
+    },
+    /// A refresh is pending, ours or not. Argo CD sometimes misses one until the object changes again.
+    Nudge(Key),
+    /// Has the object's waits look at it again at this time.
+    Remind(Key, Timestamp),
+}
+
+/// What to ask of the API server.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    Watch(Feed),
+    /// A watch has fallen behind without an error, so open them all again.
+    Reconnect,
+    Read {
+        topic: Topic,
+        asked: Moment,
+    },
+    /// Sets these annotations, on this version of the object only.
+    Refresh {
+        key: Key,
+        version: Version,
+        annotations: Vec<(&'static str, &'static str)>,
+    },
+    /// Changes an annotation of no meaning, on this version of the object only.
+    Nudge {
+        key: Key,
+        version: Version,
+    },
+    /// Starts this operation, on this version of the Application only.
+    Sync {
+        key: Key,
+        version: Version,
+        operation: Value,
+    },
+}
+
+impl Request {
+    pub fn writes(&self) -> bool {
+        matches!(
+            self,
+            Self::Refresh { .. } | Self::Nudge { .. } | Self::Sync { .. }
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// The version that was written, or the newest that was read.
+    Version(Version),
+    /// The answer for a [`Topic::Unwatched`].
+    Object(Box<Object>),
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", &**message)]
+pub struct Failure {
+    /// The HTTP status, if an answer came.
+    pub code: Option<u16>,
+    pub message: Message,
+}
+
+impl Failure {
+    pub fn new(code: Option<u16>, message: &str) -> Self {
+        Self {
+            code,
+            message: Message::new(message),
+        }
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(404)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.code, Some(401 | 403))
+    }
+
+    /// Whether RBAC or an admission rule said no, which trying again does not change.
+    pub fn is_refusal(&self) -> bool {
+        self.is_forbidden() || matches!(self.code, Some(400 | 422))
+    }
+
+    /// Whether the request is known to have had no effect.
+    pub fn is_rejection(&self) -> bool {
+        self.code
+            .is_some_and(|code| (400..500).contains(&code) && code != 408)
+    }
+}
