@@ -138,7 +138,7 @@ impl Component {
             Self::Redis => ports.redis.is_open(),
             Self::RepoServer => ports.repo.is_open(),
             Self::ApplicationController => logged("subscribed to settings updates"),
-            Self::ApplicationSetController => logged("Starting workers"),
+            Self::ApplicationSetController => logged("Starting manager"),
         }
     }
 }
