@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use crate::object::{Object, text};
 
-fn now() -> String {
+pub(crate) fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
-fn condition(kind: &str, status: &str, reason: &str) -> Value {
+pub(crate) fn condition(kind: &str, status: &str, reason: &str) -> Value {
     json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": now()})
 }
 
-fn has_version(pod_spec: &Value, version: &str) -> bool {
+pub(crate) fn has_version(pod_spec: &Value, version: &str) -> bool {
     text(&pod_spec["containers"][0]["image"]).ends_with(&format!(":{version}"))
 }
 

@@ -59,6 +59,28 @@ pub fn deployment(name: &str, version: &str) -> Value {
     })
 }
 
+/// A Rollout of three pods that waits to be promoted. See [`crate::Rollout`].
+pub fn blue_green(name: &str, version: &str) -> Value {
+    let strategy = json!({"blueGreen": {
+        "activeService": name, "previewService": format!("{name}-preview"),
+        "autoPromotionEnabled": false,
+    }});
+    rollout(name, version, 3, strategy)
+}
+
+/// A Rollout of four pods with these steps. See [`crate::Rollout`].
+pub fn canary(name: &str, version: &str, steps: Value) -> Value {
+    rollout(name, version, 4, json!({"canary": {"steps": steps}}))
+}
+
+fn rollout(name: &str, version: &str, replicas: u32, strategy: Value) -> Value {
+    let differences = json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout",
+        "spec": {"replicas": replicas, "strategy": strategy},
+    });
+    merged(deployment(name, version), differences)
+}
+
 /// A bare Pod of the image `shop/NAME:VERSION`. See [`crate::Pod`].
 pub fn pod(name: &str, version: &str) -> Value {
     json!({
@@ -101,7 +123,11 @@ pub fn project(name: &str) -> Value {
 }
 
 fn containers(name: &str, version: &str) -> Value {
-    json!([{"name": name, "image": format!("shop/{name}:{version}")}])
+    json!([{"name": name, "image": image(name, version)}])
+}
+
+pub(crate) fn image(name: &str, version: &str) -> String {
+    format!("shop/{name}:{version}")
 }
 
 /// What Argo CD needs in its namespace in order to start.

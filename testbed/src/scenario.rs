@@ -14,7 +14,7 @@ use crate::manifests::{self, merged};
 use crate::object::brief;
 use crate::{
     ARGOCD_NAMESPACE, AppBuilder, ChartRepo, Cluster, ControllerBuilder, Deployment, Job, Kind,
-    Object, Pod, Release, Repo, Wait, block_on,
+    Object, Pod, Release, Repo, Rollout, Wait, block_on,
 };
 
 /// A number that this process has not used in a name yet.
@@ -109,6 +109,10 @@ impl Scenario {
 
     pub fn deployment(&self, name: &str) -> Deployment {
         Deployment(self.object(Kind::DEPLOYMENT, name))
+    }
+
+    pub fn rollout(&self, name: &str) -> Rollout {
+        Rollout::new(&self.cluster, &self.namespace, name)
     }
 
     pub fn job(&self, name: &str) -> Job {

@@ -1,7 +1,7 @@
 //! Argo CD reads what the testbed plays in the way that the other scenarios assume.
 
-use testbed::manifests::{config_map, deployment, hook, pod};
-use testbed::{Kind, Scenario, json};
+use testbed::manifests::{blue_green, config_map, deployment, hook, pod};
+use testbed::{Kind, Rollout, Scenario, json};
 
 use crate::CLUSTER;
 
@@ -62,4 +62,27 @@ fn an_application_set_deploys_a_chart_from_the_loopback_repository() {
     }));
 
     app.handle().is_ready_at("1.0.0");
+}
+
+#[test]
+fn a_played_rollout_moves_an_apps_health() {
+    let s = Scenario::new(&CLUSTER);
+    let first = s.push("web", &[blue_green("web", "v1")]);
+    let app = s.app("web").auto_sync().create();
+    let rollout = s.rollout("web");
+    rollout.runs("v1");
+    app.is_ready_at(&first);
+
+    let second = s.push("web", &[blue_green("web", "v2")]);
+    app.refresh();
+    for (act, health) in [
+        (Rollout::abort as fn(&Rollout), "Degraded"),
+        (Rollout::retry, "Suspended"),
+        (Rollout::promote, "Healthy"),
+    ] {
+        rollout.runs("v2");
+        act(&rollout);
+        rollout.settles();
+        app.reports("Synced", health, &second);
+    }
 }
