@@ -62,7 +62,7 @@ fn unanswered(error: &(dyn Error + 'static)) -> Failure {
     Failure::new(None, &format!("no answer from the API server: {cause}"))
 }
 
-async fn within<T, E: Into<Failure>>(
+pub(crate) async fn within<T, E: Into<Failure>>(
     limit: Duration,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, Failure> {

@@ -1,167 +1,134 @@
 //! The host for waits that are stored in a cluster.
 
-use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duration};
+mod admin;
+mod args;
+mod events;
+mod lease;
+mod metrics;
+mod report;
+mod vitals;
 
-use tokio::signal::unix::{SignalKind, signal};
+use std::{env, io, net::SocketAddr, sync::Arc, time::Duration};
 
+use kube::{Api, config::InferConfigError, runtime::events::Reporter};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    task::JoinSet,
+};
+use tracing::info;
+use tracing_subscriber::{EnvFilter, filter::ParseError};
+
+pub use args::Args;
+
+use self::{args::LogFormat, events::Events, lease::Election, report::Report, vitals::Vitals};
 use crate::{
-    argo::Kind,
     cluster::Cluster,
-    driver::{self, Observer, Settings, Stored, Waits},
-    run::{Authority, Namespaces, Policy},
-    world::{Feed, FeedState},
+    driver::{self, TaskDied},
 };
 
-const STORE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long releasing the lease and sending the last Events may delay the exit.
+const FAREWELL: Duration = Duration::from_secs(3);
+/// kube would log each failed connection, which our own lines report once.
+const LOG_FILTER: &str = "info,kube_client::client::builder=off";
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Where Applications are, unless a target says otherwise
-    #[arg(
-        long,
-        env = "ARGO_WAIT_ARGOCD_NAMESPACE",
-        default_value = "argocd",
-        value_name = "NAMESPACE"
-    )]
-    argocd_namespace: String,
-    /// Namespaces that every wait may read beside its own, or * for all [default: Argo CD's]
-    #[arg(
-        long,
-        env = "ARGO_WAIT_READABLE_NAMESPACES",
-        value_delimiter = ',',
-        value_name = "NAMESPACES"
-    )]
-    readable_namespaces: Option<Vec<String>>,
-    /// Run only the waits in these namespaces [default: all]
-    #[arg(
-        long,
-        env = "ARGO_WAIT_WATCH_NAMESPACES",
-        value_delimiter = ',',
-        value_name = "NAMESPACES"
-    )]
-    watch_namespaces: Vec<String>,
-    /// Run only the waits that match this label selector
-    #[arg(long, env = "ARGO_WAIT_WAIT_SELECTOR", value_name = "SELECTOR")]
-    wait_selector: Option<String>,
-    /// The most refreshes to ask of Argo CD in a second
-    #[arg(
-        long,
-        env = "ARGO_WAIT_REFRESH_RATE",
-        default_value = "20",
-        value_name = "N"
-    )]
-    refresh_rate: NonZeroU32,
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(
-        long,
-        env = "ARGO_WAIT_ADMIN_ADDR",
-        default_value = "127.0.0.1:8080",
-        value_name = "IP:PORT"
-    )]
-    admin_addr: SocketAddr,
-    /// How to write logs
-    #[arg(long, env = "ARGO_WAIT_LOG_FORMAT", default_value = "text")]
-    log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
-impl Args {
-    fn watched(&self) -> Namespaces {
-        match self.watch_namespaces.iter().collect() {
-            Namespaces::Only(none) if none.is_empty() => Namespaces::All,
-            watched => watched,
-        }
-    }
-
-    fn waits(&self) -> Waits {
-        let namespaces = match self.watched() {
-            Namespaces::All => None,
-            Namespaces::Only(namespaces) => Some(namespaces.into_iter().collect()),
-        };
-        Waits::Stored {
-            namespaces,
-            selector: self.wait_selector.clone(),
-        }
-    }
-
-    fn settings(&self) -> Settings {
-        let readable = self
-            .readable_namespaces
-            .as_deref()
-            .unwrap_or(std::slice::from_ref(&self.argocd_namespace));
-        let readable: Namespaces = readable.iter().collect();
-        let scopes: BTreeSet<_> = match (self.watched(), &readable) {
-            (Namespaces::Only(watched), Namespaces::Only(readable)) => {
-                watched.union(readable).cloned().map(Some).collect()
-            }
-            _ => [None].into(),
-        };
-        let kinds = [
-            Kind::Application,
-            Kind::ApplicationSet,
-            Kind::Rollout,
-            Kind::ReplicaSet,
-        ];
-        Settings {
-            feeds: scopes
-                .iter()
-                .flat_map(|scope| kinds.map(|kind| Feed::of(kind, scope.as_deref())))
-                .collect(),
-            policy: Policy {
-                argocd_namespace: self.argocd_namespace.clone(),
-                authority: Authority::Controller { readable },
-            },
-            refresh_rate: self.refresh_rate,
-            store_interval: STORE_INTERVAL,
-        }
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("unknown environment variable {set}; did you mean {meant}?")]
+    Variable { set: String, meant: String },
+    #[error("invalid RUST_LOG: {0}")]
+    LogFilter(#[from] ParseError),
+    #[error("cannot listen on {0} (--admin-addr): {1}")]
+    AdminPort(SocketAddr, io::Error),
+    #[error("found no cluster to connect to: {0}")]
+    Config(#[from] Box<InferConfigError>),
+    #[error("cannot set up a client for the cluster: {0}")]
+    Client(#[from] Box<kube::Error>),
+    #[error("cannot listen for signals: {0}")]
+    Signals(io::Error),
+    #[error(transparent)]
+    TaskDied(#[from] TaskDied),
 }
 
 /// Runs the controller until SIGTERM or SIGINT.
-pub async fn run(args: Args) -> Result<(), Box<dyn std::error::Error>> {
-    let logs = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(false);
-    match args.log_format {
-        LogFormat::Text => logs.init(),
-        LogFormat::Json => logs.json().init(),
+pub async fn run(args: Args) -> Result<(), Error> {
+    let variables = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    if let Some((set, meant)) = args::misspelt_variable(variables) {
+        return Err(Error::Variable { set, meant });
     }
-    let cluster = Cluster::connect(kube::Config::infer().await?)?;
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    start_logging(args.log_format)?;
+    let signalled = stop_signal().map_err(Error::Signals)?;
+    let listener = TcpListener::bind(args.admin_addr)
+        .await
+        .map_err(|error| Error::AdminPort(args.admin_addr, error))?;
+    let config = kube::Config::infer().await.map_err(Box::new)?;
+    let connect = || Cluster::connect(config.clone()).map_err(Box::new);
+    let cluster = connect()?;
+    let host = Reporter::from("")
+        .instance
+        .unwrap_or_else(|| "argo-wait".into());
+    info!(version = env!("CARGO_PKG_VERSION"), admin = %args.admin_addr, "starting");
+
+    // Each of these ends by itself once the driver and its report are gone.
+    let mut tasks = JoinSet::new();
+    let vitals = Arc::new(Vitals::new());
+    let (events, publisher) = Events::new(cluster.client().clone(), &host, Arc::clone(&vitals));
+    tasks.spawn(publisher);
+    let (leadership, leading) = watch::channel(!args.leader_elect);
+    vitals.metrics.set_leader(!args.leader_elect);
+    if args.leader_elect {
+        // Its own connections, so that renewals never queue behind the driver's requests.
+        let client = connect()?.client().clone();
+        let namespace = args
+            .lease_namespace
+            .as_ref()
+            .unwrap_or(&config.default_namespace);
+        let leases = Api::namespaced(client, namespace);
+        let election = Election::new(leases, &args.lease_name, &host, Arc::clone(&vitals));
+        tasks.spawn(election.run(leadership));
+    }
+    let mut report = Report::new(Arc::clone(&vitals), events);
+    let admin = tokio::spawn(admin::serve(listener, Arc::clone(&vitals)));
+
     let stop = async {
+        signalled.await;
+        info!("stopping");
+        vitals.set_pending("controller".into(), "stopping");
+    };
+    tokio::select! {
+        ended = driver::drive(cluster, args.settings(), args.waits(), leading, &mut report, stop) => ended?,
+        Some(Err(died)) = tasks.join_next() => return Err(TaskDied::from(died).into()),
+        Err(died) = admin => return Err(TaskDied::from(died).into()),
+    }
+    drop(report);
+    let _ = tokio::time::timeout(FAREWELL, tasks.join_all()).await;
+    Ok(())
+}
+
+fn start_logging(format: LogFormat) -> Result<(), ParseError> {
+    let filter = env::var("RUST_LOG")
+        .ok()
+        .filter(|filter| !filter.is_empty());
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_new(filter.as_deref().unwrap_or(LOG_FILTER))?)
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_ansi(false);
+    match format {
+        LogFormat::Text => logs.init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    Ok(())
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-    };
-    let (_leader, leading) = tokio::sync::watch::channel(true);
-    Ok(driver::drive(
-        cluster,
-        args.settings(),
-        args.waits(),
-        leading,
-        &mut Log,
-        stop,
-    )
-    .await?)
-}
-
-struct Log;
-
-impl Observer for Log {
-    fn stored(&mut self, Stored { id, new, .. }: &Stored) {
-        tracing::info!(wait = %id, phase = ?new.phase, reason = new.reason.map(|reason| reason.as_str()), "{}", new.message);
-    }
-
-    fn watch_changed(&mut self, name: &str, _kind: &'static str, state: &FeedState) {
-        tracing::info!(watch = name, ?state);
-    }
+    })
 }

@@ -1,0 +1,194 @@
+//! The controller's flags, and the settings that follow from them.
+
+use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duration};
+
+use crate::{
+    argo::Kind,
+    driver::{Settings, Waits},
+    run::{Authority, Namespaces, Policy},
+    world::Feed,
+};
+
+const STORE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Where Applications are, unless a target says otherwise
+    #[arg(
+        long,
+        env = "ARGO_WAIT_ARGOCD_NAMESPACE",
+        default_value = "argocd",
+        value_parser = namespace,
+        value_name = "NAMESPACE"
+    )]
+    argocd_namespace: String,
+    /// Namespaces that every wait may read beside its own, or * for all [default: Argo CD's]
+    #[arg(
+        long,
+        env = "ARGO_WAIT_READABLE_NAMESPACES",
+        value_parser = listed_namespace,
+        value_delimiter = ',',
+        value_name = "NAMESPACES"
+    )]
+    readable_namespaces: Option<Vec<String>>,
+    /// Run only the waits in these namespaces [default: all]
+    #[arg(
+        long,
+        env = "ARGO_WAIT_WATCH_NAMESPACES",
+        value_parser = listed_namespace,
+        value_delimiter = ',',
+        value_name = "NAMESPACES"
+    )]
+    watch_namespaces: Vec<String>,
+    /// Run only the waits that match this label selector
+    #[arg(long, env = "ARGO_WAIT_WAIT_SELECTOR", value_name = "SELECTOR")]
+    wait_selector: Option<String>,
+    /// The most refreshes to ask of Argo CD in a second
+    #[arg(
+        long,
+        env = "ARGO_WAIT_REFRESH_RATE",
+        default_value = "20",
+        value_name = "N"
+    )]
+    refresh_rate: NonZeroU32,
+    /// Act only while holding a Lease, so that several replicas can run
+    #[arg(long, env = "ARGO_WAIT_LEADER_ELECT")]
+    pub(super) leader_elect: bool,
+    /// The name of that Lease. Each shard needs its own
+    #[arg(long, env = "ARGO_WAIT_LEASE_NAME", default_value = "argo-wait", value_parser = object_name, value_name = "NAME")]
+    pub(super) lease_name: String,
+    /// The namespace of that Lease [default: the pod's, or the kubeconfig's]
+    #[arg(long, env = "ARGO_WAIT_LEASE_NAMESPACE", value_parser = namespace, value_name = "NAMESPACE")]
+    pub(super) lease_namespace: Option<String>,
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(
+        long,
+        env = "ARGO_WAIT_ADMIN_ADDR",
+        default_value = "127.0.0.1:8080",
+        value_name = "IP:PORT"
+    )]
+    pub(super) admin_addr: SocketAddr,
+    /// How to write logs
+    #[arg(long, env = "ARGO_WAIT_LOG_FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Args {
+    fn watched(&self) -> Namespaces {
+        match self.watch_namespaces.iter().collect() {
+            Namespaces::Only(none) if none.is_empty() => Namespaces::All,
+            watched => watched,
+        }
+    }
+
+    pub(super) fn waits(&self) -> Waits {
+        let namespaces = match self.watched() {
+            Namespaces::All => None,
+            Namespaces::Only(namespaces) => Some(namespaces.into_iter().collect()),
+        };
+        Waits::Stored {
+            namespaces,
+            selector: self.wait_selector.clone(),
+        }
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        let readable = self
+            .readable_namespaces
+            .as_deref()
+            .unwrap_or(std::slice::from_ref(&self.argocd_namespace));
+        let readable: Namespaces = readable.iter().collect();
+        let scopes: BTreeSet<_> = match (self.watched(), &readable) {
+            (Namespaces::Only(watched), Namespaces::Only(readable)) => {
+                watched.union(readable).cloned().map(Some).collect()
+            }
+            _ => [None].into(),
+        };
+        let kinds = [
+            Kind::Application,
+            Kind::ApplicationSet,
+            Kind::Rollout,
+            Kind::ReplicaSet,
+        ];
+        Settings {
+            feeds: scopes
+                .iter()
+                .flat_map(|scope| kinds.map(|kind| Feed::of(kind, scope.as_deref())))
+                .collect(),
+            policy: Policy {
+                argocd_namespace: self.argocd_namespace.clone(),
+                authority: Authority::Controller { readable },
+            },
+            refresh_rate: self.refresh_rate,
+            store_interval: STORE_INTERVAL,
+        }
+    }
+}
+
+/// Finds a variable that is nearly a flag's, and gives it with the right name.
+///
+/// Other unknown ones must pass: Kubernetes sets `ARGO_WAIT_PORT` and more for a Service of our name.
+pub(super) fn misspelt_variable(set: impl IntoIterator<Item = String>) -> Option<(String, String)> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::default());
+    let known: Vec<_> = command
+        .get_arguments()
+        .filter_map(|flag| flag.get_env()?.to_str())
+        .collect();
+    set.into_iter().find_map(|name| {
+        let is_near = |known: &&&str| (1..=2).contains(&strsim::osa_distance(&name, known));
+        let meant = known.iter().find(is_near)?;
+        Some((name, meant.to_string()))
+    })
+}
+
+fn is_label(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.chars().all(is_allowed) && text.trim_matches('-') == text
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    (text.len() <= 63 && is_label(text))
+        .then(|| text.to_owned())
+        .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner dashes")
+}
+
+fn listed_namespace(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        wildcard_or_none @ ("*" | "") => Ok(wildcard_or_none.to_owned()),
+        name => namespace(name),
+    }
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    (text.len() <= 253 && text.split('.').all(is_label))
+        .then(|| text.to_owned())
+        .ok_or("a name has 1 to 253 lower-case letters, digits, and inner dashes and dots")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_miss_is_a_misspelling_but_a_service_link_is_not() {
+        let check = |name: &str| misspelt_variable([name.to_owned()]).map(|(_, meant)| meant);
+        assert_eq!(
+            check("ARGO_WAIT_WATCH_NAMESPACE").as_deref(),
+            Some("ARGO_WAIT_WATCH_NAMESPACES")
+        );
+        for name in [
+            "ARGO_WAIT_WATCH_NAMESPACES",
+            "ARGO_WAIT_LEASE_NAME",
+            "ARGO_WAIT_PORT",
+            "ARGO_WAIT_SERVICE_HOST",
+        ] {
+            assert_eq!(check(name), None, "{name}");
+        }
+    }
+}
