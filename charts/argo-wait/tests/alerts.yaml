@@ -34,7 +34,7 @@ tests:
   - name: errors alert and conflicts do not
     interval: 1m
     input_series:
-      - {series: 'argo_wait_requests_total{job="argo-wait",request="status",result="conflict"}', values: 0+5x20}
+      - {series: 'argo_wait_requests_total{job="argo-wait",request="store",result="conflict"}', values: 0+5x20}
       - {series: 'argo_wait_requests_total{job="argo-wait",request="refresh",result="ok"}', values: 0+5x20}
       - {series: 'argo_wait_requests_total{job="argo-wait",request="refresh",result="error"}', values: 0+5x20}
     alert_rule_test:
