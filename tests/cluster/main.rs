@@ -14,17 +14,23 @@ mod syncs;
 
 use std::sync::LazyLock;
 
-use testbed::{Cluster, Controller, ControllerBuilder, Options, Scenario};
+use testbed::{Cluster, Controller, Options, Release, Scenario, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
 
 pub static CLUSTER: LazyLock<Cluster> =
     LazyLock::new(|| Cluster::start(Options::default()).expect("the shared cluster"));
 
-static CONTROLLER: LazyLock<Controller> = LazyLock::new(|| {
+/// The shared controller runs with the chart's own rights, so a missing one fails a test.
+pub static RELEASE: LazyLock<Release> = LazyLock::new(|| {
     CLUSTER.install_wait_crd(BINARY);
-    ControllerBuilder::new(&CLUSTER, BINARY).shared().start()
+    let values =
+        json!({"replicaCount": 1, "leaderElection": {"enabled": false}, "logFormat": "text"});
+    Release::new(&CLUSTER, "argo-wait").install_without_crd(values)
 });
+
+static CONTROLLER: LazyLock<Controller> =
+    LazyLock::new(|| RELEASE.controller(BINARY).shared().start());
 
 /// A fresh namespace and git repository, whose waits the shared controller runs.
 pub fn scenario() -> Scenario {
