@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -28,6 +28,7 @@ pub enum Stop {
 }
 
 /// Passes requests on with the administrator's rights, and stops the first write that matches.
+/// Later writes wait behind it, since a sender that watches may carry on without an answer.
 pub struct Tripwire {
     kubeconfig: PathBuf,
     wire: Arc<Wire>,
@@ -47,6 +48,7 @@ enum State {
     Armed,
     Caught,
     Stopped,
+    Cut,
     Released,
     Answered,
 }
@@ -81,16 +83,20 @@ impl Tripwire {
         self.kubeconfig.clone()
     }
 
-    /// Waits until the write is stopped. Later ones pass.
+    /// Waits until the write is stopped.
     #[track_caller]
     pub fn trips(&self) {
         self.reaches(State::Stopped);
     }
 
+    /// For when the sender is dead: drops the writes behind the stopped one, and lets new ones pass.
+    pub fn cut(&self) {
+        self.wire.state.send_replace(State::Cut);
+    }
+
     /// Lets the stopped write go on, even if its sender is dead, and waits for the server's answer.
     #[track_caller]
     pub fn release(&self) {
-        self.trips();
         self.wire.state.send_replace(State::Released);
         self.reaches(State::Answered);
     }
@@ -129,6 +135,9 @@ impl Wire {
         let matches = serde_json::from_slice(&body).is_ok_and(|body| (self.matches)(&body));
         let request = Request::from_parts(head, body.into());
         if !(matches && self.catch()) {
+            if request.method() != http::Method::GET {
+                self.queue().await?;
+            }
             return Ok(self.client.send(request).await?);
         }
         self.pause_at(Stop::Before).await;
@@ -147,6 +156,15 @@ impl Wire {
             }
             is_first
         })
+    }
+
+    async fn queue(&self) -> Result<()> {
+        let is_open = |state: &State| !matches!(state, State::Caught | State::Stopped);
+        let mut state = self.state.subscribe();
+        if !is_open(&state.borrow()) {
+            ensure!(*state.wait_for(is_open).await? != State::Cut, "cut");
+        }
+        Ok(())
     }
 
     async fn pause_at(&self, stop: Stop) {

@@ -2,11 +2,14 @@
 //!
 //! The timeout is the default of 15 minutes, far beyond the testbed's patience.
 
-use testbed::manifests::{config_map, deployment, hook, merged};
+use testbed::manifests::{config_map, deployment, hook, merged, namespace};
 use testbed::{App, Scenario, Wait, json};
 
-use crate::fixtures::{running_app, unappliable};
+use crate::fixtures::{keep_retrying, lacks_namespace, running_app, unappliable};
 use crate::scenario;
+
+/// Argo CD skips a broken file unless it looks like a manifest.
+const BROKEN_YAML: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: [";
 
 /// A wait that the first fresh fault fails.
 fn strict_wait(s: &Scenario, app: &App) -> Wait {
@@ -65,7 +68,7 @@ fn manifests_that_do_not_render_fail_a_healthy_app() {
     let s = scenario();
     let (app, _) = running_app(&s);
 
-    s.repo.write("web/broken.yaml", "kind: [").commit();
+    s.repo.write("web/broken.yaml", BROKEN_YAML).commit();
 
     strict_wait(&s, &app)
         .fails("ComparisonError")
@@ -134,20 +137,14 @@ fn degraded_for_less_than_the_grace_period_succeeds() {
 #[test]
 fn a_sync_that_succeeds_on_retry_succeeds() {
     let s = scenario();
-    s.push(
-        "web",
-        &[config_map("web", "v1"), hook("migrate", "PreSync")],
-    );
-    let retry = json!({"syncPolicy": {"retry": {"limit": 2, "backoff": {"duration": "1s"}}}});
-    let app = s.app("web").auto_sync().spec(retry).create();
+    s.push("web", &[lacks_namespace(&s.name("late"))]);
+    let app = s.app("web").auto_sync().spec(keep_retrying()).create();
     let wait = strict_wait(&s, &app);
-    wait.blocks_on("Syncing");
+    wait.says(", retry ");
 
-    s.job("migrate").fails();
-    s.job("migrate").completes();
+    s.cluster.apply(&namespace(&s.name("late")));
 
     wait.succeeds();
-    assert_eq!(app.operation_is("Succeeded")["retryCount"], 1);
 }
 
 #[test]
@@ -184,7 +181,7 @@ fn the_revert_of_a_sync_that_failed_succeeds() {
 #[test]
 fn the_fix_for_manifests_that_did_not_render_succeeds() {
     let s = scenario();
-    s.repo.write("web/manifests.yaml", "kind: [").commit();
+    s.repo.write("web/manifests.yaml", BROKEN_YAML).commit();
     let app = s.app("web").auto_sync().create();
     app.until("has an error", |app| {
         app["status"]["conditions"][0]["type"] == "ComparisonError"

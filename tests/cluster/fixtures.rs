@@ -45,6 +45,20 @@ pub fn unappliable(name: &str) -> Value {
     merged(deployment(name, "v1"), json!({"spec": {"replicas": -1}}))
 }
 
+/// A ConfigMap that fails the sync until its namespace is created. Unlike a hook it suits retries,
+/// which Argo CD can fail on the last attempt's Job.
+pub fn lacks_namespace(namespace: &str) -> Value {
+    merged(
+        config_map("late", "v1"),
+        json!({"metadata": {"namespace": namespace}}),
+    )
+}
+
+/// The part of an app's spec that retries a failed sync every second.
+pub fn keep_retrying() -> Value {
+    json!({"syncPolicy": {"retry": {"limit": 1000, "backoff": {"duration": "1s", "factor": 1}}}})
+}
+
 /// The version in a live ConfigMap, if there is one.
 pub fn deployed(s: &Scenario, name: &str) -> Option<String> {
     let config_map = s.object(Kind::CONFIG_MAP, name).find()?;

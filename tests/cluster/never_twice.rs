@@ -50,6 +50,7 @@ impl Trap {
     fn crash(&mut self) {
         self.tripwire.trips();
         self.controller.kill();
+        self.tripwire.cut();
     }
 }
 

@@ -1,9 +1,11 @@
 //! Syncs that a wait starts.
 
-use testbed::manifests::{config_map, deployment, hook, merged, project};
+use testbed::manifests::{config_map, deployment, hook, merged, namespace, project};
 use testbed::{App, Kind, Scenario, Wait, json};
 
-use crate::fixtures::{app_with_hook, deployed, unappliable, unsynced_app, web_charts};
+use crate::fixtures::{
+    app_with_hook, deployed, keep_retrying, lacks_namespace, unappliable, unsynced_app, web_charts,
+};
 use crate::scenario;
 
 fn sync(s: &Scenario, app: &App) -> Wait {
@@ -102,22 +104,22 @@ fn the_apps_own_sync_options_and_retry_are_honoured() {
     let s = scenario();
     s.push(
         "web",
-        &[config_map("web", "v1"), hook("migrate", "PreSync")],
+        &[config_map("web", "v1"), lacks_namespace(&s.name("late"))],
     );
-    let new_namespace = s.name("new");
-    let app = s.app("web").allow_sync().spec(json!({
-        "destination": {"namespace": new_namespace},
-        "syncPolicy": {
-            "syncOptions": ["CreateNamespace=true"],
-            "retry": {"limit": 1, "backoff": {"duration": "1s"}},
-        },
-    }));
-    let app = app.create();
+    let created_by_option = json!({
+        "destination": {"namespace": s.name("new")},
+        "syncPolicy": {"syncOptions": ["CreateNamespace=true"]},
+    });
+    let app = s
+        .app("web")
+        .spec(created_by_option)
+        .spec(keep_retrying())
+        .allow_sync()
+        .create();
     let wait = sync(&s, &app);
+    wait.says(", retry ");
 
-    let migrate = testbed::Job(s.cluster.object(Kind::JOB, &new_namespace, "migrate"));
-    migrate.fails();
-    migrate.completes();
+    s.cluster.apply(&namespace(&s.name("late")));
 
     wait.succeeds();
     assert_eq!(app.operations().len(), 1);
