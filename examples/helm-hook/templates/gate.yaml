@@ -61,7 +61,7 @@ spec:
         - name: gate
           image: {{ .Values.image }}
           # The timeout is below Helm's, so that the log says what was blocking.
-          args: [app, {{ .Values.app }}, --namespace={{ .Values.argocdNamespace }}, --timeout=4m]
+          args: [app, {{ .Values.app }}, --app-namespace={{ .Values.argocdNamespace }}, --timeout=4m]
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false

@@ -10,5 +10,5 @@ spec:
       selector:
         matchLabels:
           release-revision: {{ .Release.Revision | quote }}
-  # Below Helm's --timeout, so that Helm shows what was blocking.
+  # Below Helm's --timeout, so that the Job's log says what was blocking.
   timeout: 4m

@@ -1,1 +1,0 @@
-image: shop/web:1.8.0
