@@ -2,24 +2,39 @@
 
 mod bad_input;
 mod consent;
+mod consumers;
+mod examples;
 mod failures;
 mod fixtures;
 mod freshness;
 mod harness;
+mod install;
+mod leader_election;
 mod never_twice;
+mod operations;
 mod order;
 mod runs;
 mod sync_examples;
 mod syncs;
+mod workflows;
 
 use std::sync::LazyLock;
 
-use testbed::{Cluster, Controller, Options, Release, Scenario, json};
+use testbed::{ArgoCd, Cluster, Controller, Options, Release, Scenario, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
 
-pub static CLUSTER: LazyLock<Cluster> =
-    LazyLock::new(|| Cluster::start(Options::default()).expect("the shared cluster"));
+pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    let argocd = ArgoCd {
+        settings: examples::health_check(),
+        ..ArgoCd::default()
+    };
+    let options = Options {
+        argocd: Some(argocd),
+        ..Options::default()
+    };
+    Cluster::start(options).expect("the shared cluster")
+});
 
 /// The shared controller runs with the chart's own rights, so a missing one fails a test.
 pub static RELEASE: LazyLock<Release> = LazyLock::new(|| {

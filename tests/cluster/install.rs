@@ -1,0 +1,251 @@
+//! The chart and `deploy/`: what they install, and what they allow.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use testbed::manifests::{self, config_map, merged};
+use testbed::{
+    Cluster, Kind, Options, Release, Scenario, Value, eventually, json, run, source, strings,
+};
+
+use crate::{BINARY, CLUSTER, RELEASE, scenario};
+
+const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+
+/// Everything that a user may do in a namespace, as `verb group/resource[:name]`.
+fn rights(cluster: &Cluster, kubeconfig: &Path, namespace: &str) -> BTreeSet<String> {
+    let review = json!({
+        "apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview",
+        "spec": {"namespace": namespace},
+    });
+    let file = kubeconfig.with_extension(format!("{namespace}.json"));
+    fs::write(&file, review.to_string()).unwrap();
+    let mut kubectl = cluster.kubectl();
+    kubectl.env("KUBECONFIG", kubeconfig);
+    let answer = run(kubectl
+        .args(["create", "--validate=false", "-o=json", "-f"])
+        .arg(file));
+    let answer: Value = serde_json::from_str(&answer).unwrap();
+
+    let mut rights = BTreeSet::new();
+    for rule in answer["status"]["resourceRules"].as_array().unwrap() {
+        let names: String = strings(&rule["resourceNames"])
+            .iter()
+            .map(|it| format!(":{it}"))
+            .collect();
+        for resource in strings(&rule["resources"]) {
+            for group in strings(&rule["apiGroups"]) {
+                let verbs = strings(&rule["verbs"]);
+                rights.extend(
+                    verbs
+                        .iter()
+                        .map(|verb| format!("{verb} {group}/{resource}{names}")),
+                );
+            }
+        }
+    }
+    // Kubernetes lets everyone ask about themselves.
+    rights.retain(|right| !right.contains("/selfsubject"));
+    rights
+}
+
+/// Expands lines of the form `verb,verb group/resource`.
+fn listed(lines: &[&[&str]]) -> BTreeSet<String> {
+    let expand = |line: &&str| {
+        let (verbs, resource) = line.split_once(' ').unwrap();
+        verbs
+            .split(',')
+            .map(|verb| format!("{verb} {resource}"))
+            .collect::<Vec<_>>()
+    };
+    lines.concat().iter().flat_map(expand).collect()
+}
+
+const SERVE: &[&str] = &[
+    "list,watch,delete argo-wait.dev/applicationwaits",
+    "update argo-wait.dev/applicationwaits/status",
+    "create events.k8s.io/events",
+];
+const READ: &[&str] = &[
+    "get,list,watch argoproj.io/applications",
+    "get,list,watch argoproj.io/applicationsets",
+    "get,list,watch argoproj.io/rollouts",
+    "get,list,watch apps/replicasets",
+    "get apps/deployments",
+    "get /podtemplates",
+];
+const PATCH: &[&str] = &[
+    "patch argoproj.io/applications",
+    "patch argoproj.io/applicationsets",
+];
+const ELECT: &[&str] = &[
+    "create coordination.k8s.io/leases",
+    "get,update coordination.k8s.io/leases:argo-wait",
+];
+
+#[test]
+fn the_controller_of_all_other_tests_has_these_rights_and_no_more() {
+    let s = scenario();
+    let kubeconfig = RELEASE.kubeconfig();
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, &s.namespace),
+        listed(&[SERVE, READ])
+    );
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, "argocd"),
+        listed(&[SERVE, READ, PATCH])
+    );
+}
+
+#[test]
+fn a_namespaced_install_works_without_anything_cluster_wide() {
+    let s = scenario();
+    let release = s.own_release(json!({"watchNamespaces": [s.namespace]}));
+    for object in manifests::parse(&run(&mut release.helm(&["get", "manifest"]))) {
+        assert!(object["metadata"]["namespace"].is_string(), "{object}");
+    }
+    let kubeconfig = release.kubeconfig();
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, &s.namespace),
+        listed(&[SERVE, READ, ELECT])
+    );
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, "argocd"),
+        listed(&[READ, PATCH])
+    );
+    assert_eq!(rights(&CLUSTER, &kubeconfig, "default"), listed(&[]));
+
+    let _controller = release.controller(BINARY).start();
+    s.push("web", &[config_map("web", "v1")]);
+    let app = s.app("web").allow_sync().create();
+    s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
+        .succeeds();
+}
+
+#[test]
+fn built_in_roles_cover_waits_but_never_their_status() {
+    let s = scenario();
+    let view = ["get,list,watch argo-wait.dev/applicationwaits"];
+    let edit = ["create,update,patch,delete,deletecollection argo-wait.dev/applicationwaits"];
+    for (role, expected) in [
+        ("view", listed(&[&view])),
+        ("edit", listed(&[&view, &edit])),
+        ("admin", listed(&[&view, &edit])),
+    ] {
+        let kubeconfig = s.service_account(role);
+        let binding = format!(
+            "create rolebinding {role} --clusterrole={role} --serviceaccount={}:{role}",
+            s.namespace
+        );
+        run(s.kubectl().args(binding.split(' ')));
+        eventually(&format!("{role} to have {expected:?}"), || {
+            let mut rights = rights(&CLUSTER, &kubeconfig, &s.namespace);
+            rights.retain(|right| right.contains("argo-wait.dev"));
+            (rights == expected).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_wrong_value_fails_the_install_and_is_named() {
+    let s = scenario();
+    let release = Release::new(&CLUSTER, &s.namespace);
+    for (values, named) in [
+        (json!({"watchNamespace": ["shop"]}), "watchNamespace"),
+        (
+            json!({"networkPolicy": {"apiServer": {"port": 443}}}),
+            "port",
+        ),
+        (json!({"resources": {"limit": {}}}), "limit"),
+        (json!({"watchNamespaces": ["a,b"]}), "watchNamespaces"),
+        (json!({"logFormat": "xml"}), "logFormat"),
+        (
+            json!({"leaderElection": {"enabled": false}}),
+            "replicaCount",
+        ),
+    ] {
+        let mut helm = s.spawn(&release.install_command(&source("charts/argo-wait"), values));
+        assert!(!helm.exits().success());
+        assert!(helm.log().contains(named), "{}", helm.log());
+    }
+}
+
+#[test]
+fn the_pod_meets_the_restricted_profile() {
+    let s = scenario();
+    let label = "pod-security.kubernetes.io/enforce=restricted";
+    run(s
+        .kubectl()
+        .args(["label", "namespace", &s.namespace, label]));
+    s.service_account("argo-wait");
+    let head = json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": "controller", "namespace": s.namespace},
+    });
+    let pod = merged(RELEASE.pod(), head);
+
+    let lax = merged(pod.clone(), json!({"spec": {"securityContext": null}}));
+    let refusal = CLUSTER.try_apply(&lax).err().unwrap();
+    assert!(refusal.contains("violates PodSecurity"), "{refusal}");
+    let admitted = CLUSTER.apply(&pod).get();
+    assert_eq!(
+        admitted["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"],
+        true
+    );
+}
+
+#[test]
+fn the_chart_installs_and_upgrades_the_crd_and_keeps_it() {
+    let cluster = Cluster::start(Options::api_server_only()).unwrap();
+    let s = Scenario::new(&cluster);
+    let crd = cluster.object(CRD, "", "applicationwaits.argo-wait.dev");
+    let short_names = || crd.get()["spec"]["names"]["shortNames"].take();
+
+    let older = cluster.path("older-chart");
+    run(cluster
+        .command("cp")
+        .arg("-r")
+        .arg(source("charts/argo-wait"))
+        .arg(&older));
+    let file = older.join("files/crd.yaml");
+    fs::write(
+        &file,
+        fs::read_to_string(&file)
+            .unwrap()
+            .replace("appwait", "older"),
+    )
+    .unwrap();
+    let release = Release::new(&cluster, &s.namespace);
+    run(&mut release.install_command(&older, json!({})));
+    assert_eq!(short_names(), json!(["older"]));
+
+    // Without the Prometheus Operator, the API server can judge all but its two kinds.
+    let everything = fs::read_to_string(source("charts/argo-wait/tests/everything.yaml")).unwrap();
+    let no_operator = json!({"serviceMonitor": null, "prometheusRule": null});
+    let release = release.install(merged(manifests::parse(&everything).remove(0), no_operator));
+    assert_eq!(short_names(), json!(["appwait"]));
+    release.controller(BINARY).start();
+
+    let wait = s.wait(json!({"apps": [{"name": "web"}]}));
+    run(&mut release.helm(&["uninstall"]));
+    assert!(s.object(Kind::DEPLOYMENT, "argo-wait").find().is_none());
+    assert!(crd.get()["metadata"]["deletionTimestamp"].is_null());
+    assert!(wait.find().is_some());
+}
+
+#[test]
+fn the_kustomization_installs_a_working_controller() {
+    let cluster = Cluster::start(Options::api_server_only()).unwrap();
+    run(cluster
+        .kubectl()
+        .args(["apply", "-k"])
+        .arg(source("deploy")));
+
+    let _controller = Release::new(&cluster, "argo-wait")
+        .controller(BINARY)
+        .start();
+    let s = Scenario::new(&cluster);
+    s.wait(json!({"apps": [{"name": "web", "until": "Deleted"}]}))
+        .succeeds();
+}

@@ -1,0 +1,157 @@
+//! The examples for Argo Workflows, played step by step against the real controller.
+
+use std::thread;
+
+use testbed::manifests::{blue_green, config_map, deployment, hook};
+use testbed::{Kind, Played, Scenario, Workflow, json};
+
+use crate::{examples, scenario};
+
+fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
+    let read = |file| examples::read(&format!("argo-workflows/{file}"), &[]);
+    for manifest in read("rbac.yaml") {
+        s.apply(manifest);
+    }
+    Workflow::new(s, read(file).remove(0), read("template.yaml").remove(0))
+}
+
+#[test]
+fn upgrade_chart_ends_when_the_new_version_runs() {
+    let s = scenario();
+    let charts = s.chart_repo();
+    for version in ["1.7.0", "1.8.0"] {
+        charts.publish("web", version, &deployment("web", version).to_string());
+    }
+    let source =
+        json!({"repoURL": charts.url(), "chart": "web", "path": null, "targetRevision": "1.7.0"});
+    let app = s
+        .app("web")
+        .spec(json!({"source": source}))
+        .allow_sync()
+        .create();
+    app.sync();
+    s.deployment("web").runs("1.7.0");
+    app.is_ready_at("1.7.0");
+    let renames = [
+        ("guestbook", app.name.as_str()),
+        ("pipelines", &s.namespace),
+    ];
+    for manifest in examples::read("argo-workflows/upgrade-chart-rbac.yaml", &renames) {
+        s.apply(manifest);
+    }
+
+    let workflow = workflow(&s, "upgrade-chart.yaml").parameter("app", &app.name);
+    let played = thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.play(|_| unreachable!()));
+        examples::only_wait(&s).blocks_on("Progressing");
+        assert!(!running.is_finished());
+        s.deployment("web").runs("1.8.0");
+        running.join().unwrap()
+    });
+
+    assert_eq!(played.steps, ["set-version: Succeeded", "sync: Succeeded"]);
+    assert_eq!(played.outputs["sync.revision"], "1.8.0");
+    assert!(played.outputs["sync.targets"].contains(r#""phase":"Succeeded""#));
+    let owner = &examples::only_wait(&s).get()["metadata"]["ownerReferences"][0];
+    assert_eq!(owner["kind"], "Workflow");
+}
+
+/// Plays backend-frontend.yaml while `migrate` ends the backend's hook. Gives the notice.
+fn backend_then_frontend(s: &Scenario, migrate: impl FnOnce()) -> (bool, String) {
+    s.push(
+        "backend",
+        &[hook("migrate", "PreSync"), config_map("backend", "v1")],
+    );
+    s.push("frontend", &[config_map("frontend", "v1")]);
+    let [backend, frontend] = ["backend", "frontend"].map(|name| s.app(name).allow_sync().create());
+    let workflow = workflow(s, "backend-frontend.yaml")
+        .parameter("backend", &backend.name)
+        .parameter("frontend", &frontend.name);
+
+    let mut notice = String::new();
+    let played = thread::scope(|scope| {
+        let running = scope.spawn(|| {
+            workflow.play(|command| {
+                notice = command[1].to_owned();
+                true
+            })
+        });
+        s.job("migrate").starts();
+        assert!(frontend.operations().is_empty());
+        migrate();
+        running.join().unwrap()
+    });
+    (played.succeeded, notice)
+}
+
+#[test]
+fn the_frontend_follows_the_backend_and_then_the_notice() {
+    let s = scenario();
+    let (succeeded, notice) = backend_then_frontend(&s, || s.job("migrate").completes());
+
+    assert!(succeeded);
+    assert!(notice.starts_with("Succeeded: "), "{notice}");
+    assert!(s.object(Kind::CONFIG_MAP, "frontend").find().is_some());
+}
+
+#[test]
+fn a_failed_backend_stops_the_frontend_and_the_notice_says_why() {
+    let s = scenario();
+    let (succeeded, notice) = backend_then_frontend(&s, || s.job("migrate").fails());
+
+    assert!(!succeeded);
+    assert!(
+        notice.starts_with("Failed: ") && notice.contains("migrate"),
+        "{notice}"
+    );
+    assert!(s.object(Kind::CONFIG_MAP, "frontend").find().is_none());
+}
+
+/// Plays preview-promote.yaml, and the Rollouts controller beside it.
+fn preview(s: &Scenario, smoke_test_passes: bool) -> Played {
+    s.apply(blue_green("web", "1.7.0"));
+    let rollout = s.rollout("web");
+    rollout.runs("1.7.0");
+    let workflow = workflow(s, "preview-promote.yaml");
+
+    thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.play(|_| smoke_test_passes));
+        // The Workflow is ahead of the deploy, and must not take the old version for it.
+        examples::only_wait(s).blocks_on("WrongImage");
+        rollout.deploy("1.8.0");
+        rollout.settles();
+        rollout.until("is promoted or aborted", |it| {
+            it["status"]["pauseConditions"].is_null() || it["status"]["abort"] == true
+        });
+        rollout.settles();
+        running.join().unwrap()
+    })
+}
+
+#[test]
+fn a_preview_that_passes_its_test_is_promoted() {
+    let s = scenario();
+    let played = preview(&s, true);
+
+    let steps = ["preview", "smoke-test", "promote", "completed"];
+    assert_eq!(played.steps, steps.map(|step| format!("{step}: Succeeded")));
+    assert_eq!(
+        played.outputs["completed.pod-hash"],
+        s.rollout("web").hash()
+    );
+}
+
+#[test]
+fn a_preview_that_fails_its_test_is_aborted() {
+    let s = scenario();
+    let played = preview(&s, false);
+
+    let steps = [
+        "preview: Succeeded",
+        "smoke-test: Failed",
+        "abort: Succeeded",
+        "completed: Failed",
+    ];
+    assert_eq!(played.steps, steps);
+    assert!(!played.succeeded);
+}
