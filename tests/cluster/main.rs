@@ -13,6 +13,7 @@ mod leader_election;
 mod never_twice;
 mod operations;
 mod order;
+mod resource_health;
 mod runs;
 mod sync_examples;
 mod syncs;

@@ -107,3 +107,27 @@ fn a_dependent_syncs_what_is_latest_when_its_turn_comes() {
     wait.succeeds();
     assert_eq!(deployed(&s, "second").as_deref(), Some("v2"));
 }
+
+#[test]
+fn a_chain_of_64_targets_passes_in_order() {
+    let s = scenario();
+    let (app, commit) = running_app(&s);
+    let links = (0..64).map(|link| {
+        let before: Vec<_> = (0..link)
+            .next_back()
+            .iter()
+            .map(|n| format!("link-{n}"))
+            .collect();
+        json!({"id": format!("link-{link}"), "name": app, "revision": commit, "dependsOn": before})
+    });
+
+    let status = s
+        .wait(json!({"apps": links.collect::<Vec<_>>()}))
+        .succeeds();
+
+    assert_eq!(status["progress"], "64/64");
+    let passed_at = |link| -> jiff::Timestamp {
+        serde_json::from_value(status["targets"][link]["passedAt"].clone()).unwrap()
+    };
+    assert!((0..64_usize).map(passed_at).is_sorted());
+}

@@ -1,0 +1,61 @@
+//! What a wait can say about single resources, with and without their health in the Application.
+
+use testbed::manifests::deployment;
+use testbed::{App, ArgoCd, Cluster, ControllerBuilder, Options, Scenario, Wait, json};
+
+use crate::{BINARY, scenario};
+
+/// A Degraded app whose Deployment `api` runs and whose Deployment `worker` does not.
+fn half_broken_app(s: &Scenario) -> App {
+    let commit = s.push(
+        "web",
+        &[deployment("api", "v1"), deployment("worker", "v1")],
+    );
+    let app = s.app("web").auto_sync().create();
+    s.deployment("api").runs("v1");
+    s.deployment("worker").degrades("v1");
+    app.reports("Synced", "Degraded", &commit);
+    app
+}
+
+fn wait_for_api(s: &Scenario, app: &App) -> Wait {
+    let target = json!({"name": app, "resources": [{"kind": "Deployment", "name": "api"}]});
+    s.wait(json!({"apps": [target], "failureGracePeriod": "0s"}))
+}
+
+#[test]
+fn without_it_a_filter_blocks_and_names_the_setting_until_the_whole_app_is_healthy() {
+    let s = scenario();
+    let wait = wait_for_api(&s, &half_broken_app(&s));
+
+    wait.says("controller.resource.health.persist");
+    s.deployment("worker").runs("v1");
+
+    wait.succeeds();
+}
+
+#[test]
+fn with_it_a_filter_passes_and_a_failure_names_the_resource() {
+    let argocd = ArgoCd {
+        persist_resource_health: true,
+        application_sets: false,
+        ..ArgoCd::default()
+    };
+    let options = Options {
+        argocd: Some(argocd),
+        controller_manager: false,
+        ..Options::default()
+    };
+    let cluster = Cluster::start(options).unwrap();
+    cluster.install_wait_crd(BINARY);
+    let _controller = ControllerBuilder::new(&cluster, BINARY).start();
+    let s = Scenario::new(&cluster);
+    let app = half_broken_app(&s);
+
+    wait_for_api(&s, &app).succeeds();
+
+    let whole = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "0s"}));
+    whole
+        .fails("Degraded")
+        .mentions(&format!("Deployment {}/worker", s.namespace));
+}
