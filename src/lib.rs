@@ -15,6 +15,8 @@ pub mod api;
 #[doc(hidden)]
 pub mod argo;
 #[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
 pub mod cluster;
 #[doc(hidden)]
 pub mod controller;

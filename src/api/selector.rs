@@ -57,7 +57,7 @@ impl LabelSelector {
     }
 
     /// Whether every key and value is one that a label could have, and so is safe in a query.
-    pub(super) fn is_well_formed(&self) -> bool {
+    pub(crate) fn is_well_formed(&self) -> bool {
         let key = |key: &str| match key.split_once('/') {
             Some((prefix, name)) => is_word(prefix, 253) && is_word(name, 63),
             None => is_word(key, 63),

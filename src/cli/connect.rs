@@ -1,0 +1,167 @@
+//! Finds the cluster, as kubectl does.
+
+use std::{env, net::IpAddr, path::PathBuf, time::Duration};
+
+use kube::{
+    Config,
+    client::AuthError,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+
+use super::{Error, syntax};
+use crate::cluster::Cluster;
+
+/// kube's 30 s is too long to wait for the news that a cluster is out of reach.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The namespace [default: the context's, and for Applications Argo CD's]
+    #[arg(short, long, value_parser = syntax::namespace)]
+    pub namespace: Option<String>,
+    /// Where Applications are, unless something else says
+    #[arg(
+        long,
+        alias = "port-forward-namespace",
+        env = "ARGO_WAIT_ARGOCD_NAMESPACE",
+        default_value = "argocd",
+        value_name = "NAMESPACE",
+        value_parser = syntax::namespace
+    )]
+    pub argocd_namespace: String,
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use [default: the current one]
+    #[arg(long, alias = "kube-context", value_name = "NAME")]
+    context: Option<String>,
+}
+
+pub struct Connected {
+    pub cluster: Cluster,
+    pub server: String,
+    pub namespace: String,
+}
+
+impl Connection {
+    /// Prepares a client. It runs a credential plugin, but sends nothing to the cluster yet.
+    pub async fn open(&self) -> Result<Connected, Error> {
+        let mut config = self.config().await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let url = &config.cluster_url;
+        let port = url.port().map(|port| format!(":{port}"));
+        Ok(Connected {
+            server: format!(
+                "{}{}",
+                url.host().unwrap_or_default(),
+                port.unwrap_or_default()
+            ),
+            namespace: (self.namespace.clone()).unwrap_or_else(|| config.default_namespace.clone()),
+            cluster: Cluster::connect(config).map_err(unusable_credentials)?,
+        })
+    }
+
+    async fn config(&self) -> Result<Config, Error> {
+        let paths = self.paths();
+        let mut merged = None;
+        for path in &paths {
+            if self.kubeconfig.is_some() || path.exists() {
+                let next = Kubeconfig::read_from(path).map_err(unusable_kubeconfig)?;
+                let so_far: Kubeconfig = merged.take().unwrap_or_default();
+                merged = Some(so_far.merge(next).map_err(unusable_kubeconfig)?);
+            }
+        }
+        match merged {
+            Some(kubeconfig) => self.config_from(kubeconfig).await,
+            None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                Config::incluster().map_err(|error| {
+                    Error::new(format!("cannot use the pod's service account: {error}"))
+                })
+            }
+            None => {
+                let tried: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                let error = format!("no cluster: found no kubeconfig at {}", tried.join(" or "));
+                Err(Error::new(error).advise("pass --kubeconfig, or set KUBECONFIG"))
+            }
+        }
+    }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        match (&self.kubeconfig, env::var_os("KUBECONFIG")) {
+            (Some(path), _) => vec![path.clone()],
+            (None, Some(list)) if !list.is_empty() => env::split_paths(&list).collect(),
+            (None, _) => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
+        }
+    }
+
+    async fn config_from(&self, kubeconfig: Kubeconfig) -> Result<Config, Error> {
+        let wanted = (self.context.as_ref()).or(kubeconfig.current_context.as_ref());
+        let contexts = &kubeconfig.contexts;
+        let Some(context) = contexts.iter().find(|known| Some(&known.name) == wanted) else {
+            let problem = match wanted.filter(|name| !name.is_empty()) {
+                Some(name) => format!("the kubeconfig has no context {name:?}"),
+                None => "the kubeconfig has no current context".into(),
+            };
+            let names = crate::text::some_of(contexts.iter().map(|context| &context.name));
+            return Err(match contexts[..] {
+                [] => Error::new(problem),
+                _ => Error::new(problem).advise(&format!("pass --context with one of {names}")),
+            });
+        };
+        let has_own_proxy = (kubeconfig.clusters.iter())
+            .filter(|named| Some(&named.name) == context.context.as_ref().map(|own| &own.cluster))
+            .any(|named| named.cluster.iter().any(|own| own.proxy_url.is_some()));
+        let options = KubeConfigOptions {
+            context: Some(context.name.clone()),
+            ..KubeConfigOptions::default()
+        };
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .map_err(unusable_kubeconfig)?;
+        // kubectl never sends loopback traffic to the proxy in HTTPS_PROXY.
+        if !has_own_proxy && config.cluster_url.host().is_some_and(is_loopback) {
+            config.proxy_url = None;
+        }
+        Ok(config)
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+}
+
+fn unusable_kubeconfig(error: KubeconfigError) -> Error {
+    match error {
+        // The full error quotes the lines around it, and with them a token or a key.
+        KubeconfigError::Parse(error) => {
+            let line = error.location().map(|at| format!(" at line {}", at.line()));
+            Error::new(format!(
+                "the kubeconfig is malformed{}",
+                line.unwrap_or_default()
+            ))
+        }
+        other => Error::new(other),
+    }
+}
+
+fn unusable_credentials(error: kube::Error) -> Error {
+    match error {
+        // In full, these two would show the plugin's output, which can hold a token.
+        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
+            let statement = format!("the credential plugin {cmd} failed ({})", out.status);
+            Error::new(crate::text::detailed(
+                statement,
+                &String::from_utf8_lossy(&out.stderr),
+            ))
+        }
+        kube::Error::Auth(AuthError::AuthExecParse(_)) => {
+            Error::new("the kubeconfig's credential plugin printed no valid ExecCredential")
+        }
+        kube::Error::Auth(AuthError::AuthExecStart(error)) => Error::new(format!(
+            "cannot start the kubeconfig's credential plugin: {error}"
+        )),
+        other => Error::new(format!("cannot use the kubeconfig: {other}")),
+    }
+}

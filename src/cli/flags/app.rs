@@ -1,0 +1,241 @@
+//! The flags of `argo-wait app`, with those that a line from `argocd app wait` brings along.
+
+use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
+use crate::api::{
+    AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, SourcePin, SyncSpec,
+    WantedHealth, WantedSync,
+};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  argo-wait app guestbook --revision \"$(git rev-parse HEAD)\"
+  argo-wait app guestbook --start-sync --prune --timeout 10m
+  argo-wait app platform --recursive
+  argo-wait app -l team=shop --health --resource '!batch:Job:*'
+  argo-wait app guestbook --stable-for 1m --dry-run > wait.yaml")]
+pub struct AppArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// The Applications' namespace [default: --namespace, or else Argo CD's]
+    #[arg(short = 'N', long, value_name = "NAMESPACE", value_parser = syntax::namespace)]
+    app_namespace: Option<String>,
+    /// What must be running: a commit SHA, chart version or digest, or the tag or branch that the
+    /// app must track [default: the latest]
+    #[arg(long)]
+    revision: Option<String>,
+    /// For an app with several sources: REVISION[,repoURL=URL][,chart=NAME]; repeatable
+    #[arg(long = "source", value_name = "PIN", value_parser = syntax::source)]
+    sources: Vec<SourcePin>,
+    /// Also wait for every Application below, through ApplicationSets too
+    #[arg(long)]
+    recursive: bool,
+    /// What to wait for
+    #[arg(
+        long,
+        value_name = "STATE",
+        default_value = "ready",
+        ignore_case = true
+    )]
+    until: AppUntil,
+    /// The health to wait for [default: healthy]
+    #[arg(long, value_name = "STATUS", ignore_case = true, conflicts_with_all = ["health", "suspended", "degraded"])]
+    health_status: Option<WantedHealth>,
+    /// The sync status to wait for [default: synced]
+    #[arg(
+        long,
+        value_name = "STATUS",
+        ignore_case = true,
+        conflicts_with = "sync"
+    )]
+    sync_status: Option<WantedSync>,
+    /// How to make Argo CD look. None never writes, and trusts its last comparison
+    #[arg(
+        long,
+        value_name = "MODE",
+        default_value = "normal",
+        ignore_case = true
+    )]
+    refresh: RefreshMode,
+    /// Judge only GROUP:KIND:[NAMESPACE/]NAME, or with a leading ! all but that; repeatable
+    #[arg(long = "resource", value_name = "RESOURCE", value_parser = syntax::choice)]
+    resources: Vec<syntax::Choice>,
+    /// Leave GROUP:KIND:[NAMESPACE/]NAME out of what is judged; repeatable
+    #[arg(long = "ignore-resource", value_name = "RESOURCE", value_parser = syntax::resource)]
+    ignore_resources: Vec<ResourceFilter>,
+    #[command(flatten)]
+    syncing: Syncing,
+    #[command(flatten)]
+    conditions: Conditions,
+    #[command(flatten)]
+    transport: Transport,
+    #[command(flatten)]
+    clocks: Clocks,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Starting a sync")]
+#[group(requires = "start_sync")]
+struct Syncing {
+    /// Sync each named app once, then wait for it
+    #[arg(long)]
+    start_sync: bool,
+    /// Delete resources that are gone from the source
+    #[arg(long)]
+    prune: bool,
+    /// Sync only GROUP:KIND:[NAMESPACE/]NAME, without hooks; repeatable
+    #[arg(long = "sync-resource", value_name = "RESOURCE", value_parser = syntax::resource)]
+    sync_resources: Vec<ResourceFilter>,
+    /// Delete and recreate resources that cannot be patched
+    #[arg(long)]
+    force: bool,
+    /// Add a sync option to the app's own, such as ServerSideApply=true; repeatable
+    #[arg(long = "sync-option", value_name = "OPTION")]
+    sync_options: Vec<String>,
+    /// Deploy this revision in place of the tracked one
+    #[arg(long, value_name = "REVISION")]
+    override_revision: Option<String>,
+}
+
+impl Syncing {
+    fn spec(&self) -> Option<SyncSpec> {
+        self.start_sync.then(|| SyncSpec {
+            prune: self.prune,
+            resources: Some(self.sync_resources.clone()).filter(|chosen| !chosen.is_empty()),
+            force: self.force,
+            options: self.sync_options.clone(),
+            override_revision: self.override_revision.clone(),
+        })
+    }
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "As in argocd app wait (with any of these, only they are required)")]
+struct Conditions {
+    /// Wait for Healthy
+    #[arg(long)]
+    health: bool,
+    /// Wait for Synced. This starts no sync
+    #[arg(long)]
+    sync: bool,
+    /// Wait for a running operation to end, as every wait does
+    #[arg(long)]
+    operation: bool,
+    /// Wait for hydration, as every wait does
+    #[arg(long)]
+    hydrated: bool,
+    /// Wait for Suspended, or with --health for either
+    #[arg(long)]
+    suspended: bool,
+    /// Wait for Degraded
+    #[arg(long)]
+    degraded: bool,
+    /// Wait until the app is gone
+    #[arg(long, conflicts_with = "until")]
+    delete: bool,
+}
+
+impl Conditions {
+    fn wanted(&self) -> Result<(WantedHealth, WantedSync), Error> {
+        if self.delete || *self == Self::default() {
+            return Ok(Default::default());
+        }
+        let health = match (self.health, self.suspended, self.degraded) {
+            (false, false, false) => WantedHealth::Any,
+            (true, false, false) => WantedHealth::Healthy,
+            (false, true, false) => WantedHealth::Suspended,
+            (true, true, false) => WantedHealth::HealthyOrSuspended,
+            (false, false, true) => WantedHealth::Degraded,
+            (_, _, true) => {
+                let error = Error::new("--degraded cannot go with --health or --suspended");
+                return Err(error.advise(
+                    "leave it out: a Degraded app ends the wait anyway, with exit code 1, after --failure-grace-period",
+                ));
+            }
+        };
+        let sync = if self.sync {
+            WantedSync::Synced
+        } else {
+            WantedSync::Any
+        };
+        Ok((health, sync))
+    }
+}
+
+/// How `argocd` reaches its server. They have no effect here. `--server` is not among them, since
+/// to ignore it could be to judge another cluster's app.
+#[derive(Debug, clap::Args)]
+struct Transport {
+    #[arg(long, hide = true)]
+    core: bool,
+    #[arg(long, hide = true)]
+    grpc_web: bool,
+    #[arg(long, hide = true)]
+    insecure: bool,
+    #[arg(long, hide = true)]
+    plaintext: bool,
+    #[arg(long, hide = true)]
+    port_forward: bool,
+}
+
+impl AppArgs {
+    pub fn job(&self) -> Result<Job, Error> {
+        self.refuse_a_pasted_sync()?;
+        let (health, sync) = self.conditions.wanted()?;
+        let namespace = (self.app_namespace.as_ref()).or(self.shared.connection.namespace.as_ref());
+        let chosen = |ignored| {
+            let choices = self.resources.iter();
+            choices
+                .filter(move |choice| choice.ignored == ignored && !self.conditions.delete)
+                .map(|choice| choice.filter.clone())
+        };
+        let apps = self.target.picks("wait").into_iter().map(|pick| AppTarget {
+            name: pick.name,
+            selector: pick.selector,
+            namespace: pick.namespace.or(namespace.cloned()),
+            min_count: pick.min_count,
+            id: pick.id,
+            images: self.target.images.clone(),
+            until: if self.conditions.delete {
+                AppUntil::Deleted
+            } else {
+                self.until
+            },
+            revision: self.revision.clone(),
+            sources: self.sources.clone(),
+            refresh: self.refresh,
+            recursive: self.recursive,
+            resources: chosen(false).collect(),
+            ignore_resources: chosen(true).chain(self.ignore_resources.clone()).collect(),
+            sync: self.syncing.spec(),
+            ..AppTarget::default()
+        });
+        let spec = ApplicationWaitSpec {
+            apps: apps.collect(),
+            health_status: self.health_status.unwrap_or(health),
+            sync_status: self.sync_status.unwrap_or(sync),
+            ..ApplicationWaitSpec::default()
+        };
+        job_of(spec, &self.clocks, &self.shared)
+    }
+
+    /// A line from `argocd app sync` would mean something else here, and could deploy too much.
+    fn refuse_a_pasted_sync(&self) -> Result<(), Error> {
+        if self.target.starts_with("sync") {
+            return Err(Error::new("there is no command \"app sync\"").advise(
+                "argo-wait app NAME --start-sync, or NAMESPACE/sync for an app of that name",
+            ));
+        }
+        let syncs_all = self.syncing.start_sync && self.syncing.sync_resources.is_empty();
+        if syncs_all && !self.resources.is_empty() {
+            let error =
+                Error::new("--resource narrows what is judged, so the whole app would be synced");
+            return Err(error.advise(
+                "add --sync-resource to sync a part; to sync all and judge a part, use --ignore-resource or a manifest",
+            ));
+        }
+        Ok(())
+    }
+}

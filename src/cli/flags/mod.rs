@@ -1,0 +1,194 @@
+//! The flags of the commands that wait, and the specs that they stand for.
+
+mod app;
+mod rollout;
+
+use std::path::PathBuf;
+
+pub use app::AppArgs;
+pub use rollout::RolloutArgs;
+
+use super::{
+    Error, Job,
+    connect::Connection,
+    manifest,
+    output::Format,
+    syntax::{self, Name},
+};
+use crate::api::{ApplicationWaitSpec, GoDuration, LabelSelector};
+
+#[derive(Debug, clap::Args)]
+pub struct Shared {
+    /// Print the final status on standard output
+    #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
+    pub output: Option<Format>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Time (such as 90s or 1h30m, or a number of seconds)")]
+struct Clocks {
+    /// Give up after this long, or never with 0 [default: 15m]
+    #[arg(short, long, value_name = "TIME", value_parser = syntax::duration)]
+    timeout: Option<GoDuration>,
+    /// How long a fault that can heal, such as Degraded, must last to fail the wait [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = syntax::duration)]
+    failure_grace_period: Option<GoDuration>,
+    /// How long a target must hold without a break to pass [default: 0s]
+    #[arg(long, value_name = "TIME", value_parser = syntax::duration)]
+    stable_for: Option<GoDuration>,
+}
+
+impl Clocks {
+    fn set(&self, spec: &mut ApplicationWaitSpec) {
+        for (field, flag) in [
+            (&mut spec.timeout, &self.timeout),
+            (&mut spec.failure_grace_period, &self.failure_grace_period),
+            (&mut spec.stable_for, &self.stable_for),
+        ] {
+            *field = flag.clone().or(field.take());
+        }
+    }
+}
+
+/// What `app` and `rollout` have in common.
+#[derive(Debug, clap::Args)]
+pub struct TargetArgs {
+    /// NAME or NAMESPACE/NAME. One that does not exist yet is waited for
+    #[arg(value_name = "NAME", value_parser = syntax::name, required_unless_present = "selector")]
+    names: Vec<Name>,
+    /// Wait for all that match these labels, beside any that are named
+    #[arg(short = 'l', long, value_parser = syntax::selector)]
+    selector: Option<LabelSelector>,
+    /// How many the selector must match [default: 1]
+    #[arg(long, value_name = "N", requires = "selector")]
+    min_count: Option<i32>,
+    /// An image that must be running; repeatable
+    #[arg(long = "image", value_name = "IMAGE")]
+    images: Vec<String>,
+    /// Print the ApplicationWait that these flags stand for, and contact no cluster
+    #[arg(long, help_heading = "Output")]
+    pub dry_run: bool,
+}
+
+/// The fields that say which objects one target is about.
+#[derive(Default)]
+struct Pick {
+    name: Option<String>,
+    namespace: Option<String>,
+    id: Option<String>,
+    selector: Option<LabelSelector>,
+    min_count: Option<i32>,
+}
+
+impl TargetArgs {
+    /// Whether the line goes on as a peer's does, such as `app wait NAME`.
+    fn starts_with(&self, verb: &str) -> bool {
+        self.names.first().is_some_and(|first| {
+            first.namespace.is_none()
+                && first.name == verb
+                && (self.names.len() > 1 || self.selector.is_some())
+        })
+    }
+
+    fn picks(&self, peers_verb: &str) -> Vec<Pick> {
+        let mut names: Vec<&Name> = Vec::new();
+        for name in &self.names[usize::from(self.starts_with(peers_verb))..] {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let has_namesake = |name: &str| names.iter().filter(|other| other.name == name).count() > 1;
+        let named = names.iter().map(|Name { namespace, name }| Pick {
+            name: Some(name.clone()),
+            namespace: namespace.clone(),
+            id: (namespace.as_ref().filter(|_| has_namesake(name)))
+                .map(|namespace| format!("{namespace}.{name}")),
+            ..Pick::default()
+        });
+        let selected = self.selector.iter().map(|selector| Pick {
+            id: Some(slug(&selector.to_string())),
+            selector: Some(selector.clone()),
+            min_count: self.min_count,
+            ..Pick::default()
+        });
+        named.chain(selected).collect()
+    }
+}
+
+/// The words of `text`, as a name that Kubernetes takes.
+fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let mut slug = words.join("-").to_ascii_lowercase();
+    slug.truncate(63);
+    slug.trim_end_matches('-').into()
+}
+
+fn job_of(mut spec: ApplicationWaitSpec, clocks: &Clocks, shared: &Shared) -> Result<Job, Error> {
+    clocks.set(&mut spec);
+    let first = spec.targets().next().map(|target| target.id());
+    let name = slug(&format!("wait-for-{}", first.unwrap_or_default()));
+    Job::new(name, shared.connection.namespace.clone(), spec).map_err(|invalid| {
+        // The user wrote no manifest, so the path to the target would only confuse.
+        match invalid.field.split_once("].") {
+            Some((_, field)) => Error::new(format!("{field} {}", invalid.problem)),
+            None if invalid.field.ends_with(']') => Error::new(invalid.problem),
+            None => Error::new(invalid),
+        }
+    })
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  argo-wait run -f release.yaml --timeout 30m
+  helm template ./chart | argo-wait run -f -
+
+Other kinds in the file are skipped. Several waits run side by side. The time flags replace
+what the file says.")]
+pub struct RunArgs {
+    /// A YAML or JSON file of at most 4 MiB, or - for standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: PathBuf,
+    #[command(flatten)]
+    clocks: Clocks,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+impl RunArgs {
+    pub fn jobs(&self) -> Result<Vec<Job>, Error> {
+        let mut jobs = manifest::read(&self.filename)?;
+        for job in &mut jobs {
+            self.clocks.set(&mut job.spec);
+            if let Some((own, given)) = (job.namespace.as_ref())
+                .zip(self.shared.connection.namespace.as_ref())
+                .filter(|(own, given)| own != given)
+            {
+                let name = &job.name;
+                return Err(Error::new(format!(
+                    "the file puts {name} in namespace {own}, and --namespace says {given}"
+                )));
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  argo-wait follow release -n ci
+  argo-wait follow \"$(kubectl create -f wait.yaml -o name)\"")]
+pub struct FollowArgs {
+    /// NAME or NAMESPACE/NAME of the ApplicationWait
+    #[arg(value_parser = syntax::name)]
+    pub name: Name,
+    /// Stop following after this long, such as 90s. The wait itself goes on [default: no limit]
+    #[arg(short, long, value_name = "TIME", value_parser = syntax::duration)]
+    pub timeout: Option<GoDuration>,
+    #[command(flatten)]
+    pub shared: Shared,
+}

@@ -1,0 +1,59 @@
+//! The flags of `argo-wait rollout`.
+
+use super::{Clocks, Error, Job, Shared, TargetArgs, job_of};
+use crate::api::{ApplicationWaitSpec, RolloutTarget, RolloutUntil};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  argo-wait rollout web -n shop --image shop/web:1.8.0
+  argo-wait rollout web --until paused --step 1
+  argo-wait rollout -l team=shop --min-count 3 --stable-for 2m")]
+pub struct RolloutArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// Completed is fully promoted and available. Paused is at a pause, with the new pods ready
+    #[arg(
+        long,
+        value_name = "STATE",
+        default_value = "completed",
+        ignore_case = true
+    )]
+    until: RolloutUntil,
+    /// The index, from 0, of the canary pause step to wait for [default: any]
+    #[arg(long, value_name = "INDEX")]
+    step: Option<i32>,
+    /// The pod template hash that must be current
+    #[arg(long, value_name = "HASH")]
+    pod_hash: Option<String>,
+    /// The default of `kubectl argo rollouts status`, and all that this command does
+    #[arg(short, long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true"])]
+    watch: Option<String>,
+    #[command(flatten)]
+    clocks: Clocks,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+impl RolloutArgs {
+    pub fn job(&self) -> Result<Job, Error> {
+        let picks = self.target.picks("status").into_iter();
+        let rollouts = picks.map(|pick| RolloutTarget {
+            name: pick.name,
+            selector: pick.selector,
+            namespace: pick.namespace,
+            min_count: pick.min_count,
+            id: pick.id,
+            depends_on: Vec::new(),
+            images: self.target.images.clone(),
+            until: self.until,
+            step: self.step,
+            pod_hash: self.pod_hash.clone(),
+        });
+        let spec = ApplicationWaitSpec {
+            rollouts: rollouts.collect(),
+            ..ApplicationWaitSpec::default()
+        };
+        job_of(spec, &self.clocks, &self.shared)
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs waits in this process, on the same driver as the controller.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    num::NonZeroU32,
+    time::Duration,
+};
+
+use futures::future::{pending, try_join_all};
+use tokio::sync::{mpsc, watch};
+
+use super::{
+    Error, Exit, Job, Shared, feeds,
+    session::{News, Session},
+    view::Panel,
+};
+use crate::{
+    api::{Reason, TargetStatus},
+    driver::{self, Observer, Settings, Stored, Waits},
+    run::{Authority, Policy, Wait, WaitId},
+    time,
+    world::{Failure, FeedState},
+};
+
+const REFRESH_RATE: NonZeroU32 = NonZeroU32::new(20).unwrap();
+/// States that pass more quickly than this are not worth a line.
+const STORE_INTERVAL: Duration = Duration::from_millis(100);
+
+pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
+    let connected = shared.connection.open().await?;
+    let policy = Policy {
+        argocd_namespace: shared.connection.argocd_namespace.clone(),
+        authority: Authority::Caller,
+    };
+    let (sender, news) = mpsc::unbounded_channel();
+    let (mut panels, mut drivers) = (Vec::new(), Vec::new());
+    for (index, job) in jobs.into_iter().enumerate() {
+        let namespace = job.namespace.as_ref().unwrap_or(&connected.namespace);
+        let id = WaitId::new(namespace, &job.name);
+        let wait = Wait::new(id, &unique_id(), Ok(job.spec.clone()));
+        let settings = Settings {
+            feeds: feeds::narrowest(&wait, &job.spec, &policy),
+            policy: policy.clone(),
+            refresh_rate: REFRESH_RATE,
+            store_interval: STORE_INTERVAL,
+        };
+        panels.push(Panel::new(&wait, &policy, Default::default()));
+        let mut relay = Relay {
+            index,
+            sender: sender.clone(),
+            sync_refused: false,
+        };
+        let cluster = connected.cluster.clone();
+        drivers.push(async move {
+            let (_leader, leading) = watch::channel(true);
+            let waits = Waits::Local(Box::new(wait));
+            driver::drive(cluster, settings, waits, leading, &mut relay, pending()).await
+        });
+    }
+    let work = async {
+        try_join_all(drivers).await.map_err(Error::new)?;
+        pending().await
+    };
+    Session::new(panels, connected.server, shared.output)
+        .attend(news, work)
+        .await
+}
+
+/// It marks this run's syncs, so two CI jobs must never share one.
+fn unique_id() -> String {
+    let random = RandomState::new().hash_one(std::process::id());
+    format!("{:x}-{random:016x}", time::now().as_millisecond())
+}
+
+/// Passes on what one driver does.
+struct Relay {
+    index: usize,
+    sender: mpsc::UnboundedSender<News>,
+    sync_refused: bool,
+}
+
+impl Relay {
+    fn send(&self, news: News) {
+        // The session outlives the drivers.
+        let _ = self.sender.send(news);
+    }
+
+    fn explain(&self, refused: &TargetStatus) -> Error {
+        let error = Error::new(format!("{}: {}", refused.id, refused.message));
+        if self.sync_refused {
+            return error;
+        }
+        error.advise("pin a commit SHA or chart version with --revision, or pass --refresh none to trust Argo CD's last comparison")
+    }
+}
+
+impl Observer for Relay {
+    fn stored(&mut self, Stored { new, .. }: &Stored) {
+        // The controller waits for someone to mend its roles. A person would rather know now.
+        let mut targets = new.targets.iter();
+        let refused = targets.find(|target| target.reason == Some(Reason::Forbidden));
+        let error = refused.map(|target| self.explain(target));
+        self.send(News::Refusal(format!("writes of {}", self.index), error));
+        self.send(News::Status(self.index, Box::new((**new).clone())));
+    }
+
+    fn watch_changed(&mut self, name: &str, _kind: &'static str, state: &FeedState) {
+        self.send(News::Watch(name.into(), state.clone()));
+    }
+
+    fn answered(&mut self, verb: &'static str, result: Result<(), &Failure>) {
+        match verb {
+            "sync" => self.sync_refused = result.is_err_and(Failure::is_refusal),
+            "read" => {
+                let refusal = result.err().filter(|failure| failure.is_forbidden());
+                self.send(News::Read(refusal.cloned()));
+            }
+            _ => {}
+        }
+    }
+}

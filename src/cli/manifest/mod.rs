@@ -1,0 +1,257 @@
+//! Reads ApplicationWaits from files, as people and their tools save them.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use kube::Resource;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_saphyr::{NonFiniteFloatPolicy, UserMessageFormatter};
+
+use super::{Error, Job, output, syntax};
+use crate::{
+    api::{ApplicationWait, ApplicationWaitSpec},
+    text,
+};
+
+const MAX_MIB: usize = 4;
+const MAX_WAITS: usize = 64;
+/// Ample for anchors in a real manifest, and reached in milliseconds by one that explodes.
+const MAX_ALIAS_EVENTS: usize = 100_000;
+
+/// Enough of a document of any kind to tell whether it is ours.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Head {
+    api_version: Option<String>,
+    kind: Option<String>,
+    items: Option<Vec<Head>>,
+}
+
+/// An ApplicationWait, or a list of them.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Document {
+    api_version: String,
+    kind: String,
+    metadata: Option<Metadata>,
+    spec: Option<ApplicationWaitSpec>,
+    items: Option<Vec<Document>>,
+    #[serde(rename = "status")]
+    _status: Option<IgnoredAny>,
+}
+
+/// Names what it ignores, so that a misspelt `namespace` cannot send a wait to another one.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Metadata {
+    name: Option<String>,
+    generate_name: Option<String>,
+    namespace: Option<String>,
+    annotations: IgnoredAny,
+    creation_timestamp: IgnoredAny,
+    deletion_grace_period_seconds: IgnoredAny,
+    deletion_timestamp: IgnoredAny,
+    finalizers: IgnoredAny,
+    generation: IgnoredAny,
+    labels: IgnoredAny,
+    managed_fields: IgnoredAny,
+    owner_references: IgnoredAny,
+    resource_version: IgnoredAny,
+    self_link: IgnoredAny,
+    uid: IgnoredAny,
+    r#continue: IgnoredAny,
+}
+
+#[derive(Debug, Default)]
+struct Contents {
+    jobs: Vec<Job>,
+    other_kinds: Vec<String>,
+}
+
+/// Reads the waits in a file, or with `-` on standard input.
+pub fn read(path: &Path) -> Result<Vec<Job>, Error> {
+    let (name, bytes) = if path == "-" {
+        ("standard input".into(), load(io::stdin()))
+    } else {
+        (path.to_string_lossy(), File::open(path).and_then(load))
+    };
+    let contents = bytes
+        .map_err(|error| error.to_string())
+        .and_then(|bytes| parse(&bytes))
+        .map_err(|problem| Error::new(format!("{name}: {problem}")))?;
+    if !contents.other_kinds.is_empty() {
+        let kinds = super::outcome::safe(&text::some_of(&contents.other_kinds));
+        output::tell(&format!(
+            "Skipping other kinds, which are not applied: {kinds}"
+        ));
+    }
+    Ok(contents.jobs)
+}
+
+fn load(source: impl Read) -> io::Result<Vec<u8>> {
+    let (mut bytes, limit) = (Vec::new(), MAX_MIB << 20);
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!(
+            "larger than the limit of {MAX_MIB} MiB"
+        )));
+    }
+    Ok(bytes)
+}
+
+fn parse(bytes: &[u8]) -> Result<Contents, String> {
+    let text = decode(bytes)?;
+    // A document's kind can come after its spec, so it takes one pass to know how to read each.
+    let (mut for_heads, mut for_documents) = (text.as_bytes(), text.as_bytes());
+    let heads: Result<Vec<Head>, _> = documents(&mut for_heads).collect();
+    let mut documents = documents::<Document>(&mut for_documents);
+    let mut contents = Contents::default();
+    for head in heads? {
+        let document = documents
+            .next()
+            .ok_or("it ends in the middle of a document")?;
+        match head.other_kind()? {
+            Some(kind) if contents.other_kinds.contains(&kind) => {}
+            Some(kind) => contents.other_kinds.push(kind),
+            None => document?.add_to(&mut contents.jobs)?,
+        }
+    }
+    if contents.jobs.is_empty() {
+        let others = text::some_of(&contents.other_kinds);
+        let only = if others.is_empty() { "" } else { ", only " };
+        return Err(format!("it holds no ApplicationWait{only}{others}"));
+    }
+    Ok(contents)
+}
+
+/// UTF-8, or the UTF-16 that PowerShell writes.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+        text.ok()
+            .filter(|_| rest.is_empty())
+            .ok_or("it is not valid UTF-16; save it as UTF-8")
+    };
+    let text = match bytes {
+        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, _, ..] => utf16(u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.into()).map_err(|error| {
+            let valid = &bytes[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|byte| *byte == b'\n').count();
+            format!("line {line} is not valid UTF-8; save the file as UTF-8")
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// A scalar is read by the type of its field, so a revision such as `1.10` stays as it was typed.
+fn documents<'a, T: DeserializeOwned + 'a>(
+    text: &'a mut &[u8],
+) -> impl Iterator<Item = Result<T, String>> {
+    let mut options = serde_saphyr::options! {
+        with_snippet: false,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+    };
+    options.alias_limits.max_total_replayed_events = MAX_ALIAS_EVENTS;
+    serde_saphyr::read_with_options(text, options).map(|read| read.map_err(|error| explain(&error)))
+}
+
+fn explain(error: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::{
+        AliasError, AliasReplayLimitExceeded, SerdeUnknownField, SerdeUnknownVariant,
+    };
+    let (what, found, known, at) = match error.without_snippet() {
+        AliasError { error, .. } => return explain(error),
+        AliasReplayLimitExceeded { .. } => {
+            return format!("its aliases expand to more than {MAX_ALIAS_EVENTS} items");
+        }
+        SerdeUnknownField {
+            field,
+            expected,
+            location,
+        } => ("field", field, expected, location),
+        SerdeUnknownVariant {
+            variant,
+            expected,
+            location,
+        } => ("value", variant, expected, location),
+        other => return other.render_with_formatter(&UserMessageFormatter),
+    };
+    let found = text::plain(found, 64);
+    let likeness = |name: &str| strsim::jaro_winkler(&found.to_lowercase(), &name.to_lowercase());
+    let nearest = known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let hint = match nearest {
+        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean {nearest:?}?"),
+        Some(nearest) => format!("the nearest is {nearest:?}, of {}", known.join(", ")),
+        None => "none is expected here".into(),
+    };
+    format!("line {}: unknown {what} {found:?}; {hint}", at.line())
+}
+
+impl Head {
+    /// Either of `apiVersion` and `kind` makes a document ours, so that a slip in the other is
+    /// reported and no wait is skipped.
+    fn other_kind(&self) -> Result<Option<String>, String> {
+        let group = format!("{}/", ApplicationWait::group(&()));
+        let in_group =
+            (self.api_version.as_ref()).is_some_and(|version| version.starts_with(&group));
+        match (self.kind.as_deref(), &self.items) {
+            (None, _) => Ok(None),
+            (Some("List"), items) => {
+                let mut kinds = items.iter().flatten().map(Self::other_kind);
+                match kinds.find_map(Result::transpose).transpose()? {
+                    Some(kind) => Err(format!(
+                        "a List may hold only ApplicationWaits, not a {kind}"
+                    )),
+                    None => Ok(None),
+                }
+            }
+            (Some(kind), _) if in_group || kind == ApplicationWait::kind(&()) => Ok(None),
+            (Some(kind), _) => Ok(Some(kind.into())),
+        }
+    }
+}
+
+impl Document {
+    fn add_to(self, jobs: &mut Vec<Job>) -> Result<(), String> {
+        if matches!(self.kind.as_str(), "List" | "ApplicationWaitList") {
+            let mut items = self.items.into_iter().flatten();
+            return items.try_for_each(|item| item.add_to(jobs));
+        }
+        for (field, found, wanted) in [
+            (
+                "apiVersion",
+                self.api_version,
+                ApplicationWait::api_version(&()),
+            ),
+            ("kind", self.kind, ApplicationWait::kind(&())),
+        ] {
+            if found != wanted {
+                return Err(format!("{field} must be {wanted}, not {found:?}"));
+            }
+        }
+        if jobs.len() == MAX_WAITS {
+            return Err(format!("it holds more than {MAX_WAITS} ApplicationWaits"));
+        }
+        let metadata = self.metadata.unwrap_or_default();
+        let name = metadata.name.or(metadata.generate_name);
+        let name = text::plain(name.as_deref().unwrap_or("wait").trim_end_matches('-'), 253);
+        let namespace = metadata.namespace.filter(|namespace| !namespace.is_empty());
+        let namespace = namespace.as_deref().map(syntax::namespace).transpose()?;
+        let job = Job::new(name.clone(), namespace, self.spec.unwrap_or_default());
+        jobs.push(job.map_err(|invalid| format!("{name}: {invalid}"))?);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,116 @@
+//! The command line: the second host of the driver, and the entry to every subcommand.
+//!
+//! [`flags`] and [`manifest`] make [`Job`]s. [`local`] runs them and [`follow`] watches a stored
+//! one. Both send news to a [`session`], which shows it in a [`view`] and decides when it is over.
+
+mod access;
+mod connect;
+mod feeds;
+mod flags;
+mod follow;
+mod job;
+mod local;
+mod manifest;
+mod outcome;
+mod output;
+mod session;
+mod syntax;
+mod view;
+
+use std::{path::Path, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use tokio::runtime::Builder;
+
+use crate::{api, controller};
+use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared};
+use job::Job;
+use outcome::{Error, Exit};
+
+const EXAMPLES: &str = "\
+Examples:
+  argo-wait app guestbook --revision 4f2a9c1    Wait until a commit is running
+  argo-wait app guestbook --start-sync          Sync it first
+  argo-wait rollout web -n shop --until paused  Wait for a canary's pause
+  argo-wait run -f release.yaml                 Run several targets in order
+
+Exit codes:
+  0 succeeded, 1 failed, 2 wrong usage or no access to the cluster, 3 timed out";
+
+/// Wait until Argo CD Applications and Argo Rollouts are really running
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+enum Command {
+    /// Wait for Argo CD Applications
+    App(Box<AppArgs>),
+    /// Wait for Argo Rollouts
+    Rollout(Box<RolloutArgs>),
+    /// Run the ApplicationWaits in a manifest, with nothing installed in the cluster
+    Run(RunArgs),
+    /// Show an ApplicationWait that the controller runs, and exit with its outcome
+    Follow(FollowArgs),
+    /// Run the ApplicationWaits that are stored in a cluster
+    Controller(Box<controller::Args>),
+    /// Print the CustomResourceDefinition
+    Crd,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(argo-wait completion bash)")]
+    Completion { shell: clap_complete::Shell },
+}
+
+/// Runs the program with this process's arguments.
+pub fn main() -> ExitCode {
+    let exit = parse().execute().unwrap_or_else(|error| {
+        output::tell(&format!("argo-wait: {error}"));
+        Exit::Unable
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn parse() -> Command {
+    let mut command = Command::command();
+    let program = std::env::args_os().next().unwrap_or_default();
+    if Path::new(&program).ends_with("kubectl-argo_wait") {
+        command = command.bin_name("kubectl argo-wait");
+    }
+    Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+impl Command {
+    fn execute(self) -> Result<Exit, Error> {
+        match self {
+            Self::App(args) => run_or_print(args.job()?, args.target.dry_run, &args.shared),
+            Self::Rollout(args) => run_or_print(args.job()?, args.target.dry_run, &args.shared),
+            Self::Run(args) => in_foreground(local::run(args.jobs()?, &args.shared)),
+            Self::Follow(args) => in_foreground(follow::run(&args)),
+            Self::Controller(args) => {
+                let mut builder = Builder::new_multi_thread();
+                let runtime = builder.worker_threads(2).enable_all().build()?;
+                let result = runtime.block_on(controller::run(*args));
+                result.map(|()| Exit::Succeeded).map_err(Error::new)
+            }
+            Self::Crd => output::print(api::crd_yaml().as_bytes()),
+            Self::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "argo-wait", &mut script);
+                output::print(&script)
+            }
+        }
+    }
+}
+
+fn run_or_print(job: Job, dry_run: bool, shared: &Shared) -> Result<Exit, Error> {
+    if !dry_run {
+        return in_foreground(local::run(vec![job], shared));
+    }
+    let format = shared.output.unwrap_or(output::Format::Yaml);
+    output::print(format.render(&[job.manifest()])?.as_bytes())
+}
+
+fn in_foreground(work: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Error> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A shutdown would wait for a list or a name lookup that nobody needs any more.
+    std::mem::forget(runtime);
+    result
+}

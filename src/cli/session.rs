@@ -1,0 +1,132 @@
+//! Shows the news of some waits, until all have ended or there is no point in going on.
+
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+    time::MissedTickBehavior,
+};
+
+use super::{
+    Error, Exit,
+    access::Access,
+    outcome::Ending,
+    output::{self, Format},
+    view::{Panel, View},
+};
+use crate::{
+    api::ApplicationWaitStatus,
+    world::{Failure, FeedState},
+};
+
+pub enum News {
+    Status(usize, Box<ApplicationWaitStatus>),
+    /// The one wait that is followed. Its spec can change too.
+    Panel(Box<Panel>),
+    Watch(String, FeedState),
+    /// A read has ended, with its refusal if it met one.
+    Read(Option<Failure>),
+    /// Something that a wait needs is refused, or no longer.
+    Refusal(String, Option<Error>),
+}
+
+pub struct Session {
+    panels: Vec<Panel>,
+    access: Access,
+    view: View,
+    format: Option<Format>,
+}
+
+impl Session {
+    pub fn new(panels: Vec<Panel>, server: String, format: Option<Format>) -> Self {
+        Self {
+            panels,
+            access: Access::new(server),
+            view: View::for_stderr(),
+            format: format.filter(|format| *format != Format::Wide),
+        }
+    }
+
+    /// Polls `work`, which sends the `news`, and reports how it all ended.
+    pub async fn attend(
+        mut self,
+        news: mpsc::UnboundedReceiver<News>,
+        work: impl Future<Output = Result<Ending, Error>>,
+    ) -> Result<Exit, Error> {
+        let ending = self.watch(news, work).await;
+        self.view.close(&self.panels, &ending);
+
+        let statuses = self.panels.into_iter().map(|panel| panel.status);
+        let statuses: Vec<_> = statuses
+            .map(ApplicationWaitStatus::with_conditions)
+            .collect();
+        let mut exits = statuses.iter().filter_map(Exit::of);
+        let exit = match ending? {
+            Some(ending) => ending.exit,
+            None => (exits.find(|exit| *exit != Exit::Succeeded)).unwrap_or(Exit::Succeeded),
+        };
+        if let Some(format) = self.format {
+            output::print(format.render(&statuses)?.as_bytes())?;
+        }
+        Ok(exit)
+    }
+
+    async fn watch(
+        &mut self,
+        mut news: mpsc::UnboundedReceiver<News>,
+        work: impl Future<Output = Result<Ending, Error>>,
+    ) -> Result<Option<Ending>, Error> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut work = pin!(work);
+        let mut ticks = tokio::time::interval(self.view.frame().unwrap_or(Duration::from_secs(1)));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let stopped = |exit, word| {
+            let cause = format!("{word} before the verdict");
+            Ok(Ending { exit, cause })
+        };
+        let ending = loop {
+            if self.is_over() {
+                return Ok(None);
+            }
+            self.access.check(Instant::now())?;
+            self.view.show(&self.panels, self.access.trouble());
+            tokio::select! {
+                biased;
+                Some(news) = news.recv() => self.hear(news),
+                _ = interrupt.recv() => break stopped(Exit::Interrupted, "Interrupted"),
+                _ = terminate.recv() => break stopped(Exit::Terminated, "Terminated"),
+                ending = &mut work => break ending,
+                _ = ticks.tick() => {}
+            }
+        };
+        // The work's last news may hold the verdict after all.
+        while let Ok(news) = news.try_recv() {
+            self.hear(news);
+        }
+        ending.map(|ending| Some(ending).filter(|_| !self.is_over()))
+    }
+
+    fn is_over(&self) -> bool {
+        let mut panels = self.panels.iter();
+        panels.all(|panel| panel.status.phase.is_final())
+    }
+
+    fn hear(&mut self, news: News) {
+        let now = Instant::now();
+        match news {
+            News::Status(index, status) => self.panels[index].status = *status,
+            News::Panel(panel) => self.panels = vec![*panel],
+            News::Watch(name, state) => self.access.watch_changed(name, state, now),
+            News::Read(refusal) => {
+                let error = refusal.map(|failure| self.access.explain("read a target", &failure));
+                self.access.refused("reads".into(), error, now);
+            }
+            News::Refusal(what, error) => self.access.refused(what, error, now),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The values of flags, in the notations of `kubectl` and `argocd`.
+
+use clap::{ValueEnum, builder::PossibleValue};
+
+use crate::api::{
+    AppUntil, GoDuration, LabelSelector, Operator, ParseDurationError, RefreshMode, Requirement,
+    ResourceFilter, RolloutUntil, SourcePin, WantedHealth, WantedSync,
+};
+
+/// Lets a flag take a field's values, in kebab case or as a manifest spells them.
+macro_rules! choices {
+    ($($type:ty { $($variant:ident = $name:literal),+ })+) => {$(
+        impl ValueEnum for $type {
+            fn value_variants<'a>() -> &'a [Self] {
+                &[$(Self::$variant),+]
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(match self {
+                    $(Self::$variant => PossibleValue::new($name).alias(stringify!($variant))),+
+                })
+            }
+        }
+    )+};
+}
+
+choices! {
+    WantedHealth {
+        Healthy = "healthy", Suspended = "suspended", HealthyOrSuspended = "healthy-or-suspended",
+        Degraded = "degraded", Any = "any"
+    }
+    WantedSync { Synced = "synced", Any = "any" }
+    RefreshMode { Normal = "normal", Hard = "hard", None = "none" }
+    AppUntil { Ready = "ready", Deleted = "deleted" }
+    RolloutUntil { Completed = "completed", Paused = "paused", PausedOrCompleted = "paused-or-completed" }
+}
+
+/// Go's form, or a bare number of seconds.
+pub fn duration(text: &str) -> Result<GoDuration, ParseDurationError> {
+    if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        format!("{text}s").parse()
+    } else {
+        text.parse()
+    }
+}
+
+/// It goes into URLs, so nothing else may pass.
+pub fn namespace(text: &str) -> Result<String, String> {
+    label_of(text, 63, "-").ok_or_else(|| {
+        format!("{text:?} is no namespace: use up to 63 lower-case letters, digits and dashes")
+    })
+}
+
+fn label_of(text: &str, limit: usize, marks: &str) -> Option<String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let valid = text.len() <= limit
+        && text.starts_with(plain)
+        && text.ends_with(plain)
+        && text.chars().all(|c| plain(c) || marks.contains(c));
+    valid.then(|| text.into())
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+/// `NAME`, `NAMESPACE/NAME`, or `KIND.GROUP/NAME` as `kubectl -o name` prints it.
+pub fn name(text: &str) -> Result<Name, String> {
+    const KINDS: [&str; 4] = [
+        "application.argoproj.io",
+        "rollout.argoproj.io",
+        "applicationwait.argo-wait.dev",
+        "appwait",
+    ];
+    let (namespace, name) = match text.split_once('/') {
+        Some((kind, name)) if KINDS.contains(&kind) => (None, name),
+        Some((prefix, name)) => (Some(namespace(prefix)?), name),
+        None => (None, text),
+    };
+    let name = label_of(name, 253, "-.")
+        .ok_or("a name has up to 253 lower-case letters, digits, dashes and dots")?;
+    Ok(Name { namespace, name })
+}
+
+/// What `kubectl -l` takes.
+pub fn selector(text: &str) -> Result<LabelSelector, String> {
+    let mut in_list = false;
+    let terms = text.split(|c| {
+        in_list = (in_list || c == '(') && c != ')';
+        c == ',' && !in_list
+    });
+    let mut selector = LabelSelector::default();
+    for term in terms.map(str::trim) {
+        match requirement(term) {
+            Requirement {
+                key,
+                operator: Operator::In,
+                mut values,
+            } if values.len() == 1 && !selector.match_labels.contains_key(&key) => {
+                selector.match_labels.insert(key, values.remove(0));
+            }
+            other => selector.match_expressions.push(other),
+        }
+    }
+    if selector.is_well_formed() {
+        Ok(selector)
+    } else {
+        Err("use terms such as team=shop, tier!=db, canary, !canary or 'env in (dev,test)', joined by commas".into())
+    }
+}
+
+/// What fits no form is taken for a key, which then fails the check of keys.
+fn requirement(term: &str) -> Requirement {
+    let listed = |word, operator| {
+        let (head, list) = term.strip_suffix(')')?.split_once('(')?;
+        let key = head.trim_end().strip_suffix(word)?;
+        (!list.trim().is_empty()).then(|| (key, operator, list.split(',').collect()))
+    };
+    let compared = |sign, operator| {
+        let (key, value) = term.split_once(sign)?;
+        Some((key, operator, vec![value]))
+    };
+    let (key, operator, values) = listed(" in", Operator::In)
+        .or_else(|| listed(" notin", Operator::NotIn))
+        .or_else(|| compared("!=", Operator::NotIn))
+        .or_else(|| compared("==", Operator::In))
+        .or_else(|| compared("=", Operator::In))
+        .or_else(|| Some((term.strip_prefix('!')?, Operator::DoesNotExist, vec![])))
+        .unwrap_or((term, Operator::Exists, vec![]));
+    Requirement {
+        key: key.trim().into(),
+        operator,
+        values: values.iter().map(|value| value.trim().into()).collect(),
+    }
+}
+
+/// `GROUP:KIND:[NAMESPACE/]NAME`. A blank group is the core group, and `*` is anything.
+pub fn resource(text: &str) -> Result<ResourceFilter, String> {
+    const FORM: &str = "use GROUP:KIND:NAME or GROUP:KIND:NAMESPACE/NAME, such as apps:Deployment:web or :Secret:*";
+    // The names of roles hold colons.
+    let [group, kind, object] = text.splitn(3, ':').collect::<Vec<_>>()[..] else {
+        return Err(FORM.into());
+    };
+    if group.starts_with('!') {
+        return Err("only --resource takes a leading !".into());
+    }
+    let (namespace, name) = object.split_once('/').unwrap_or(("", object));
+    let part = |part: &str| (!matches!(part, "" | "*")).then(|| part.to_owned());
+    Ok(ResourceFilter {
+        group: (group != "*").then(|| group.into()),
+        kind: part(kind),
+        namespace: part(namespace),
+        name: part(name),
+    })
+}
+
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub ignored: bool,
+    pub filter: ResourceFilter,
+}
+
+/// A [`resource`], which a leading `!` leaves out.
+pub fn choice(text: &str) -> Result<Choice, String> {
+    let rest = text.strip_prefix('!');
+    Ok(Choice {
+        ignored: rest.is_some(),
+        filter: resource(rest.unwrap_or(text))?,
+    })
+}
+
+/// `REVISION[,repoURL=URL][,chart=NAME]`.
+pub fn source(text: &str) -> Result<SourcePin, String> {
+    const FORM: &str = "use REVISION, REVISION,repoURL=URL or REVISION,chart=NAME";
+    let (mut revision, mut repo_url, mut chart) = (None, None, None);
+    for part in text.split(',') {
+        let (key, value) = part.split_once('=').unwrap_or(("revision", part));
+        let field = match key {
+            "revision" => &mut revision,
+            "repoURL" | "repo-url" => &mut repo_url,
+            "chart" => &mut chart,
+            _ => return Err(FORM.into()),
+        };
+        if field.replace(value.to_owned()).is_some() {
+            return Err(FORM.into());
+        }
+    }
+    Ok(SourcePin {
+        revision: revision.ok_or(FORM)?,
+        repo_url,
+        chart,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn selectors_take_every_form_that_kubectl_takes() {
+        for (typed, meant) in [
+            ("a=b, example.com/c == d", "a=b,example.com/c=d"),
+            ("a!=b", "a notin (b)"),
+            ("a in (b, c),d notin(e,f)", "a in (b,c),d notin (e,f)"),
+            ("a,!b", "a,!b"),
+            ("a=", "a="),
+            ("a=b,a=c", "a=b,a in (c)"),
+        ] {
+            assert_eq!(selector(typed).unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_broken_selector_never_selects_everything() {
+        for typed in ["", " ", ",", "a,", "=b", "a in ()", "a in (b", "a b", "a>1"] {
+            assert!(selector(typed).is_err(), "{typed:?}");
+        }
+    }
+
+    #[test]
+    fn resources_mean_what_they_mean_to_argocd() {
+        for (typed, meant) in [
+            (
+                ":Service:a",
+                json!({"group": "", "kind": "Service", "name": "a"}),
+            ),
+            ("*:Service:*", json!({"kind": "Service"})),
+            (
+                "apps:*:shop/*",
+                json!({"group": "apps", "namespace": "shop"}),
+            ),
+            ("*::system:a", json!({"name": "system:a"})),
+        ] {
+            assert_eq!(json!(resource(typed).unwrap()), meant);
+        }
+        assert!(resource("Service:a").is_err());
+        assert!(resource("!:Service:a").is_err());
+    }
+
+    #[test]
+    fn names_cannot_leave_their_place_in_a_url() {
+        for typed in ["", "..", "a/b/c", "../a", "a?b", "a,b", "/a", "A"] {
+            assert!(name(typed).is_err(), "{typed:?}");
+        }
+        assert_eq!(name("applicationwait.argo-wait.dev/a"), name("a"));
+    }
+}

@@ -1,0 +1,256 @@
+//! Progress for a terminal: a few lines that are drawn again in place.
+
+use std::time::{Duration, Instant};
+
+use console::{Term, measure_text_width, pad_str, truncate_str};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use jiff::Timestamp;
+
+use super::{Panel, clock, colour, panel::Row, retrying, style};
+use crate::{api::Phase, time, world::Failure};
+
+pub const FRAME: Duration = Duration::from_millis(100);
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// With less room than this beside a target, its message goes on lines of its own.
+const MESSAGE_ROOM: usize = 30;
+/// A message often ends with the remedy, so it gets more than one line where there is room.
+const MESSAGE_LINES: usize = 4;
+
+pub struct Live {
+    term: Term,
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Live {
+    pub fn new(term: Term) -> Self {
+        let target = ProgressDrawTarget::term_like_with_hz(Box::new(term.clone()), 20);
+        let style = ProgressStyle::with_template("{msg}").expect("a valid template");
+        Self {
+            term,
+            bar: ProgressBar::with_draw_target(None, target).with_style(style),
+            began: Instant::now(),
+        }
+    }
+
+    pub fn draw(&self, panels: &[Panel], trouble: Option<&Failure>) {
+        let (height, width) = self.term.size();
+        let turn = self.began.elapsed().as_millis() / FRAME.as_millis();
+        let screen = Screen {
+            // The last column is for the cursor, and the last row for what the user types.
+            width: usize::from(width).saturating_sub(1).max(1),
+            height: usize::from(height).saturating_sub(1).max(1),
+            spinner: SPINNER[turn as usize % SPINNER.len()],
+            now: time::now(),
+        };
+        self.bar
+            .set_message(screen.lines(panels, trouble).join("\n"));
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    /// Leaves the last frame standing, and moves below it.
+    pub fn keep(&self) {
+        self.bar.abandon();
+        crate::cli::output::tell("");
+    }
+}
+
+struct Screen {
+    width: usize,
+    height: usize,
+    spinner: &'static str,
+    now: Timestamp,
+}
+
+/// How much is shown of each target. The most that fits is chosen.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Detail {
+    OpenTargets,
+    Targets,
+    Blockers,
+    Messages,
+}
+
+impl Screen {
+    fn lines(&self, panels: &[Panel], trouble: Option<&Failure>) -> Vec<String> {
+        let mut lines = Vec::new();
+        for detail in [
+            Detail::Messages,
+            Detail::Blockers,
+            Detail::Targets,
+            Detail::OpenTargets,
+        ] {
+            let warning =
+                trouble.map(|trouble| style().red().apply_to(retrying(trouble)).to_string());
+            let panels = panels
+                .iter()
+                .flat_map(|panel| self.panel(panel, panels.len() > 1, detail));
+            lines = warning.into_iter().chain(panels).collect();
+            if lines.len() <= self.height {
+                break;
+            }
+        }
+        if lines.len() > self.height {
+            let hidden = lines.split_off(self.height - 1).len();
+            lines.push(format!("  and {hidden} more"));
+        }
+        let cut = |line: &String| truncate_str(line, self.width, "…").into_owned();
+        lines.iter().map(cut).collect()
+    }
+
+    fn panel(&self, panel: &Panel, named: bool, detail: Detail) -> Vec<String> {
+        let status = &panel.status;
+        let mut head = colour(status.phase)
+            .bold()
+            .apply_to(format!("{:?}", status.phase))
+            .to_string();
+        if named {
+            head = format!("{} {head}", panel.name);
+        }
+        if status.started_at.is_some() {
+            let progress = crate::cli::outcome::safe(&status.progress);
+            head += &format!(" {progress}  {}", clock(panel.used(self.now)));
+            if let Some(left) = panel.left(self.now).filter(|_| !status.phase.is_final()) {
+                head += &format!(", {} left", clock(left));
+            }
+        }
+        let mut lines = vec![head];
+        let mut rows = panel.rows();
+        if rows.is_empty() {
+            let message = Some(panel.message()).filter(|message| !message.is_empty());
+            lines.push(format!(
+                "{} {}",
+                self.spinner,
+                message.as_deref().unwrap_or("connecting")
+            ));
+        }
+        if detail == Detail::OpenTargets {
+            rows.retain(|row| matches!(row.phase, Phase::Waiting | Phase::Failed));
+        }
+        let widest =
+            |part: fn(&Row) -> &str| rows.iter().map(|row| measure_text_width(part(row))).max();
+        let reasons = widest(Row::word).unwrap_or(0);
+        let ids = widest(|row| &row.id)
+            .unwrap_or(0)
+            .min((self.width / 2).max(1));
+        for row in &rows {
+            lines.extend(self.row(row, [ids, reasons], detail));
+        }
+        lines
+    }
+
+    fn row(&self, row: &Row, [ids, reasons]: [usize; 2], detail: Detail) -> Vec<String> {
+        let mark = match row.phase {
+            Phase::Pending => "·",
+            Phase::Waiting => self.spinner,
+            Phase::Succeeded => "✓",
+            Phase::Failed => "✗",
+        };
+        let column = |text, width| pad_str(text, width, console::Alignment::Left, Some("…"));
+        let colour = colour(row.phase);
+        let head = format!(
+            "{} {}  {}  ",
+            colour.apply_to(mark),
+            column(&row.id, ids),
+            colour.apply_to(column(row.word(), reasons))
+        );
+        let indent = measure_text_width(&head);
+        let room = self.width.saturating_sub(indent);
+        let beneath = |indent: usize, text: &str| format!("{:indent$}{text}", "");
+        let mut lines = Vec::new();
+        if detail < Detail::Messages || row.phase != Phase::Waiting {
+            let message = if room >= MESSAGE_ROOM / 2 {
+                &row.message
+            } else {
+                ""
+            };
+            lines.push(format!("{head}{message}").trim_end().into());
+        } else if room >= MESSAGE_ROOM {
+            let mut message = wrap(&row.message, room).into_iter();
+            lines.push(head + &message.next().unwrap_or_default());
+            lines.extend(message.map(|line| beneath(indent, &line)));
+        } else {
+            lines.push(head.trim_end().into());
+            let message = wrap(&row.message, self.width.saturating_sub(2));
+            lines.extend(message.iter().map(|line| beneath(2, line)));
+        }
+        if detail >= Detail::Blockers {
+            let blockers = row.blockers.iter();
+            lines.extend(
+                blockers.map(|blocker| format!("  {} {blocker}", style().dim().apply_to("↳"))),
+            );
+        }
+        lines
+    }
+}
+
+/// Breaks `text` between words. The last line takes all the rest, and is cut when it is drawn.
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let full = lines.len() == MESSAGE_LINES;
+        match lines.last_mut() {
+            Some(line) if full || measure_text_width(line) + measure_text_width(word) < width => {
+                *line += " ";
+                *line += word;
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(width: usize, height: usize) -> Vec<String> {
+        let panel = Panel::example(
+            "{phase: Waiting, progress: 1/2, startedAt: '2030-01-01T00:00:00Z', targets: [
+               {id: db, kind: Application, phase: Succeeded, reason: Ready, message: Healthy at 4f2a9c1},
+               {id: root, kind: Application, phase: Waiting, reason: OutOfSync,
+                message: 'root > web: auto-sync is off, so sync it (1/3 ready)',
+                blockers: ['root > web: auto-sync is off, so sync it', 'root > api: 正在部署']}]}",
+        );
+        let screen = Screen {
+            width,
+            height,
+            spinner: "*",
+            now: "2030-01-01T00:01:05Z".parse().unwrap(),
+        };
+        let lines = screen.lines(&[panel], None).into_iter();
+        lines
+            .map(|line| console::strip_ansi_codes(&line).into())
+            .collect()
+    }
+
+    #[test]
+    fn a_target_has_its_line_and_a_tree_its_blockers_beneath() {
+        assert_eq!(
+            lines(79, 23),
+            [
+                "Waiting 1/2  1m05s, 13m55s left",
+                "✓ db    Ready      Healthy at 4f2a9c1",
+                "* root  OutOfSync  root > web: auto-sync is off, so sync it (1/3 ready)",
+                "  ↳ root > api: 正在部署",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_small_terminal_keeps_what_is_open() {
+        assert_eq!(lines(20, 2), ["Waiting 1/2  1m05s,…", "* root  OutOfSync"]);
+    }
+
+    #[test]
+    fn nothing_is_drawn_past_the_edge_of_any_terminal() {
+        for (width, height) in (1..90).flat_map(|width| (1..9).map(move |height| (width, height))) {
+            let lines = lines(width, height);
+            let fits = lines.iter().all(|line| measure_text_width(line) <= width);
+            assert!(fits && lines.len() <= height, "{width}x{height}: {lines:?}");
+        }
+    }
+}

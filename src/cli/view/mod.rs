@@ -1,0 +1,100 @@
+//! What the user sees on standard error: a live view on a terminal, and lines anywhere else.
+
+mod advice;
+mod live;
+mod log;
+mod panel;
+mod summary;
+
+use std::time::Duration;
+
+use console::{Style, Term};
+
+pub use panel::Panel;
+
+use super::{
+    outcome::{Ending, Error, Exit, safe},
+    output::tell,
+};
+use crate::{api::Phase, time, world::Failure};
+
+pub enum View {
+    Live(live::Live),
+    Log(log::Log),
+}
+
+impl View {
+    pub fn for_stderr() -> Self {
+        let term = Term::buffered_stderr();
+        if term.is_term() && !std::env::var("TERM").is_ok_and(|name| name == "dumb") {
+            Self::Live(live::Live::new(term))
+        } else {
+            // Not even CLICOLOR_FORCE puts escape codes into a log.
+            console::set_colors_enabled_stderr(false);
+            Self::Log(log::Log::default())
+        }
+    }
+
+    /// How often to call [`Self::show`] when nothing has changed.
+    pub fn frame(&self) -> Option<Duration> {
+        matches!(self, Self::Live(_)).then_some(live::FRAME)
+    }
+
+    pub fn show(&mut self, panels: &[Panel], trouble: Option<&Failure>) {
+        match self {
+            Self::Live(live) => live.draw(panels, trouble),
+            Self::Log(log) => log
+                .changes(panels, trouble)
+                .iter()
+                .for_each(|line| tell(line)),
+        }
+    }
+
+    /// Gives the terminal back, with the last screen. An error is for the caller to tell.
+    pub fn close(self, panels: &[Panel], ending: &Result<Option<Ending>, Error>) {
+        let early = ending.as_ref().ok().and_then(Option::as_ref);
+        let mut summarize = ending.is_ok();
+        match self {
+            // The echo of ^C may have moved the cursor, so clearing could miss a line.
+            Self::Live(live) if early.is_some_and(|early| early.exit == Exit::Interrupted) => {
+                live.keep();
+                summarize = false;
+            }
+            Self::Live(live) => live.clear(),
+            Self::Log(_) => {}
+        }
+        let summaries = summarize.then(|| summary::lines(panels, time::now()));
+        (summaries.into_iter().flatten())
+            .chain(early.map(|early| safe(&early.cause)))
+            .chain(summary::running_syncs(panels))
+            .for_each(|line| tell(&line));
+    }
+}
+
+fn style() -> Style {
+    Style::new().for_stderr()
+}
+
+fn colour(phase: Phase) -> Style {
+    match phase {
+        Phase::Pending => style().dim(),
+        Phase::Waiting => style().yellow(),
+        Phase::Succeeded => style().green(),
+        Phase::Failed => style().red(),
+    }
+}
+
+/// Such as `45s`, `2m05s` or `1h30m`.
+fn clock(length: Duration) -> String {
+    match length.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+fn retrying(trouble: &Failure) -> String {
+    safe(&format!(
+        "no contact with the cluster, trying again: {trouble}"
+    ))
+}

@@ -1,0 +1,107 @@
+//! The last screen: how each wait ended, what failed and what to try. Nothing here is cut short.
+
+use jiff::Timestamp;
+
+use super::{Panel, advice, clock, colour, style};
+use crate::{
+    api::{Phase, Reason, SyncPhase},
+    cli::outcome::safe,
+    text,
+};
+
+pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
+    let mut lines = Vec::new();
+    for panel in panels {
+        let status = &panel.status;
+        let verdict = match (status.phase, status.reason) {
+            (Phase::Succeeded, _) => "Succeeded".into(),
+            (Phase::Failed, Some(Reason::TimedOut)) => "Timed out".into(),
+            (Phase::Failed, reason) => format!("Failed ({})", reason.unwrap_or(Reason::Unknown)),
+            (Phase::Pending | Phase::Waiting, _) => "Still waiting".into(),
+        };
+        let name = match panels {
+            [_] => String::new(),
+            _ => format!("{}: ", panel.name),
+        };
+        let verdict = colour(status.phase).bold().apply_to(verdict);
+        lines.push(format!("{name}{verdict} after {}", clock(panel.used(now))));
+
+        let mut rows = panel.rows();
+        rows.retain(|row| row.reason.is_some());
+        for row in &rows {
+            let reason = colour(row.phase).apply_to(row.word());
+            lines.push(format!("  {}: {reason}: {}", row.id, row.message));
+            lines.extend(row.blockers.iter().map(|blocker| format!("    {blocker}")));
+        }
+        // The wait itself was refused, or it could not see its targets.
+        let explained = (rows.iter()).any(|row| status.message.contains(&row.message));
+        if status.phase != Phase::Succeeded && !explained && !status.message.is_empty() {
+            lines.push(format!("  {}", panel.message()));
+        }
+        if let Some((reason, lookup)) = panel.culprit().filter(|_| status.phase == Phase::Failed) {
+            let label = |word| style().bold().apply_to(word);
+            lines.extend(advice::on(reason).map(|advice| format!("{} {advice}", label("Try:"))));
+            if reason != Reason::NotFound {
+                lines.push(format!("{} {lookup}", label("See:")));
+            }
+        }
+    }
+    lines
+}
+
+/// Ending this program stops no sync.
+pub fn running_syncs(panels: &[Panel]) -> Option<String> {
+    let targets = panels.iter().flat_map(|panel| &panel.status.targets);
+    let running = targets.filter(|target| {
+        let sync = target.sync.as_ref().map(|sync| sync.phase);
+        // A request that has not been answered may well have arrived.
+        let requested = sync == Some(SyncPhase::Intended) && target.reason == Some(Reason::Syncing);
+        requested || (sync == Some(SyncPhase::Started) && target.phase == Phase::Waiting)
+    });
+    let ids = text::some_of(running.map(|target| &target.id));
+    (!ids.is_empty()).then(|| {
+        safe(&format!(
+            "A sync that has started goes on in Argo CD: {ids}"
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(status: &str) -> Vec<String> {
+        let lines = lines(&[Panel::example(status)], Timestamp::UNIX_EPOCH).into_iter();
+        lines
+            .map(|line| console::strip_ansi_codes(&line).into())
+            .collect()
+    }
+
+    #[test]
+    fn the_advice_is_about_the_target_that_failed() {
+        let lines = summary(
+            "{phase: Failed, reason: SyncFailed, message: 'root: no', targets: [
+               {id: db, kind: Application, phase: Waiting, reason: Progressing, message: soon},
+               {id: root, kind: Application, phase: Failed, reason: SyncFailed, message: 'no'}]}",
+        );
+        assert_eq!(
+            lines,
+            [
+                "Failed (SyncFailed) after 0s",
+                "  db: Progressing: soon",
+                "  root: SyncFailed: no",
+                &format!("Try: {}", advice::on(Reason::SyncFailed).unwrap()),
+                "See: kubectl describe applications.argoproj.io root -n argocd",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_wait_that_never_looked_at_its_targets_says_why() {
+        let lines = summary(
+            "{phase: Failed, reason: InvalidSpec, message: a cycle,
+              targets: [{id: db, kind: Application, phase: Pending}]}",
+        );
+        assert_eq!(lines, ["Failed (InvalidSpec) after 0s", "  a cycle"]);
+    }
+}
