@@ -143,12 +143,27 @@ fn a_patch_that_loses_a_race_is_tried_again() {
     let trap = Trap::set(&s, &app, Stop::Before, request);
     trap.tripwire.trips();
 
-    app.sync();
-    app.operation_is("Succeeded");
+    app.annotate("example.com/note", "written in between");
     trap.tripwire.release();
 
     trap.wait.succeeds();
-    assert_eq!((app.operations().len(), operations_of_waits(&app)), (2, 1));
+    assert_eq!(app.operations().len(), 1);
+}
+
+/// The app then looks the same as if the patch had landed and its result had been replaced.
+#[test]
+fn an_unanswered_patch_is_not_sent_again_after_someone_elses_sync() {
+    let s = scenario();
+    let app = unsynced_app(&s, "web");
+    let mut trap = Trap::set(&s, &app, Stop::Before, request);
+    trap.crash();
+
+    app.sync();
+    app.operation_is("Succeeded");
+    trap.controller.restart();
+
+    trap.wait.fails("SyncResultLost");
+    assert_eq!(operations_of_waits(&app), 0);
 }
 
 #[test]
