@@ -8,7 +8,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Inquiry;
-use crate::{api::Reason, time, verdict::Verdict};
+use crate::{
+    api::Reason,
+    time,
+    verdict::{Standing, Verdict},
+};
 
 /// How long a deadline waits for the read that confirms its blocker.
 const LAST_LOOK: Duration = Duration::from_secs(5);
@@ -28,10 +32,9 @@ pub(super) enum Certainty {
 impl Certainty {
     /// Of a verdict which says that the object cannot be judged yet.
     pub fn of_doubt(verdict: &Verdict) -> Self {
-        if verdict.reason == Reason::Observing {
-            Self::Reading
-        } else {
-            Self::Unknown
+        match (verdict.standing, verdict.reason) {
+            (Standing::Unsure, Reason::Observing | Reason::CannotObserve) => Self::Reading,
+            _ => Self::Unknown,
         }
     }
 }

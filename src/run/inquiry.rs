@@ -120,15 +120,17 @@ impl<'a> Inquiry<'a> {
         }
         self.ask(Ask::Read(topic.clone()));
         let (kind, _) = topic.scope();
-        Err(match self.world.read_failure(topic) {
-            Some(failure) => Verdict::blocked(
-                Reason::CannotObserve,
-                format!("cannot read {kind}s: {failure}"),
-            ),
-            None => Verdict::unsure(
-                Reason::Observing,
-                format!("checking that the watch of {kind}s is up to date"),
-            ),
-        })
+        Err(
+            match self.world.read_failure(topic, since.max(self.read_floor)) {
+                Some(failure) => Verdict::unsure(
+                    Reason::CannotObserve,
+                    format!("cannot read {kind}s: {failure}"),
+                ),
+                None => Verdict::unsure(
+                    Reason::Observing,
+                    format!("checking that the watch of {kind}s is up to date"),
+                ),
+            },
+        )
     }
 }

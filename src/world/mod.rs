@@ -118,8 +118,9 @@ impl World {
         self.reads.fetched(topic)
     }
 
-    pub fn read_failure(&self, topic: &Topic) -> Option<&Failure> {
-        self.reads.failure(topic)
+    /// Why the last read failed, if it was asked for after `since`.
+    pub fn read_failure(&self, topic: &Topic, since: Moment) -> Option<&Failure> {
+        self.reads.failure(topic, since)
     }
 
     pub fn refresh_failure(&self, key: &Key) -> Option<&Failure> {

@@ -32,7 +32,8 @@ struct Read {
     under_way: bool,
     hold_until: Option<Timestamp>,
     failures: u32,
-    failure: Option<Failure>,
+    /// The last read's, with when it was asked.
+    failure: Option<(Moment, Failure)>,
     fetched: Option<Box<Object>>,
 }
 
@@ -48,8 +49,9 @@ impl Reads {
         self.topics.get(topic)?.fetched.as_deref()
     }
 
-    pub fn failure(&self, topic: &Topic) -> Option<&Failure> {
-        self.topics.get(topic)?.failure.as_ref()
+    pub fn failure(&self, topic: &Topic, since: Moment) -> Option<&Failure> {
+        let (asked, failure) = self.topics.get(topic)?.failure.as_ref()?;
+        (*asked > since).then_some(failure)
     }
 
     pub fn forget(&mut self, topic: &Topic) {
@@ -99,7 +101,10 @@ impl Reads {
             return;
         };
         read.under_way = false;
-        read.failure = result.as_ref().err().cloned();
+        read.failure = result
+            .as_ref()
+            .err()
+            .map(|failure| (asked, failure.clone()));
         match result {
             Ok(Reply::Version(version)) => {
                 read.hold_until = Some(time::after(now, LONGEST_LAG));

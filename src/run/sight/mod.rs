@@ -168,7 +168,7 @@ impl Sight {
                 inquiry.now,
             ),
             Err(doubt)
-                if verdict.standing == Standing::Blocked && doubt.standing == Standing::Unsure =>
+                if verdict.standing == Standing::Blocked && doubt.reason == Reason::Observing =>
             {
                 self.settle(Certainty::Reading, verdict, inquiry.now);
             }

@@ -2,7 +2,7 @@
 
 use super::{Look, Reached, Sight};
 use crate::{
-    api::{PinSighting, RolloutTarget},
+    api::{PinSighting, Reason, RolloutTarget},
     argo::Rollout,
     verdict::{
         Check, Standing, Verdict,
@@ -57,7 +57,7 @@ impl Sight {
         }
         match proof {
             Err(doubt)
-                if verdict.standing != Standing::Blocked || doubt.standing != Standing::Unsure =>
+                if verdict.standing != Standing::Blocked || doubt.reason != Reason::Observing =>
             {
                 Err(doubt)
             }

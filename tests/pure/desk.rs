@@ -1,0 +1,136 @@
+//! Runs one wait on the engine by hand: reads and stores are answered at once, and the rest is noted.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use argo_wait::{
+    api::{ApplicationWaitStatus, Phase, Reason},
+    argo::Version,
+    driver::{Command, Engine, Input},
+    run::Wait,
+    world::{FeedEvent, Reply, Request, Topic},
+};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::fixtures::{START, apps, parse, patched, settings};
+
+pub struct Desk {
+    pub engine: Engine,
+    pub now: Timestamp,
+    pub status: ApplicationWaitStatus,
+    pub stores: usize,
+    pub reads: usize,
+    /// Refreshes and syncs, which are left unanswered.
+    pub writes: Vec<Request>,
+    apps: BTreeMap<String, (Version, Value)>,
+    version: u64,
+}
+
+impl Desk {
+    pub fn new(wait: &Value, listed: Vec<Value>) -> Self {
+        let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
+        let mut desk = Self {
+            engine: Engine::new(settings(), START),
+            now: START,
+            status: status.clone(),
+            stores: 0,
+            reads: 0,
+            writes: Vec::new(),
+            apps: BTreeMap::new(),
+            version: 100,
+        };
+        let objects = listed.into_iter().map(|app| desk.stamp(app)).collect();
+        desk.feed(Input::Leading(true));
+        desk.feed(Input::Objects(
+            apps(),
+            FeedEvent::Listed(objects, Version(desk.version)),
+        ));
+        desk.feed(Input::Waits(
+            None,
+            FeedEvent::Listed(vec![Box::new((wait, status))], Version(1)),
+        ));
+        desk.pass(1);
+        desk
+    }
+
+    fn stamp(&mut self, mut app: Value) -> argo_wait::argo::Object {
+        self.version += 1;
+        app["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let object = parse(&app);
+        self.apps
+            .insert(object.key.name().into(), (object.meta.version, app));
+        object
+    }
+
+    pub fn patch(&mut self, name: &str, patch: &Value) {
+        let object = self.stamp(patched(self.apps[name].1.clone(), patch));
+        self.feed(Input::Objects(apps(), FeedEvent::Applied(object)));
+    }
+
+    pub fn pass(&mut self, seconds: u64) {
+        let end = self.now + Duration::from_secs(seconds);
+        while let Some(at) = self.engine.next_wake().filter(|at| *at <= end) {
+            self.now = self.now.max(at);
+            self.settle();
+        }
+        self.now = end;
+    }
+
+    pub fn feed(&mut self, input: Input) {
+        self.engine.handle(input, self.now);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        loop {
+            let commands = self.engine.poll(self.now);
+            if commands.is_empty() {
+                return;
+            }
+            for command in commands {
+                if let Some(reply) = self.reply_to(&command) {
+                    self.engine
+                        .handle(Input::Answer(command, Ok(reply)), self.now);
+                }
+            }
+        }
+    }
+
+    fn reply_to(&mut self, command: &Command) -> Option<Reply> {
+        match command {
+            Command::Store {
+                version, status, ..
+            } => {
+                (self.status, self.stores) =
+                    (ApplicationWaitStatus::clone(status), self.stores + 1);
+                Some(Reply::Version(Version(version.0 + 1)))
+            }
+            Command::Request(Request::Read { topic, .. }) => {
+                self.reads += 1;
+                Some(match topic {
+                    Topic::Object(key) => self
+                        .apps
+                        .get(key.name())
+                        .map_or(Reply::Absent, |app| Reply::Version(app.0)),
+                    _ => Reply::Version(Version(self.version)),
+                })
+            }
+            Command::Request(request)
+            | Command::Sync(_, argo_wait::run::SyncOrder { request, .. }) => {
+                self.writes
+                    .extend(request.writes().then(|| request.clone()));
+                None
+            }
+            Command::Delete { .. } => None,
+        }
+    }
+
+    #[track_caller]
+    pub fn expect(&self, phase: Phase, reason: Reason, part: &str) {
+        let status = &self.status;
+        assert!(
+            status.phase == phase && status.reason == Some(reason) && status.message.contains(part),
+            "{status:#?}"
+        );
+    }
+}

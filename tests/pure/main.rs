@@ -1,0 +1,20 @@
+//! Tests of the parts that decide. They do no I/O, so they need no cluster.
+
+mod application;
+mod desk;
+mod fixtures;
+mod parsers;
+mod runs;
+mod simulation;
+mod trees;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests try the same cases on every run.
+fn seeded() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

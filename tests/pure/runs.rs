@@ -1,0 +1,161 @@
+//! Clocks, restarts and the cost of a run.
+
+use argo_wait::{
+    api::{Phase::*, Reason},
+    driver::Input,
+    run::Wait,
+    world::{Failure, FeedEvent, FeedState, Request},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    desk::Desk,
+    fixtures::{B, apps, git, patched, ready, wait},
+};
+
+fn health(status: &str) -> Value {
+    json!({"status": {"health": {"status": status}}})
+}
+
+fn pinned(clocks: &Value, status: &str) -> Desk {
+    let spec = patched(json!({"apps": [{"name": "web", "revision": B}]}), clocks);
+    Desk::new(
+        &wait(&spec),
+        vec![patched(ready("web", git(), B), &health(status))],
+    )
+}
+
+fn watch(state: FeedState) -> Input {
+    Input::Objects(apps(), FeedEvent::State(state))
+}
+
+/// The file is what the first release stored. It is never edited.
+#[test]
+fn an_open_run_of_the_first_release_carries_on() {
+    let stored: Value = serde_json::from_str(include_str!("stored/v1alpha1.json")).unwrap();
+    let (_, status) = Wait::parse(&stored.to_string()).unwrap();
+    assert_eq!(json!(status), stored["status"]);
+
+    let mut desk = Desk::new(
+        &stored,
+        vec![
+            ready("db", git(), B),
+            patched(ready("web", git(), B), &health("Degraded")),
+        ],
+    );
+    desk.pass(28);
+    assert_eq!(
+        (desk.stores, desk.writes.len()),
+        (0, 0),
+        "{:#?}",
+        desk.status
+    );
+    desk.pass(1);
+    desk.expect(Failed, Reason::Degraded, "web: Degraded");
+}
+
+#[test]
+fn an_open_wait_costs_nothing_while_nothing_changes() {
+    let mut desk = pinned(&json!({"timeout": "0s"}), "Progressing");
+    desk.expect(Waiting, Reason::Progressing, "Deployment shop/web");
+    let before = (desk.stores, desk.reads);
+    desk.patch(
+        "web",
+        &json!({"status": {"reconciledAt": "2026-01-01T00:04:00Z"}}),
+    );
+    desk.pass(3600);
+    assert_eq!(
+        (desk.stores, desk.reads, desk.writes.len()),
+        (before.0, before.1, 0)
+    );
+    assert_eq!(desk.engine.next_wake(), None);
+}
+
+#[test]
+fn a_brief_break_restarts_the_stability_period() {
+    let mut desk = pinned(&json!({"stableFor": "30s"}), "Healthy");
+    desk.pass(20);
+    desk.patch("web", &health("Progressing"));
+    desk.patch("web", &health("Healthy"));
+    desk.pass(29);
+    desk.expect(Waiting, Reason::Stabilizing, "must hold for 30s");
+    desk.pass(1);
+    desk.expect(Succeeded, Reason::Ready, "");
+}
+
+#[test]
+fn a_broken_watch_restarts_it_too_and_ends_as_cannot_observe() {
+    let mut desk = pinned(&json!({"stableFor": "30s", "timeout": "2m"}), "Healthy");
+    desk.feed(watch(FeedState::Broken(Failure::new(
+        Some(403),
+        "forbidden",
+    ))));
+    desk.pass(60);
+    desk.expect(Waiting, Reason::CannotObserve, "allow get, list and watch");
+    desk.feed(watch(FeedState::Live));
+    desk.pass(29);
+    desk.expect(Waiting, Reason::Stabilizing, "");
+    desk.feed(watch(FeedState::Broken(Failure::new(
+        None,
+        "connection refused",
+    ))));
+    desk.pass(30);
+    desk.expect(Failed, Reason::CannotObserve, "connection refused");
+}
+
+#[test]
+fn someone_elses_refreshes_do_not_restart_the_grace_period() {
+    let mut desk = pinned(&json!({}), "Degraded");
+    for _ in 0..5 {
+        desk.pass(10);
+        for request in [json!("normal"), json!(null)] {
+            desk.patch(
+                "web",
+                &json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": request}}}),
+            );
+        }
+    }
+    desk.expect(Waiting, Reason::Degraded, "");
+    desk.pass(10);
+    desk.expect(Failed, Reason::Degraded, "");
+}
+
+#[test]
+fn a_refresh_that_argo_cd_misses_is_nudged_a_few_times() {
+    let mut desk = pinned(&json!({}), "Progressing");
+    desk.patch(
+        "web",
+        &json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}),
+    );
+    for _ in 0..60 {
+        desk.pass(10);
+        desk.patch("web", &json!({}));
+    }
+    desk.expect(
+        Waiting,
+        Reason::Refreshing,
+        "check its application controller",
+    );
+    assert!(
+        matches!(
+            desk.writes[..],
+            [
+                Request::Nudge { .. },
+                Request::Nudge { .. },
+                Request::Nudge { .. }
+            ]
+        ),
+        "{:?}",
+        desk.writes
+    );
+}
+
+#[test]
+fn the_manual_explains_every_reason() {
+    let manual = include_str!("../../docs/reasons.md");
+    let missing: Vec<_> = Reason::ALL
+        .iter()
+        .filter(|reason| !manual.contains(&format!("| `{reason}` |")))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}

@@ -1,0 +1,88 @@
+//! Trees at their limits.
+
+use argo_wait::api::{Phase::*, Reason};
+use serde_json::{Value, json};
+
+use crate::{
+    desk::Desk,
+    fixtures::{B, git, patched, ready, wait},
+};
+
+fn parent(name: &str, children: impl IntoIterator<Item = String>) -> Value {
+    let entry = |name| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": name, "status": "Synced"});
+    let resources: Vec<_> = children.into_iter().map(entry).collect();
+    patched(
+        ready(name, git(), B),
+        &json!({"status": {"resources": resources}}),
+    )
+}
+
+fn tree(refresh: &str) -> Value {
+    wait(
+        &json!({"apps": [{"name": "app-0", "revision": B, "recursive": true, "refresh": refresh}]}),
+    )
+}
+
+fn name(index: usize) -> String {
+    format!("app-{index}")
+}
+
+fn wide(leaves: usize) -> Vec<Value> {
+    let leaf = |index| {
+        patched(
+            ready(&name(index), git(), B),
+            &json!({"status": {"health": {"status": "Progressing"}}}),
+        )
+    };
+    (1..=leaves)
+        .map(leaf)
+        .chain([parent("app-0", (1..=leaves).map(name))])
+        .collect()
+}
+
+#[test]
+fn two_thousand_apps_make_a_small_status_and_few_writes() {
+    let mut desk = Desk::new(&tree("None"), wide(2000));
+    desk.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+    assert!(
+        json!(desk.status.clone().with_conditions())
+            .to_string()
+            .len()
+            < 16 * 1024
+    );
+
+    let before = (desk.stores, desk.reads);
+    for index in 1..=2000 {
+        desk.patch(
+            &name(index),
+            &json!({"status": {"health": {"status": "Healthy"}}}),
+        );
+    }
+    desk.expect(Succeeded, Reason::Ready, "all 2001 are ready");
+    assert!(desk.stores - before.0 <= 2 && desk.reads == before.1);
+}
+
+#[test]
+fn a_big_tree_is_refreshed_at_the_set_rate() {
+    let mut desk = Desk::new(&tree("Normal"), wide(500));
+    let burst = desk.writes.len();
+    desk.pass(10);
+    assert!(burst <= 41, "{burst}");
+    assert_eq!(desk.writes.len() - burst, 200);
+}
+
+#[test]
+fn a_tree_past_the_limits_is_refused() {
+    let chain = |depth| {
+        (0..=depth)
+            .map(|level| parent(&name(level), (level < depth).then(|| name(level + 1))))
+            .collect()
+    };
+    Desk::new(&tree("None"), chain(32)).expect(Succeeded, Reason::Ready, "all 33 are ready");
+    Desk::new(&tree("None"), chain(33)).expect(Failed, Reason::TooLarge, "32 levels");
+    Desk::new(&tree("None"), vec![parent("app-0", (1..=10_000).map(name))]).expect(
+        Failed,
+        Reason::TooLarge,
+        "10000 objects",
+    );
+}
