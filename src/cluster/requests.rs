@@ -46,6 +46,7 @@ impl Cluster {
                 key,
                 version,
                 annotations,
+                ..
             } => {
                 let annotations: Value = annotations.iter().copied().collect();
                 self.patch(

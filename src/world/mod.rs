@@ -221,7 +221,12 @@ impl World {
                     .answer(topic, *asked, result, cached, now, &mut self.agenda);
                 self.reads.catch_up(&self.feeds, &mut self.agenda);
             }
-            Request::Refresh { key, version, .. } => {
+            Request::Refresh {
+                key,
+                version,
+                asked,
+                ..
+            } => {
                 let Some(object) = self.objects.get(key) else {
                     return;
                 };
@@ -232,7 +237,7 @@ impl World {
                 {
                     self.reads.ask(topic.clone(), 0, now, &mut self.agenda);
                 }
-                self.refreshes.answer(object, *version, result, now);
+                self.refreshes.answer(object, *asked, *version, result, now);
                 self.agenda.changes.push(Change::Topic(topic));
             }
             Request::Watch(_)

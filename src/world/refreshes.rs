@@ -65,8 +65,7 @@ enum Wish {
 struct Flight {
     asked: Moment,
     hard: bool,
-    /// The version that the request is for.
-    from: Version,
+
     /// The version that carries the request, once the API server has said so.
     written: Option<Version>,
     reconciled_at: Option<Timestamp>,
@@ -179,10 +178,10 @@ impl Refreshes {
                 continue;
             }
             let hard = wish == Wish::Hard;
+            let asked = agenda.next_moment();
             refresh.flight = Some(Flight {
-                asked: agenda.next_moment(),
+                asked,
                 hard,
-                from: version,
                 written: None,
                 reconciled_at: object.application().and_then(|app| app.reconciled_at),
             });
@@ -191,6 +190,7 @@ impl Refreshes {
                 key,
                 version,
                 annotations,
+                asked,
             });
         }
     }
@@ -198,6 +198,7 @@ impl Refreshes {
     pub fn answer(
         &mut self,
         object: &Object,
+        asked: Moment,
         from: Version,
         result: Result<Reply, Failure>,
         now: Timestamp,
@@ -205,7 +206,7 @@ impl Refreshes {
         let Some(refresh) = self.objects.get_mut(&object.key) else {
             return;
         };
-        let Some(mut flight) = refresh.flight.take_if(|flight| flight.from == from) else {
+        let Some(mut flight) = refresh.flight.take_if(|flight| flight.asked == asked) else {
             return;
         };
         refresh.failure = None;

@@ -81,6 +81,7 @@ pub enum Request {
         key: Key,
         version: Version,
         annotations: Vec<(&'static str, &'static str)>,
+        asked: Moment,
     },
     /// Changes an annotation of no meaning, on this version of the object only.
     Nudge {

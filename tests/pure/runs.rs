@@ -2,9 +2,10 @@
 
 use argo_wait::{
     api::{Phase::*, Reason},
-    driver::Input,
+    argo::Version,
+    driver::{Command, Input},
     run::Wait,
-    world::{Failure, FeedEvent, FeedState, Request},
+    world::{Failure, FeedEvent, FeedState, Reply, Request},
 };
 use serde_json::{Value, json};
 
@@ -158,4 +159,28 @@ fn the_manual_explains_every_reason() {
         .filter(|reason| !manual.contains(&format!("| `{reason}` |")))
         .collect();
     assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn the_late_reply_to_an_earlier_runs_refresh_proves_nothing() {
+    let spec = json!({"apps": [{"name": "web"}]});
+    let mut desk = Desk::new(&wait(&spec), vec![ready("web", git(), B)]);
+    let rerun =
+        json!({"metadata": {"generation": 2, "resourceVersion": "50"}, "spec": {"runID": "2"}});
+    let (rerun, _) = Wait::parse(&patched(wait(&spec), &rerun).to_string()).unwrap();
+    desk.feed(Input::Waits(
+        None,
+        FeedEvent::Applied(Box::new((rerun, desk.status.clone()))),
+    ));
+    assert_eq!(desk.writes.len(), 2);
+
+    let earlier = Command::Request(desk.writes[0].clone());
+    desk.feed(Input::Answer(earlier, Ok(Reply::Version(Version(102)))));
+    for request in [json!("normal"), json!(null)] {
+        desk.patch(
+            "web",
+            &json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": request}}}),
+        );
+    }
+    desk.expect(Waiting, Reason::Refreshing, "");
 }
