@@ -132,11 +132,7 @@ fn a_refresh_that_argo_cd_misses_is_nudged_a_few_times() {
         desk.pass(10);
         desk.patch("web", &json!({}));
     }
-    desk.expect(
-        Waiting,
-        Reason::Refreshing,
-        "check its application controller",
-    );
+    desk.expect(Waiting, Reason::Refreshing, "application controller");
     assert!(
         matches!(
             desk.writes[..],

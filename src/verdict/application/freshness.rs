@@ -15,7 +15,7 @@ fn stale(message: impl Into<String>) -> Verdict {
 }
 
 fn refreshing() -> Verdict {
-    let message = "waiting for Argo CD to answer a refresh; if this lasts, check its application controller and repo server";
+    let message = "waiting for Argo CD's application controller to answer a refresh";
     Verdict::unsure(Reason::Refreshing, message)
 }
 
