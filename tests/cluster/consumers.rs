@@ -3,9 +3,11 @@
 use std::{env, fs};
 
 use testbed::manifests::{self, config_map, hook, merged};
-use testbed::{App, Kind, Process, Scenario, Value, Wait, json, run, tools};
+use testbed::{
+    App, Job, Kind, Process, Scenario, Value, Wait, eventually, json, run, strings, tools,
+};
 
-use crate::{examples, scenario};
+use crate::{BINARY, examples, scenario};
 
 /// The app that the examples wait for. Each release stalls in a migration until the test ends it.
 struct Database<'a> {
@@ -233,6 +235,117 @@ fn helm_fails_an_install_fast_and_then_upgrades() {
     let upgrade = helm_is_held(&database, 2);
     database.migrates("v2");
     succeeds(upgrade);
+}
+
+/// The pod of the hook Job `shop-gate`, with this test as its kubelet.
+struct GatePod {
+    job: Job,
+    process: Process,
+}
+
+impl GatePod {
+    #[track_caller]
+    fn starts(s: &Scenario) -> Self {
+        let job = s.job("shop-gate");
+        let pod = job.starts()["spec"]["template"]["spec"].take();
+        let account = pod["serviceAccountName"].as_str().unwrap();
+        let mut command = s.cluster.command(BINARY);
+        command.env(
+            "KUBECONFIG",
+            s.cluster.service_account_kubeconfig(&s.namespace, account),
+        );
+        let process = s.spawn(command.args(strings(&pod["containers"][0]["args"])));
+        Self { job, process }
+    }
+
+    /// Waits until it has printed `words`, and proves that it goes on waiting.
+    #[track_caller]
+    fn waits_on(&mut self, words: &str) {
+        eventually(&format!("the gate to print {words:?}"), || {
+            still_runs(&mut self.process);
+            self.process.log().contains(words).then_some(())
+        });
+    }
+
+    #[track_caller]
+    fn succeeds(self) {
+        succeeds(self.process);
+        self.job.completes();
+    }
+
+    #[track_caller]
+    fn fails_with(self, words: &str) {
+        fails_with(self.process, words);
+        self.job.fails();
+    }
+}
+
+#[test]
+fn a_hook_job_holds_an_install_and_fails_an_upgrade() {
+    let s = scenario();
+    let database = Database::migrating(&s);
+    let release = || {
+        helm(
+            &s,
+            "helm-hook",
+            &[&format!("--set=app={}", database.app.name)],
+        )
+    };
+
+    let mut install = release();
+    let mut gate = GatePod::starts(&s);
+    gate.waits_on("migrate-v1");
+    still_runs(&mut install);
+    database.migrates("v1");
+    gate.succeeds();
+    succeeds(install);
+
+    Database::push(&s, "v2");
+    let upgrade = release();
+    let mut gate = GatePod::starts(&s);
+    gate.waits_on("migrate-v2");
+    database.breaks("v2");
+    gate.fails_with("SyncFailed");
+    fails_with(upgrade, "shop-gate");
+}
+
+#[test]
+fn helm_waits_for_its_own_rollout() {
+    let s = scenario();
+    let rollout = s.rollout("shop");
+    let release = |version: &str| {
+        let image = format!("--set=image=shop/web:{version}");
+        (
+            helm(&s, "helm-rollout", &["--wait=legacy", &image]),
+            GatePod::starts(&s),
+        )
+    };
+    let upgrade_pauses = |version| {
+        let (mut helm, mut gate) = release(version);
+        // Its status still says that the last version is healthy.
+        gate.waits_on("StaleStatus");
+        rollout.runs(version);
+        gate.waits_on("paused");
+        still_runs(&mut helm);
+        (helm, gate)
+    };
+
+    let (install, gate) = release("v1");
+    rollout.runs("v1");
+    gate.succeeds();
+    succeeds(install);
+
+    let (upgrade, gate) = upgrade_pauses("v2");
+    rollout.pause_ends();
+    rollout.settles();
+    gate.succeeds();
+    succeeds(upgrade);
+
+    let (upgrade, gate) = upgrade_pauses("v3");
+    rollout.abort();
+    rollout.settles();
+    gate.fails_with("Aborted");
+    fails_with(upgrade, "shop-gate");
 }
 
 /// What kstatus, and so Flux, makes of a custom resource.

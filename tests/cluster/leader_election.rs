@@ -132,3 +132,13 @@ fn a_leader_yields_to_another_holder() {
     assert!(controller.stop().success());
     assert_eq!(lease(&s).get()["spec"]["holderIdentity"], "other");
 }
+
+#[test]
+fn deleting_the_lease_makes_no_second_leader() {
+    let s = scenario();
+    let _pods = pair(&s);
+    let holder = lease(&s).get()["spec"]["holderIdentity"].take();
+
+    lease(&s).delete();
+    assert_eq!(lease(&s).exists()["spec"]["holderIdentity"], holder);
+}

@@ -215,6 +215,39 @@ fn alerts_dashboard_and_manual_name_only_series_that_a_new_controller_has() {
 }
 
 #[test]
+fn the_dashboards_queries_are_valid() {
+    let s = scenario();
+    let dashboard = fs::read_to_string(source("charts/argo-wait/files/dashboard.json")).unwrap();
+    let dashboard = dashboard
+        .replace("$__rate_interval", "5m")
+        .replace("$__range", "1h");
+    let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap();
+    let rules: Vec<_> = panels
+        .iter()
+        .flat_map(|panel| panel["targets"].as_array().unwrap())
+        .enumerate()
+        .map(|(index, query)| json!({"record": format!("query_{index}"), "expr": query["expr"]}))
+        .collect();
+    let file = s.cluster.path(s.name("queries.json"));
+    fs::write(
+        &file,
+        json!({"groups": [{"name": "all", "rules": rules}]}).to_string(),
+    )
+    .unwrap();
+
+    let report = run(s
+        .cluster
+        .tool("promtool")
+        .args(["check", "rules"])
+        .arg(file));
+    assert!(
+        report.contains(&format!("{} rules found", rules.len())),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_missing_permission_shows_in_readyz_and_the_metrics_until_it_is_granted() {
     let s = scenario();
     let values = json!({"watchNamespaces": [s.namespace]});
