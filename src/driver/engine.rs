@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::ApplicationWaitStatus as Status,
     argo::{Object, Str, Version, fingerprint},
-    fair_queue::FairQueue,
+    fair_queue::{FairQueue, Lane},
     run::{self, Context, Policy, Run, SyncOrder, Wait, WaitId},
     time,
     world::{Ask, Change, Failure, Feed, FeedEvent, FeedState, Reply, Request, Topic, World},
@@ -107,7 +107,7 @@ impl Engine {
     pub fn new(settings: Settings, now: Timestamp) -> Self {
         let mut world = World::new(settings.refresh_rate);
         for feed in settings.feeds {
-            world.ask(Ask::Watch(feed), 0, now);
+            world.ask(Ask::Watch(feed), Lane::default(), now);
         }
         Self {
             policy: settings.policy,
@@ -387,7 +387,7 @@ impl Engine {
                 .filter(|topic| self.index.follow(id, topic)),
         );
         for ask in actions.asks {
-            self.world.ask(ask, fingerprint(id), now);
+            self.world.ask(ask, lane(id), now);
         }
         self.commands.extend(
             actions
@@ -409,12 +409,26 @@ impl Engine {
                 } else {
                     &mut self.routine_writes
                 };
-                queue.push(fingerprint(id.namespace()), id.clone());
+                // A wait has one write at a time, so within a namespace the first come is served first.
+                queue.push(
+                    Lane {
+                        wait: 0,
+                        ..lane(id)
+                    },
+                    id.clone(),
+                );
             }
             _ => {}
         }
         std::mem::replace(&mut entry.timer, timer).map(|at| self.timers.remove(&(at, id.clone())));
         self.timers.extend(timer.map(|at| (at, id.clone())));
+    }
+}
+
+fn lane(id: &WaitId) -> Lane {
+    Lane {
+        namespace: fingerprint(id.namespace()),
+        wait: fingerprint(id.name()),
     }
 }
 

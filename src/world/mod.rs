@@ -16,6 +16,7 @@ use std::{
 
 use jiff::Timestamp;
 
+pub use crate::fair_queue::Lane;
 pub use feed::{Feed, FeedEvent, FeedState};
 pub use request::{Ask, Failure, Moment, Reply, Request, Selection, Topic};
 
@@ -129,7 +130,7 @@ impl World {
 
     /// Takes a wish of a run, which repeats it whenever the topic changes for as long as it stands.
     /// Wishes in different lanes are served in turn.
-    pub fn ask(&mut self, ask: Ask, lane: u64, now: Timestamp) {
+    pub fn ask(&mut self, ask: Ask, lane: Lane, now: Timestamp) {
         match ask {
             Ask::Watch(feed) => {
                 if self.feeds.add(feed.clone()) {
@@ -235,7 +236,8 @@ impl World {
                 if result.as_ref().is_err_and(Failure::is_conflict)
                     && object.meta.version == *version
                 {
-                    self.reads.ask(topic.clone(), 0, now, &mut self.agenda);
+                    self.reads
+                        .ask(topic.clone(), Lane::default(), now, &mut self.agenda);
                 }
                 self.refreshes.answer(object, *asked, *version, result, now);
                 self.agenda.changes.push(Change::Topic(topic));

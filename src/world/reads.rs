@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Agenda, Change, Failure, Moment, Reply, Request, Topic, feed::Feeds};
 use crate::{
     argo::{Object, Version},
-    fair_queue::FairQueue,
+    fair_queue::{FairQueue, Lane},
     time,
 };
 
@@ -59,7 +59,7 @@ impl Reads {
         self.lagging.remove(topic);
     }
 
-    pub fn ask(&mut self, topic: Topic, lane: u64, now: Timestamp, agenda: &mut Agenda) {
+    pub fn ask(&mut self, topic: Topic, lane: Lane, now: Timestamp, agenda: &mut Agenda) {
         let read = self.topics.entry(topic.clone()).or_default();
         if read.under_way {
             return;

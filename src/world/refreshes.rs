@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::{Agenda, Failure, Moment, Reply, Request, Topic};
 use crate::{
     argo::{Key, Kind, Object, RefreshRequest, Version},
-    fair_queue::FairQueue,
+    fair_queue::{FairQueue, Lane},
     time,
 };
 
@@ -107,7 +107,7 @@ impl Refreshes {
         &mut self,
         object: &Object,
         hard: bool,
-        lane: u64,
+        lane: Lane,
         now: Timestamp,
         agenda: &mut Agenda,
     ) {
@@ -135,7 +135,7 @@ impl Refreshes {
         }
     }
 
-    pub fn nudge(&mut self, key: Key, lane: u64, now: Timestamp, agenda: &mut Agenda) {
+    pub fn nudge(&mut self, key: Key, lane: Lane, now: Timestamp, agenda: &mut Agenda) {
         let refresh = self.objects.entry(key.clone()).or_default();
         let Some(&patience) = NUDGES.get(refresh.nudges) else {
             return;
