@@ -5,9 +5,10 @@ use std::time::Duration;
 use kube::{
     Resource,
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    core::Status,
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     Cluster, Collection, PATIENCE,
@@ -38,10 +39,7 @@ impl From<Marked> for Reply {
 impl Cluster {
     pub async fn request(&self, request: &Request) -> Result<Reply, Failure> {
         match request {
-            Request::Read { topic, .. } => match self.read(topic).await {
-                Err(failure) if failure.is_not_found() => Ok(Reply::Absent),
-                other => other,
-            },
+            Request::Read { topic, .. } => self.read(topic).await,
             Request::Refresh {
                 key,
                 version,
@@ -136,18 +134,17 @@ impl Cluster {
             {
                 Ok(Reply::Absent)
             }
-            Topic::Object(key) => self
-                .call::<Marked>(
-                    url.get_metadata(key.name(), &GetParams::default())?,
-                    PATIENCE,
-                )
-                .await
-                .map(Reply::from),
+            Topic::Object(key) => {
+                let request = url.get_metadata(key.name(), &GetParams::default())?;
+                let found = self.find::<Marked>(request).await?;
+                Ok(found.map_or(Reply::Absent, Reply::from))
+            }
             Topic::Unwatched(key) => {
-                let json: Box<serde_json::value::RawValue> = self
-                    .call(url.get(key.name(), &GetParams::default())?, PATIENCE)
-                    .await?;
-                Ok(Reply::Object(Box::new(Object::parse(kind, json.get())?)))
+                let request = url.get(key.name(), &GetParams::default())?;
+                Ok(match self.find::<Box<RawValue>>(request).await? {
+                    Some(json) => Reply::Object(Box::new(Object::parse(kind, json.get())?)),
+                    None => Reply::Absent,
+                })
             }
             Topic::Matching(selection) => {
                 let request =
@@ -184,12 +181,43 @@ impl Cluster {
         request: http::Request<Vec<u8>>,
         limit: Duration,
     ) -> Result<T, Failure> {
+        let reply = self.client.request_text(request);
+        Ok(serde_json::from_str(
+            &self.await_reply(limit, reply).await?,
+        )?)
+    }
+
+    /// Only a 404 that names the object proves it absent. Any other says that its kind is.
+    async fn find<T: DeserializeOwned>(
+        &self,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<Option<T>, Failure> {
+        let names_it = |status: &Status| {
+            (status.details.as_ref()).is_some_and(|details| !details.name.is_empty())
+        };
+        let reply = async {
+            match self.client.request_text(request).await {
+                Err(kube::Error::Api(status)) if status.code == 404 && names_it(&status) => {
+                    Ok(None)
+                }
+                other => other.map(Some),
+            }
+        };
+        let json = self.await_reply(PATIENCE, reply).await?;
+        Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    async fn await_reply<T>(
+        &self,
+        limit: Duration,
+        reply: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Failure> {
         let began = tokio::time::Instant::now();
-        let reply = within(limit, self.client.request_text(request)).await;
+        let reply = within(limit, reply).await;
         if began.elapsed() >= limit {
             self.reconnect();
         }
-        Ok(serde_json::from_str(&reply?)?)
+        reply
     }
 }
 

@@ -118,7 +118,11 @@ impl<P, W, I> Watch<P, W, I> {
     {
         let state = match failure.code {
             Some(404) => FeedState::NotInstalled,
-            Some(410) => FeedState::Listing,
+            Some(410) => {
+                let path = &self.collection.url.url_path;
+                tracing::info!(path, "the watch has expired, listing again");
+                FeedState::Listing
+            }
             _ => FeedState::Broken(failure),
         };
         if !matches!(state, FeedState::Broken(_)) {
