@@ -5,18 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use http::{Request, Response};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper::body::Bytes;
 use kube::client::Body;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
 
-use crate::{Cluster, Port, block_on, eventually, runtime};
+use crate::gateway::Gateway;
+use crate::{Cluster, eventually};
 
 /// Where a write is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +25,8 @@ pub enum Stop {
 /// Passes requests on with the administrator's rights, and stops the first write that matches.
 /// Later writes wait behind it, since a sender that watches may carry on without an answer.
 pub struct Tripwire {
-    kubeconfig: PathBuf,
+    gateway: Gateway,
     wire: Arc<Wire>,
-    server: JoinHandle<()>,
-    _port: Port,
 }
 
 struct Wire {
@@ -56,31 +49,21 @@ enum State {
 impl Tripwire {
     /// `matches` is given the body of each request.
     pub fn new(cluster: &Cluster, stop: Stop, matches: fn(&Value) -> bool) -> Self {
-        let port = Port::claim();
-        let listener = block_on(TcpListener::bind(port.address())).expect("a claimed port");
         let wire = Arc::new(Wire {
             client: cluster.client(),
             stop,
             matches,
             state: watch::Sender::new(State::Armed),
         });
-        let kubeconfig = cluster.path(format!("tripwire-{}.kubeconfig", port.number));
-        let config = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "tripwire",
-            "clusters": [{"name": "tripwire", "cluster": {"server": format!("http://{port}")}}],
-            "contexts": [{"name": "tripwire", "context": {"cluster": "tripwire"}}],
-        });
-        std::fs::write(&kubeconfig, config.to_string()).expect("a writable scratch folder");
+        let passer = wire.clone();
         Self {
-            kubeconfig,
-            server: runtime().spawn(serve(listener, wire.clone())),
+            gateway: Gateway::start(cluster, move |request| passer.clone().pass(request)),
             wire,
-            _port: port,
         }
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
-        self.kubeconfig.clone()
+        self.gateway.kubeconfig(json!({}))
     }
 
     /// Waits until the write is stopped.
@@ -109,31 +92,11 @@ impl Tripwire {
     }
 }
 
-impl Drop for Tripwire {
-    fn drop(&mut self) {
-        self.server.abort();
-    }
-}
-
-async fn serve(listener: TcpListener, wire: Arc<Wire>) {
-    while let Ok((stream, _)) = listener.accept().await {
-        let wire = wire.clone();
-        // In a task of its own, a request outlives its connection, as one in transit does.
-        let service = service_fn(move |request| {
-            let task = tokio::spawn(wire.clone().pass(request));
-            async { task.await? }
-        });
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-    }
-}
-
 impl Wire {
-    async fn pass(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
-        let (mut head, body) = request.into_parts();
-        head.headers.remove(http::header::HOST);
-        let body = body.collect().await?.to_bytes();
-        let matches = serde_json::from_slice(&body).is_ok_and(|body| (self.matches)(&body));
-        let request = Request::from_parts(head, body.into());
+    async fn pass(self: Arc<Self>, request: Request<Bytes>) -> Result<Response<Body>> {
+        let matches =
+            serde_json::from_slice(request.body()).is_ok_and(|body| (self.matches)(&body));
+        let request = request.map(Body::from);
         if !(matches && self.catch()) {
             if request.method() != http::Method::GET {
                 self.queue().await?;

@@ -1,0 +1,73 @@
+//! Faults, each with waits, syncs and a DAG in flight. The benchmark times the recoveries.
+
+mod argo;
+mod control_plane;
+mod controllers;
+#[path = "../cluster/fixtures.rs"]
+#[expect(dead_code, reason = "the scenarios use the rest")]
+mod fixtures;
+mod flight;
+mod network;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{LazyLock, PoisonError, RwLock};
+
+use testbed::{ArgoCd, Cluster, Controller, Options, Scenario, eventually};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
+
+static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| RwLock::new(start_cluster()));
+
+fn start_cluster() -> Cluster {
+    let argocd = ArgoCd {
+        application_sets: false,
+        renderers: false,
+        ..ArgoCd::default()
+    };
+    let options = Options {
+        argocd: Some(argocd),
+        ..Options::default()
+    };
+    let cluster = Cluster::start(options).expect("the cluster for faults");
+    cluster.install_wait_crd(BINARY);
+    cluster
+}
+
+/// Runs a test whose fault touches only its own controllers.
+fn beside_others(test: impl FnOnce(&Scenario)) {
+    let cluster = CLUSTER.read().unwrap_or_else(PoisonError::into_inner);
+    test(&Scenario::new(&cluster));
+}
+
+/// Runs a test that breaks the cluster, and mends it.
+fn alone(test: impl FnOnce(&Scenario)) {
+    let mut cluster = CLUSTER.write().unwrap_or_else(PoisonError::into_inner);
+    if let Err(failure) = catch_unwind(AssertUnwindSafe(|| test(&Scenario::new(&cluster)))) {
+        // It may have been left broken, which would fail every other test too.
+        *cluster = start_cluster();
+        resume_unwind(failure);
+    }
+}
+
+/// Waits until `/readyz`, the log and the metrics all tell of a broken watch of Applications.
+#[track_caller]
+fn reports_blindness(controller: &Controller, cause: &str) {
+    eventually(&format!("the controller to report {cause:?}"), || {
+        let (code, problems) = controller.get("/readyz");
+        let is_told = code == 503 && problems.contains(cause) && controller.log().contains(cause);
+        is_told.then_some(())
+    });
+    shows(
+        controller,
+        r#"argo_wait_watch_healthy{kind="Application"} 0"#,
+    );
+}
+
+/// Waits until `/metrics` has this line.
+#[track_caller]
+fn shows(controller: &Controller, series: &str) {
+    eventually(series, || {
+        let (_, metrics) = controller.get("/metrics");
+        metrics.lines().any(|line| line == series).then_some(())
+    });
+}
