@@ -133,6 +133,13 @@ impl Application {
             .or(self.last_in_history.as_ref())
     }
 
+    /// Whether a sync of the whole app has applied [`Self::applied`].
+    pub fn is_applied_whole(&self) -> bool {
+        self.real_operation()
+            .is_none_or(|operation| !operation.partial)
+            || self.applied() == self.last_in_history.as_ref()
+    }
+
     /// The condition that says why the last comparison is of no use.
     pub fn error(&self) -> Option<&Condition> {
         ["InvalidSpecError", "UnknownError", "ComparisonError"]

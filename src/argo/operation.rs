@@ -19,6 +19,8 @@ pub struct Operation {
     pub retries: u32,
     pub token: Option<Str>,
     pub dry_run: bool,
+    /// It syncs only some of the app's resources.
+    pub partial: bool,
     /// The manifests came from someone's disk, and Argo CD now compares against those.
     pub local: bool,
     /// What it syncs. There are no sources if it ended before it loaded any.
@@ -93,6 +95,7 @@ struct WireSync {
     revision: Str,
     revisions: Vec<Str>,
     dry_run: bool,
+    resources: Vec<IgnoredAny>,
     manifests: Vec<IgnoredAny>,
 }
 
@@ -153,6 +156,7 @@ impl From<WireState> for Operation {
             retries: wire.retry_count,
             token,
             dry_run: asked.dry_run,
+            partial: !asked.resources.is_empty(),
             local: !asked.manifests.is_empty(),
             release: Release::from(WireRelease {
                 source: outcome.source,

@@ -113,6 +113,7 @@ pub(super) enum Lapse {
 /// A grace or stability period.
 #[derive(Debug, Default)]
 pub(super) struct Period {
+    /// The latest end that a read was asked for. It never goes back, or two faults could take turns for ever.
     confirmed_end: Option<Timestamp>,
 }
 
@@ -129,9 +130,10 @@ impl Period {
         } else if inquiry.now < end {
             inquiry.wake_at(end);
             Lapse::Running
-        } else if self.confirmed_end.replace(end) == Some(end) {
+        } else if self.confirmed_end >= Some(end) {
             Lapse::Over
         } else {
+            self.confirmed_end = Some(end);
             Lapse::Unconfirmed
         }
     }

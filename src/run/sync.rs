@@ -48,10 +48,6 @@ enum Sent {
     Accepted,
 }
 
-pub(super) fn requesting() -> Verdict {
-    Verdict::blocked(Reason::Syncing, "requesting a sync")
-}
-
 impl Syncer {
     pub fn resume(record: &SyncRecord) -> Self {
         Self {
@@ -59,6 +55,11 @@ impl Syncer {
             sent: Sent::Unknown,
             ..Self::default()
         }
+    }
+
+    /// Another leader may have sent the request while this process was not looking.
+    pub fn doubt(&mut self) {
+        self.sent = self.sent.max(Sent::Unknown);
     }
 
     pub fn record(&self) -> Option<&SyncRecord> {
@@ -94,7 +95,7 @@ impl Syncer {
         revisions: &[Str],
         target: usize,
         inquiry: &Inquiry<'_>,
-    ) -> Check<Verdict> {
+    ) -> Check {
         require_may_start(inquiry)?;
         if sync.override_revision.is_some() && (app.auto_sync || app.multi_source) {
             let why = if app.auto_sync {
@@ -121,7 +122,7 @@ impl Syncer {
             ..SyncRecord::default()
         });
         (self.sent, self.retry_at) = (Sent::NoEffect, None);
-        Ok(self.waiting())
+        Ok(())
     }
 
     /// Brings the record up to date with the app. Passes if the app is now to be judged as usual,
@@ -208,7 +209,8 @@ impl Syncer {
         Ok(())
     }
 
-    fn waiting(&self) -> Verdict {
+    /// The verdict while the request has not taken effect.
+    pub fn waiting(&self) -> Verdict {
         match &self.failure {
             Some(failure) if failure.is_refusal() => Verdict::blocked(
                 Reason::Forbidden,
@@ -218,7 +220,7 @@ impl Syncer {
                 Reason::Syncing,
                 format!("requesting a sync again: {failure}"),
             ),
-            None => requesting(),
+            None => Verdict::blocked(Reason::Syncing, "requesting a sync"),
         }
     }
 }

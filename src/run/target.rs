@@ -56,6 +56,7 @@ impl TargetRun {
 
     pub fn resume(&mut self) {
         self.holding_since = None;
+        self.syncer.iter_mut().for_each(|syncer| syncer.doubt());
     }
 
     /// The answer can rest on an Application that was not in the cache before a list.

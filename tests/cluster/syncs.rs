@@ -368,8 +368,10 @@ fn a_partial_sync_passes_while_the_rest_is_out_of_sync() {
     let app = s.app("web").allow_sync().create();
     let part = json!([{"kind": "ConfigMap", "name": "web"}]);
 
-    s.wait(json!({"apps": [{"name": app, "sync": {"resources": part}, "resources": part}]}))
-        .succeeds();
+    // Before Argo CD 3.4, the absent Deployment makes the whole app Missing.
+    let target =
+        json!({"name": app, "sync": {"resources": part}, "resources": part, "healthStatus": "Any"});
+    s.wait(json!({"apps": [target]})).succeeds();
 
     assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
     assert_eq!(deployed(&s, "other"), None);

@@ -361,6 +361,62 @@ fn an_old_pause_does_not_pass_for_the_running_sync() {
     );
 }
 
+fn unsynced(operation: &Value) -> Value {
+    let deployment =
+        json!({"group": "apps", "kind": "Deployment", "name": "web", "status": "OutOfSync"});
+    web(
+        &json!({"status": {"sync": {"status": "OutOfSync"}, "resources": [deployment], "operationState": operation}}),
+    )
+}
+
+#[test]
+fn someone_elses_partial_sync_does_not_apply_a_pin() {
+    let pin = json!({"revision": B, "syncStatus": "Any"});
+    assert_eq!(reason(&unsynced(&json!({})), &pin), Ready);
+    let partial = json!({"operation": {"sync": {"resources": [{"kind": "Secret"}]}}});
+    assert_eq!(reason(&unsynced(&partial), &pin), OutOfSync);
+}
+
+#[test]
+fn neither_a_filter_nor_images_hide_the_hook_that_stopped_a_pinned_sync() {
+    let hook =
+        json!({"kind": "Job", "name": "migrate", "hookType": "PreSync", "hookPhase": "Failed"});
+    let app = unsynced(&json!({"phase": "Failed", "syncResult": {"resources": [hook]}}));
+    for narrowing in [
+        json!({"resources": [{"kind": "Deployment"}], "syncStatus": "Any"}),
+        json!({"images": ["web:2"]}),
+    ] {
+        let target = patched(json!({"revision": B}), &narrowing);
+        let verdict = judge(
+            &app,
+            &target,
+            Evidence {
+                settled: true,
+                ..refreshed()
+            },
+        );
+        assert_eq!(verdict.reason, SyncFailed, "{narrowing}");
+        assert!(verdict.message.contains("PreSync hook Job migrate"));
+    }
+}
+
+#[test]
+fn a_pause_at_the_pin_outlasts_an_unrelated_commit() {
+    let rollout = json!([{"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": "Synced", "hookPhase": "Running"}]);
+    let app = web(&json!({"operation": {}, "status": {
+        "sync": {"revision": C}, "health": {"status": "Suspended"}, "resources": rollout,
+        "operationState": {"phase": "Running", "syncResult": {"resources": rollout}},
+    }}));
+    assert_eq!(
+        reason(&app, &json!({"revision": B, "healthStatus": "Suspended"})),
+        Ready
+    );
+    assert_eq!(
+        reason(&app, &json!({"revision": A, "healthStatus": "Suspended"})),
+        Syncing
+    );
+}
+
 /// Each leaves the status in doubt, whatever else it says.
 fn doubts() -> Vec<Value> {
     vec![

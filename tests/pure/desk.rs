@@ -20,7 +20,10 @@ pub struct Desk {
     pub status: ApplicationWaitStatus,
     pub stores: usize,
     pub reads: usize,
-    /// Refreshes and syncs, which are left unanswered.
+    /// While present, reads are put here and not answered.
+    pub held_reads: Option<Vec<(Command, Reply)>>,
+    /// These two are left unanswered.
+    pub syncs: Vec<Command>,
     pub writes: Vec<Request>,
     apps: BTreeMap<String, (Version, Value)>,
     version: u64,
@@ -35,6 +38,8 @@ impl Desk {
             status: status.clone(),
             stores: 0,
             reads: 0,
+            held_reads: None,
+            syncs: Vec::new(),
             writes: Vec::new(),
             apps: BTreeMap::new(),
             version: 100,
@@ -88,9 +93,14 @@ impl Desk {
                 return;
             }
             for command in commands {
-                if let Some(reply) = self.reply_to(&command) {
-                    self.engine
-                        .handle(Input::Answer(command, Ok(reply)), self.now);
+                let Some(reply) = self.reply_to(&command) else {
+                    continue;
+                };
+                match (&mut self.held_reads, &command) {
+                    (Some(held), Command::Request(_)) => held.push((command, reply)),
+                    _ => self
+                        .engine
+                        .handle(Input::Answer(command, Ok(reply)), self.now),
                 }
             }
         }
@@ -115,8 +125,11 @@ impl Desk {
                     _ => Reply::Version(Version(self.version)),
                 })
             }
-            Command::Request(request)
-            | Command::Sync(_, argo_wait::run::SyncOrder { request, .. }) => {
+            Command::Sync(..) => {
+                self.syncs.push(command.clone());
+                None
+            }
+            Command::Request(request) => {
                 self.writes
                     .extend(request.writes().then(|| request.clone()));
                 None

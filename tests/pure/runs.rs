@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     desk::Desk,
-    fixtures::{B, apps, git, patched, ready, wait},
+    fixtures::{A, B, C, apps, git, patched, ready, wait},
 };
 
 fn health(status: &str) -> Value {
@@ -46,8 +46,8 @@ fn an_open_run_of_the_first_release_carries_on() {
     );
     desk.pass(28);
     assert_eq!(
-        (desk.stores, desk.writes.len()),
-        (0, 0),
+        (desk.stores, desk.writes.len(), desk.syncs.len()),
+        (0, 0, 0),
         "{:#?}",
         desk.status
     );
@@ -179,4 +179,35 @@ fn the_late_reply_to_an_earlier_runs_refresh_proves_nothing() {
         );
     }
     desk.expect(Waiting, Reason::Refreshing, "");
+}
+
+#[test]
+fn a_pin_that_held_through_a_later_commit_can_still_be_superseded() {
+    let app = patched(
+        ready("web", git(), B),
+        &json!({"status": {"sync": {"revision": A}}}),
+    );
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]});
+    let mut desk = Desk::new(&wait(&spec), vec![patched(app, &health("Progressing"))]);
+    desk.expect(Waiting, Reason::Progressing, "");
+    desk.patch("web", &ready("web", git(), C));
+    desk.expect(Failed, Reason::Superseded, "replaced by ccccccc");
+}
+
+#[test]
+fn a_leader_that_was_away_does_not_trust_that_its_sync_never_ran() {
+    let spec = json!({"apps": [{"name": "web", "revision": B, "sync": {}}]});
+    let mut desk = Desk::new(&wait(&spec), vec![ready("web", git(), B)]);
+    let order = desk.syncs.pop().unwrap();
+    desk.feed(Input::Answer(
+        order,
+        Err(Failure::new(Some(429), "too many requests")),
+    ));
+    desk.feed(Input::Leading(false));
+    desk.patch(
+        "web",
+        &json!({"status": {"operationState": {"startedAt": "2026-01-01T00:00:30Z"}}}),
+    );
+    desk.feed(Input::Leading(true));
+    desk.expect(Failed, Reason::SyncResultLost, "");
 }

@@ -1,11 +1,15 @@
 //! Trees at their limits.
 
-use argo_wait::api::{Phase::*, Reason};
+use argo_wait::{
+    api::{Phase::*, Reason},
+    driver::Input,
+    run::Wait,
+};
 use serde_json::{Value, json};
 
 use crate::{
     desk::Desk,
-    fixtures::{B, git, patched, ready, wait},
+    fixtures::{B, C, START, git, patched, ready, wait},
 };
 
 fn parent(name: &str, children: impl IntoIterator<Item = String>) -> Value {
@@ -85,4 +89,44 @@ fn a_tree_past_the_limits_is_refused() {
         Reason::TooLarge,
         "10000 objects",
     );
+}
+
+#[test]
+fn faults_that_began_close_together_fail_the_tree() {
+    let mut desk = Desk::new(&tree("None"), wide(2));
+    for index in 1..=2 {
+        desk.patch(
+            &name(index),
+            &json!({"status": {"health": {"status": "Degraded"}}}),
+        );
+        desk.pass(1);
+    }
+    desk.held_reads = Some(Vec::new());
+    desk.pass(60);
+    let (read, reply) = desk.held_reads.as_mut().unwrap().remove(0);
+    desk.feed(Input::Answer(read, Ok(reply)));
+    desk.expect(Failed, Reason::Degraded, "app-0 > app-1: Degraded");
+}
+
+#[test]
+fn children_are_judged_when_their_parent_need_not_be_synced() {
+    let mut apps = wide(1);
+    apps[1]["status"]["sync"] = patched(
+        apps[1]["status"]["sync"].take(),
+        &json!({"status": "OutOfSync", "revision": C}),
+    );
+    apps[1]["status"]["resources"][0]["status"] = json!("OutOfSync");
+    apps[1]["status"]["operationState"]["operation"] =
+        json!({"info": [{"name": "argo-wait.dev/token", "value": "own"}]});
+    let stored = wait(
+        &json!({"apps": [{"name": "app-0", "recursive": true, "refresh": "None", "sync": {}}]}),
+    );
+    let sync =
+        json!({"phase": "Started", "token": "own", "appUID": "uid-app-0", "resourceVersion": "1"});
+    let status = json!({
+        "phase": "Waiting", "startedAt": START, "runHash": Wait::parse(&stored.to_string()).unwrap().0.run_hash(),
+        "targets": [{"id": "app-0", "kind": "Application", "phase": "Waiting", "sync": sync}],
+    });
+    let desk = Desk::new(&patched(stored, &json!({"status": status})), apps);
+    desk.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
 }

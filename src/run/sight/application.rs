@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Brood, Look, Reached, Role, Sight};
 use crate::{
-    api::{AppTarget, RefreshMode},
+    api::{AppTarget, Reason, RefreshMode},
     argo::{Application, ApplicationSet, Kind, Object, ResourceId, Version, fingerprint},
     run::Authority,
     time,
@@ -96,18 +96,18 @@ impl Sight {
         };
         let findings = judge.findings;
         let verdict = match (outcome, syncer) {
-            (Ok(revisions), Some((syncer, sync))) if look.current => {
-                let intent = syncer.intend(
+            (Ok(revisions), Some((syncer, sync))) if look.current => syncer
+                .intend(
                     look.object,
                     app,
                     sync,
                     &revisions,
                     look.subject.index,
                     look.inquiry,
-                );
-                intent.unwrap_or_else(|verdict| verdict)
-            }
-            (Ok(_), _) => crate::run::sync::requesting(),
+                )
+                .err()
+                .unwrap_or_else(|| syncer.waiting()),
+            (Ok(_), _) => Verdict::unsure(Reason::Observing, "about to sync"),
             (Err(verdict), _) => verdict,
         };
         self.act_on(findings, app, hard && !refreshed, may_refresh, look);

@@ -15,7 +15,10 @@ pub use resources::{matches, select};
 use super::{Check, Standing, Verdict, require_images};
 use crate::{
     api::{PinSighting, Reason, ResourceFilter, SyncRecord, WantedHealth, WantedSync},
-    argo::{Application, Key, Kind, Meta, Object, OperationPhase, Str, SyncState, fingerprint},
+    argo::{
+        Application, Key, Kind, Meta, Object, Operation, OperationPhase, Str, SyncState,
+        fingerprint,
+    },
     text,
 };
 use pins::Match;
@@ -149,6 +152,7 @@ impl<'a> Judge<'a> {
             return deadlock;
         }
         let decided = verdict.standing == Standing::Unsure
+            || (verdict.standing == Standing::Failed && !self.wanted.pins.is_empty())
             || matches!(
                 verdict.reason,
                 Reason::Forbidden | Reason::InvalidSpec | Reason::RemoteChildren
@@ -222,11 +226,13 @@ impl<'a> Judge<'a> {
             return Err(self.superseded());
         }
         if pin == Match::No {
-            return if self.pin_holds_through() {
-                Ok(())
-            } else {
-                Err(self.wrong_revision())
-            };
+            if !self.pin_holds_through() {
+                return Err(self.wrong_revision());
+            }
+            if self.evidence.pin.is_none() {
+                self.note_pin(false);
+            }
+            return Ok(());
         }
         self.note_pin(self.app.sync == SyncState::Synced);
         Ok(())
@@ -287,16 +293,23 @@ impl<'a> Judge<'a> {
         Verdict::failed(Reason::Superseded, message)
     }
 
-    /// Whether the last operation is the run's own and succeeded, at something other than what
+    /// Whether the last operation is the run's own, whole, and succeeded at something other than what
     /// Argo CD now compares with. Being OutOfSync then says nothing about what the run deployed.
     fn own_sync_is_behind(&self) -> bool {
-        let (Some(own), Some(operation)) = (self.wanted.own_sync, &self.app.operation) else {
-            return false;
-        };
-        operation.token.as_deref() == Some(&own.token)
-            && operation.phase == OperationPhase::Succeeded
-            && operation.release.sources == self.app.compared.sources
-            && operation.release.revisions != self.app.compared.revisions
+        self.own_operation().is_some_and(|operation| {
+            operation.phase == OperationPhase::Succeeded
+                && !operation.partial
+                && operation.release.sources == self.app.compared.sources
+                && operation.release.revisions != self.app.compared.revisions
+        })
+    }
+
+    fn own_operation(&self) -> Option<&'a Operation> {
+        let token = &self.wanted.own_sync?.token;
+        self.app
+            .operation
+            .as_ref()
+            .filter(|operation| operation.token.as_deref() == Some(token))
     }
 
     /// The revisions that the app stands at, in the terms of a pin.
@@ -333,7 +346,7 @@ impl<'a> Judge<'a> {
                 id if id.is_argo("ApplicationSet") => Kind::ApplicationSet,
                 _ => continue,
             };
-            if resource.requires_pruning {
+            if resource.requires_pruning && !self.wanted.overridden {
                 continue;
             }
             if !self.app.deploys_locally {
@@ -343,8 +356,9 @@ impl<'a> Judge<'a> {
                 );
                 return Err(Verdict::failed(Reason::RemoteChildren, message));
             }
-            // Until the parent has applied a child's spec, the child's state is the old spec's.
-            if resource.sync == SyncState::Synced || self.wanted.sync == WantedSync::Any {
+            // Until the parent has applied a child's spec, the parent blocks, and the child's
+            // state is the old spec's.
+            if resource.sync == SyncState::Synced || !self.must_be_synced() {
                 children.push(Key::new(kind, &resource.id.namespace, &resource.id.name));
             }
         }

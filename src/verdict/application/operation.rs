@@ -3,7 +3,10 @@
 use super::{Judge, pins::Match, pins::short};
 use crate::{
     api::{Reason, WantedHealth, WantedSync},
-    argo::{Application, Health, Operation, OperationPhase, ResourceId, ResourceResult, SyncState},
+    argo::{
+        Application, Health, Operation, OperationPhase, Resource, ResourceId, ResourceResult,
+        SyncState,
+    },
     text,
     verdict::{Check, Standing, Verdict},
 };
@@ -79,13 +82,18 @@ impl Judge<'_> {
             self.wanted.health,
             WantedHealth::Suspended | WantedHealth::HealthyOrSuspended
         );
+        // Argo CD goes on comparing with later commits while the operation waits.
+        let is_wanted = |operation: &Operation| {
+            self.own_operation().is_some()
+                || (self.pin_is_applied() && self.has_present_sources(operation))
+                || (pin != Match::No
+                    && (self.is_at_compared(operation) || self.app.sync == SyncState::Synced))
+        };
         let held = self.app.real_operation().is_some_and(|operation| {
-            operation.is_running()
-                && self.is_at_compared(operation)
-                && self.is_held_by_pause(operation)
+            operation.is_running() && is_wanted(operation) && self.is_held_by_pause(operation)
         });
-        if accepts_pause && self.app.health == Health::Suspended && pin != Match::No && held {
-            let at = short(&self.app.compared.revisions);
+        if accepts_pause && self.app.health == Health::Suspended && held {
+            let at = short(self.reached());
             return Ok(Verdict::passed(
                 Reason::Ready,
                 format!("Suspended at {at}, where its sync waits"),
@@ -144,8 +152,12 @@ impl Judge<'_> {
             self.is_at_compared(operation)
         };
         let mut failures = operation.failures().peekable();
-        let concerns_judged =
-            failures.peek().is_none() || failures.any(|result| self.includes(&result.id));
+        // A failure elsewhere may have stopped the sync before it reached what is judged.
+        let is_left_behind =
+            |resource: &Resource| self.is_judged(resource) && resource.sync != SyncState::Synced;
+        let concerns_judged = failures.peek().is_none()
+            || failures.any(|result| self.includes(&result.id))
+            || self.app.resources.iter().any(is_left_behind);
         let excused = self.wanted.health == WantedHealth::Degraded
             || (self.wanted.recursive && blames_child(operation));
         if !at_wanted || !concerns_judged || excused {
@@ -205,7 +217,8 @@ impl Judge<'_> {
 
     /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied.
     pub(super) fn must_be_synced(&self) -> bool {
-        let applied = self.pin_is_applied() || self.app.applied() == Some(&self.app.compared);
+        let applied = (self.pin_is_applied() || self.app.applied() == Some(&self.app.compared))
+            && (self.app.is_applied_whole() || self.wanted.own_sync.is_some());
         let wanted =
             self.wanted.sync == WantedSync::Synced || (!self.wanted.pins.is_empty() && !applied);
         wanted && !self.wanted.overridden && !self.own_sync_is_behind()
