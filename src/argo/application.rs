@@ -119,6 +119,12 @@ impl Application {
         self.operation_requested || self.operation.as_ref().is_some_and(Operation::is_running)
     }
 
+    /// Whether a wait has requested a sync that Argo CD has not begun.
+    pub fn has_unstarted_sync(&self) -> bool {
+        self.requested_token.is_some()
+            && !self.operation.as_ref().is_some_and(Operation::is_running)
+    }
+
     /// The last operation, unless it was a dry run.
     pub fn real_operation(&self) -> Option<&Operation> {
         self.operation

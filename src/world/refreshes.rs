@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use super::{Agenda, Failure, Moment, Reply, Request, Topic};
 use crate::{
-    argo::{Key, Kind, Object, RefreshRequest, Version},
+    argo::{Application, Key, Kind, Object, RefreshRequest, Version},
     fair_queue::{FairQueue, Lane},
     time,
 };
@@ -234,7 +234,10 @@ impl Refreshes {
             return;
         };
         refresh.wish = None;
-        if !object.meta.refresh_pending() {
+        let unstarted = object
+            .application()
+            .is_some_and(Application::has_unstarted_sync);
+        if !object.meta.refresh_pending() && !unstarted {
             (refresh.pending_since, refresh.nudges) = (None, 0);
         }
         refresh.land(object);

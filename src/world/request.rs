@@ -60,7 +60,7 @@ pub enum Ask {
         key: Key,
         hard: bool,
     },
-    /// A refresh is pending, ours or not. Argo CD sometimes misses one until the object changes again.
+    /// A refresh or sync is pending, ours or not. Argo CD can miss one until the object changes again.
     Nudge(Key),
     /// Has the object's waits look at it again at this time.
     Remind(Key, Timestamp),

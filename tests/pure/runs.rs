@@ -122,6 +122,32 @@ fn someone_elses_refreshes_do_not_restart_the_grace_period() {
 }
 
 #[test]
+fn a_sync_that_argo_cd_misses_is_nudged_a_few_times_and_not_sent_again() {
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]});
+    let consent = json!({"metadata": {"annotations": {"argo-wait.dev/allow-sync-from": "*"}}});
+    let mut desk = Desk::new(
+        &wait(&spec),
+        vec![patched(ready("web", git(), B), &consent)],
+    );
+    let [Request::Sync { operation, .. }] = &desk.writes.clone()[..] else {
+        panic!("{:?}", desk.writes);
+    };
+    for _ in 0..60 {
+        desk.patch(
+            "web",
+            &json!({"operation": operation, "status": {"operationState": null}}),
+        );
+        desk.pass(10);
+    }
+    desk.expect(Waiting, Reason::Syncing, "has not started it");
+    let nudged = |write: &Request| matches!(write, Request::Nudge { .. });
+    assert_eq!(
+        Vec::from_iter(desk.writes[1..].iter().map(nudged)),
+        [true; 3]
+    );
+}
+
+#[test]
 fn a_refresh_that_argo_cd_misses_is_nudged_a_few_times() {
     let mut desk = pinned(&json!({}), "Progressing");
     desk.patch(

@@ -134,7 +134,10 @@ impl Sight {
         } else if let Some(at) = self.retry_at {
             look.inquiry.ask(Ask::Remind(key.clone(), at));
         }
-        if may_refresh && look.object.meta.refresh_pending() {
+        let syncs = look.role == Role::Named && look.subject.syncer.is_some();
+        if (may_refresh && look.object.meta.refresh_pending())
+            || (syncs && app.has_unstarted_sync())
+        {
             look.inquiry.ask(Ask::Nudge(key.clone()));
         }
         look.refreshing =
