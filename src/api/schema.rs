@@ -1,7 +1,10 @@
 //! The CustomResourceDefinition, and its bounds for hosts that have no API server to apply them.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResourceExt;
 use regex::Regex;
+use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::{ApplicationWait, ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, rules};
@@ -47,13 +50,42 @@ fn tidy(schema: &mut Value) {
 
 /// Checks the lengths, ranges and patterns of the CRD's schema, as the API server would.
 pub fn check_bounds(spec: &ApplicationWaitSpec) -> Result<(), InvalidSpec> {
-    let schema = crd()
-        .pointer(PROPERTIES)
-        .map(|properties| properties["spec"].clone());
-    check(&json!(spec), &schema.unwrap_or_default(), "spec")
+    // The spec's part alone, since the command line would pay for the whole CRD at every start.
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.transforms.clear();
+    });
+    let schema = settings
+        .into_generator()
+        .subschema_for::<ApplicationWaitSpec>();
+    check(
+        &json!(spec),
+        schema.as_value(),
+        "spec",
+        &mut Patterns::default(),
+    )
 }
 
-fn check(value: &Value, schema: &Value, path: &str) -> Result<(), InvalidSpec> {
+/// Compiles each pattern once, however many targets there are.
+#[derive(Default)]
+struct Patterns<'a>(BTreeMap<&'a str, Option<Regex>>);
+
+impl<'a> Patterns<'a> {
+    fn matches(&mut self, pattern: &'a str, text: &str) -> bool {
+        let regex = self
+            .0
+            .entry(pattern)
+            .or_insert_with(|| Regex::new(pattern).ok());
+        regex.as_ref().is_some_and(|regex| regex.is_match(text))
+    }
+}
+
+fn check<'a>(
+    value: &Value,
+    schema: &'a Value,
+    path: &str,
+    patterns: &mut Patterns<'a>,
+) -> Result<(), InvalidSpec> {
     let within = |size: Option<i64>, [min, max]: [&str; 2], unit: &str| {
         let problem = match (size, schema[min].as_i64(), schema[max].as_i64()) {
             (Some(size), Some(min), _) if size < min => format!("must be at least {min}{unit}"),
@@ -72,12 +104,10 @@ fn check(value: &Value, schema: &Value, path: &str) -> Result<(), InvalidSpec> {
                 " characters long",
             )?;
             match schema["pattern"].as_str() {
-                Some(pattern) if !Regex::new(pattern).is_ok_and(|regex| regex.is_match(text)) => {
-                    Err(InvalidSpec::new(
-                        path,
-                        format!("{text:?} must match {pattern}"),
-                    ))
-                }
+                Some(pattern) if !patterns.matches(pattern, text) => Err(InvalidSpec::new(
+                    path,
+                    format!("{text:?} must match {pattern}"),
+                )),
                 _ => Ok(()),
             }
         }
@@ -85,7 +115,12 @@ fn check(value: &Value, schema: &Value, path: &str) -> Result<(), InvalidSpec> {
             within(count(items.len()), ["minItems", "maxItems"], " items long")?;
             let mut items = items.iter().enumerate();
             items.try_for_each(|(index, item)| {
-                check(item, &schema["items"], &format!("{path}[{index}]"))
+                check(
+                    item,
+                    &schema["items"],
+                    &format!("{path}[{index}]"),
+                    patterns,
+                )
             })
         }
         Value::Object(members) => {
@@ -98,7 +133,7 @@ fn check(value: &Value, schema: &Value, path: &str) -> Result<(), InvalidSpec> {
                 let schema = schema["properties"]
                     .get(key)
                     .unwrap_or(&schema["additionalProperties"]);
-                check(member, schema, &format!("{path}.{key}"))
+                check(member, schema, &format!("{path}.{key}"), patterns)
             })
         }
         Value::Null | Value::Bool(_) => Ok(()),

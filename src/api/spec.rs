@@ -14,7 +14,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ApplicationWaitStatus, GoDuration, LabelSelector, is_default};
+use super::{ApplicationWaitStatus, GoDuration, LabelSelector, is_default, or_default};
 
 pub const MAX_TARGETS: usize = 64;
 
@@ -52,21 +52,25 @@ const ID: &str = "^[A-Za-z0-9]([-A-Za-z0-9._]*[A-Za-z0-9])?$";
 #[schemars(!deny_unknown_fields)]
 pub struct ApplicationWaitSpec {
     /// The Argo CD Applications to wait for. With rollouts, 1 to 64 targets in all.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS))]
     pub apps: Vec<AppTarget>,
     /// The Argo Rollouts to wait for.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS))]
     pub rollouts: Vec<RolloutTarget>,
     /// The health that every app must have: Healthy (the default), Suspended, HealthyOrSuspended, Degraded or Any.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub health_status: WantedHealth,
     /// The sync status that every app must have: Synced (the default) or Any.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub sync_status: WantedSync,
     /// Free text. Change it to start a new run when nothing else changes.
-    #[serde(rename = "runID", skip_serializing_if = "String::is_empty")]
+    #[serde(
+        rename = "runID",
+        skip_serializing_if = "String::is_empty",
+        deserialize_with = "or_default"
+    )]
     #[schemars(length(max = 256))]
     pub run_id: String,
     /// How long a run may take, such as 90s or 1h30m. The default is 15m, and 0s means no limit.
@@ -109,22 +113,22 @@ pub struct AppTarget {
     #[schemars(length(max = 253), pattern(ID))]
     pub id: Option<String>,
     /// The ids that must pass before this target is judged, refreshed or synced.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS), inner(length(min = 1, max = 253)))]
     pub depends_on: Vec<String>,
     /// The app's status counts only once these images appear among its pods.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 512)))]
     pub images: Vec<String>,
     /// Ready (the default) or Deleted.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub until: AppUntil,
     /// What must be running: a commit SHA of 7 or more digits, a chart version, a digest, or the tag or branch that the app must track. The default is the latest.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub revision: Option<String>,
     /// Revisions for an app with several sources. All must hold.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 32))]
     pub sources: Vec<SourcePin>,
     /// Replaces the wait's healthStatus for this app.
@@ -134,17 +138,17 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_status: Option<WantedSync>,
     /// How to make Argo CD look: Normal (the default), Hard (bypasses its manifest cache, and needs the app's consent) or None (never writes, and trusts its last comparison).
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub refresh: RefreshMode,
     /// Also waits for every Application below this one, through ApplicationSets too, each at its own latest revision.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub recursive: bool,
     /// Judges only these resources of the app. An entry that matches nothing blocks.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 64))]
     pub resources: Vec<ResourceFilter>,
     /// Leaves these resources out of what is judged, throughout a tree.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 64))]
     pub ignore_resources: Vec<ResourceFilter>,
     /// Starts one sync. The Application must name this wait's namespace in its annotation argo-wait.dev/allow-sync-from.
@@ -177,15 +181,15 @@ pub struct RolloutTarget {
     #[schemars(length(max = 253), pattern(ID))]
     pub id: Option<String>,
     /// The ids that must pass before this target is judged.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS), inner(length(min = 1, max = 253)))]
     pub depends_on: Vec<String>,
     /// Images that the current version must have.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 512)))]
     pub images: Vec<String>,
     /// Completed (the default: fully promoted and available), Paused (at a blue-green or canary pause, with the new pods ready) or PausedOrCompleted.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub until: RolloutUntil,
     /// The index, from 0, of the canary pause step to wait for. The default is any.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -244,17 +248,17 @@ pub struct ResourceFilter {
 #[schemars(!deny_unknown_fields)]
 pub struct SyncSpec {
     /// Deletes resources that are gone from the source.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub prune: bool,
     /// Syncs only these resources, without hooks. An entry that matches nothing blocks.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64))]
     pub resources: Option<Vec<ResourceFilter>>,
     /// Deletes and recreates resources that cannot be patched. Needs argo-wait.dev/allow-override-from.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub force: bool,
     /// Sync options to add to the app's own, such as ServerSideApply=true. Needs argo-wait.dev/allow-override-from.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(
         length(max = 32),
         inner(length(max = 128), pattern("^[A-Za-z]+=[^=]+$"))
