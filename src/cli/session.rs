@@ -93,7 +93,9 @@ impl Session {
             if self.is_over() {
                 return Ok(None);
             }
-            self.access.check(Instant::now())?;
+            if let Err(error) = self.access.check(Instant::now()) {
+                break Err(error);
+            }
             self.view.show(&self.panels, self.access.trouble());
             tokio::select! {
                 biased;
@@ -104,7 +106,7 @@ impl Session {
                 _ = ticks.tick() => {}
             }
         };
-        // The work's last news may hold the verdict after all.
+        // The last news may hold the verdict after all, or what became of a sync.
         while let Ok(news) = news.try_recv() {
             self.hear(news);
         }

@@ -44,6 +44,14 @@ pub fn duration(text: &str) -> Result<GoDuration, ParseDurationError> {
     }
 }
 
+/// A revision, hash or image. A value read from a file can bring its line ending along.
+pub fn pin(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it is empty; is a variable unset?"),
+        pin => Ok(pin.into()),
+    }
+}
+
 /// It goes into URLs, so nothing else may pass.
 pub fn namespace(text: &str) -> Result<String, String> {
     label_of(text, 63, "-").ok_or_else(|| {

@@ -22,7 +22,7 @@ pub struct AppArgs {
     app_namespace: Option<String>,
     /// What must be running: a commit SHA, chart version or digest, or the tag or branch that the
     /// app must track [default: the latest]
-    #[arg(long)]
+    #[arg(long, value_parser = syntax::pin)]
     revision: Option<String>,
     /// For an app with several sources: REVISION[,repoURL=URL][,chart=NAME]; repeatable
     #[arg(long = "source", value_name = "PIN", value_parser = syntax::source)]
@@ -95,7 +95,7 @@ struct Syncing {
     #[arg(long = "sync-option", value_name = "OPTION")]
     sync_options: Vec<String>,
     /// Deploy this revision in place of the tracked one
-    #[arg(long, value_name = "REVISION")]
+    #[arg(long, value_name = "REVISION", value_parser = syntax::pin)]
     override_revision: Option<String>,
 }
 

@@ -65,7 +65,7 @@ pub struct TargetArgs {
     #[arg(long, value_name = "N", requires = "selector")]
     min_count: Option<i32>,
     /// An image that must be running; repeatable
-    #[arg(long = "image", value_name = "IMAGE")]
+    #[arg(long = "image", value_name = "IMAGE", value_parser = syntax::pin)]
     images: Vec<String>,
     /// Print the ApplicationWait that these flags stand for, and contact no cluster
     #[arg(long, help_heading = "Output")]

@@ -1,6 +1,6 @@
 //! The flags of `argo-wait rollout`.
 
-use super::{Clocks, Error, Job, Shared, TargetArgs, job_of};
+use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
 use crate::api::{ApplicationWaitSpec, RolloutTarget, RolloutUntil};
 
 #[derive(Debug, clap::Args)]
@@ -24,7 +24,7 @@ pub struct RolloutArgs {
     #[arg(long, value_name = "INDEX")]
     step: Option<i32>,
     /// The pod template hash that must be current
-    #[arg(long, value_name = "HASH")]
+    #[arg(long, value_name = "HASH", value_parser = syntax::pin)]
     pod_hash: Option<String>,
     /// The default of `kubectl argo rollouts status`, and all that this command does
     #[arg(short, long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true"])]

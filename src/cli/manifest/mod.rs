@@ -106,7 +106,7 @@ fn load(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn parse(bytes: &[u8]) -> Result<Contents, String> {
-    let text = decode(bytes)?;
+    let text = separate_json_values(decode(bytes)?);
     // A document's kind can come after its spec, so it takes one pass to know how to read each.
     let (mut for_heads, mut for_documents) = (text.as_bytes(), text.as_bytes());
     let heads: Result<Vec<Head>, _> = documents(&mut for_heads).collect();
@@ -148,7 +148,28 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
             format!("line {line} is not valid UTF-8; save the file as UTF-8")
         })?,
     };
-    Ok(text.trim_start_matches('\u{feff}').into())
+    // Files that were joined into one each bring their byte-order mark.
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\n\u{feff}", "\n"))
+}
+
+/// kubectl takes JSON values in a row for documents. YAML needs a marker between them.
+fn separate_json_values(text: String) -> String {
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
+    let (mut separated, mut start) = (String::new(), 0);
+    while let Some(value) = values.next() {
+        if value.is_err() {
+            return text;
+        }
+        let value = &text[start..values.byte_offset()];
+        // On the value's own line where it has one, so that line numbers stay true.
+        let (space, value) = value.split_at(value.len() - value.trim_start().len());
+        let lines = space.matches('\n').count().max(usize::from(start > 0));
+        separated += &format!("{}--- {value}", "\n".repeat(lines));
+        start = values.byte_offset();
+    }
+    separated
 }
 
 /// A scalar is read by the type of its field, so a revision such as `1.10` stays as it was typed.
@@ -164,26 +185,36 @@ fn documents<'a, T: DeserializeOwned + 'a>(
 }
 
 fn explain(error: &serde_saphyr::Error) -> String {
-    use serde_saphyr::Error::{
-        AliasError, AliasReplayLimitExceeded, SerdeUnknownField, SerdeUnknownVariant,
-    };
-    let (what, found, known, at) = match error.without_snippet() {
+    use serde_saphyr::Error::*;
+    let problem = match error.without_snippet() {
         AliasError { error, .. } => return explain(error),
         AliasReplayLimitExceeded { .. } => {
-            return format!("its aliases expand to more than {MAX_ALIAS_EVENTS} items");
+            format!("aliases expand to more than {MAX_ALIAS_EVENTS} items")
         }
         SerdeUnknownField {
-            field,
-            expected,
-            location,
-        } => ("field", field, expected, location),
+            field, expected, ..
+        } => unknown("field", field, expected),
         SerdeUnknownVariant {
-            variant,
-            expected,
-            location,
-        } => ("value", variant, expected, location),
+            variant, expected, ..
+        } => unknown("value", variant, expected),
+        InvalidScalar { ty: "i32", .. } => "expected a whole number".into(),
+        Unexpected {
+            expected: "mapping start",
+            ..
+        } => "expected fields, as in \"name: value\" with a plain space after the colon".into(),
+        Unexpected {
+            expected: "sequence start",
+            ..
+        } => "expected a list, with \"- \" before each item".into(),
         other => return other.render_with_formatter(&UserMessageFormatter),
     };
+    match error.location() {
+        Some(at) => format!("line {}: {problem}", at.line()),
+        None => problem,
+    }
+}
+
+fn unknown(what: &str, found: &str, known: &[&str]) -> String {
     let found = text::plain(found, 64);
     let likeness = |name: &str| strsim::jaro_winkler(&found.to_lowercase(), &name.to_lowercase());
     let nearest = known
@@ -194,7 +225,7 @@ fn explain(error: &serde_saphyr::Error) -> String {
         Some(nearest) => format!("the nearest is {nearest:?}, of {}", known.join(", ")),
         None => "none is expected here".into(),
     };
-    format!("line {}: unknown {what} {found:?}; {hint}", at.line())
+    format!("unknown {what} {found:?}; {hint}")
 }
 
 impl Head {

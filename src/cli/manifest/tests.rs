@@ -42,6 +42,11 @@ fn a_wait_is_the_same_however_it_was_saved() {
         WAIT.replace("name: gate", "generateName: gate-").into(),
         WAIT.trim_end().into(),
         json.into(),
+        format!("{OTHER}---\n{windows}").into(),
+        format!(
+            "{WAIT}      dependsOn:\n      recursive: null\n      refresh:\n  rollouts:\n  runID: ~"
+        )
+        .into(),
     ];
     for file in files {
         assert_eq!(jobs(&file), wanted, "{}", String::from_utf8_lossy(&file));
@@ -60,6 +65,17 @@ fn what_kubectl_prints_is_read_without_its_status() {
     );
     assert_eq!(jobs(stored), jobs(WAIT));
     assert_eq!(jobs(list), [jobs(WAIT), jobs(WAIT)].concat());
+}
+
+#[test]
+fn json_values_in_a_row_are_documents() {
+    let json = serde_json::json!(jobs(WAIT).remove(0).manifest());
+    assert_eq!(
+        jobs(format!("{json}{json:#}\n {json}\n")),
+        [jobs(WAIT), jobs(WAIT), jobs(WAIT)].concat()
+    );
+    let slip = json.to_string().replace("revision", "revison");
+    assert!(refusal(format!("{json}\n\n{slip}")).starts_with("line 3: "));
 }
 
 #[test]
@@ -104,6 +120,16 @@ fn a_slip_is_named_with_its_line_and_the_nearest_real_word() {
             "v1alpha1",
             "v1",
             r#"apiVersion must be argo-wait.dev/v1alpha1, not "argo-wait.dev/v1""#,
+        ),
+        (
+            "revision: 4f2a9c1",
+            "minCount: few",
+            "line 12: expected a whole number",
+        ),
+        (
+            "revision: 4f2a9c1",
+            "images: web",
+            r#"line 12: expected a list, with "- " before each item"#,
         ),
     ] {
         assert_eq!(

@@ -3,6 +3,8 @@
 use crate::api::Reason;
 
 /// By the reason of the target that failed, or that was still open at the timeout.
+///
+/// A setting is named in words that fit both its flag and its field.
 pub fn on(reason: Reason) -> Option<&'static str> {
     use Reason::*;
     Some(match reason {
@@ -13,7 +15,9 @@ pub fn on(reason: Reason) -> Option<&'static str> {
         }
         WrongRevision => "check that the revision is pushed to what the app tracks",
         WrongImage => "check that the image's name and tag are those in the deployed manifest",
-        OutOfSync => "sync it with --start-sync, or accept drift with --sync-status any",
+        OutOfSync => {
+            "start a sync (--start-sync, or sync in a manifest), or set the sync status to Any"
+        }
         SyncQueued | Syncing => {
             "find the hook or resource that holds the sync up, or raise the timeout"
         }
@@ -21,12 +25,12 @@ pub fn on(reason: Reason) -> Option<&'static str> {
         Progressing | PodsNotReady => {
             "look at the pods' events, or raise the timeout if they are only slow"
         }
-        Stabilizing => "make the timeout longer than the deployment and --stable-for together",
-        Unhealthy => "name the health that you expect with --health-status",
-        AwaitingPromotion => "promote the Rollout, or wait only for its pause with --until paused",
+        Stabilizing => "make the timeout longer than the deployment and the stable period together",
+        Unhealthy => "set the health status to the one that you expect",
+        AwaitingPromotion => "promote the Rollout, or wait only until Paused",
         NotDeleted => "delete the app, or look at the finalizers that hold it",
         Degraded => {
-            "look at the pods' events and logs; if it heals by itself, raise --failure-grace-period"
+            "look at the pods' events and logs; if it heals by itself, raise the failure grace period"
         }
         ComparisonError | HydrationFailed | GenerationFailed => {
             "fix the source or the access to it, then run this again"
@@ -38,7 +42,7 @@ pub fn on(reason: Reason) -> Option<&'static str> {
         SyncResultLost => "look at the app's history before you sync again",
         Superseded => "wait for the newer version, or leave the pin out to take the latest",
         Aborted => "look at its analysis runs, then deploy a fix or retry the Rollout",
-        PauseMissed => "accept a Rollout that has moved on with --until paused-or-completed",
+        PauseMissed => "wait until PausedOrCompleted, which accepts a Rollout that has moved on",
         CannotObserve | Observing => "check the connection to the cluster, then run this again",
         _ => return None,
     })

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use console::{Term, measure_text_width, pad_str, truncate_str};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
 
 use super::{Panel, clock, colour, panel::Row, retrying, style};
@@ -16,45 +15,75 @@ const MESSAGE_ROOM: usize = 30;
 /// A message often ends with the remedy, so it gets more than one line where there is room.
 const MESSAGE_LINES: usize = 4;
 
+/// The cursor stays visible, and rests below the view. So the echo of `^C` disturbs nothing, and
+/// not even a kill leaves the terminal in need of a reset.
 pub struct Live {
     term: Term,
-    bar: ProgressBar,
     began: Instant,
+    drawn: Vec<String>,
 }
 
 impl Live {
     pub fn new(term: Term) -> Self {
-        let target = ProgressDrawTarget::term_like_with_hz(Box::new(term.clone()), 20);
-        let style = ProgressStyle::with_template("{msg}").expect("a valid template");
         Self {
             term,
-            bar: ProgressBar::with_draw_target(None, target).with_style(style),
             began: Instant::now(),
+            drawn: Vec::new(),
         }
     }
 
-    pub fn draw(&self, panels: &[Panel], trouble: Option<&Failure>) {
+    pub fn draw(&mut self, panels: &[Panel], trouble: Option<&Failure>) {
         let (height, width) = self.term.size();
         let turn = self.began.elapsed().as_millis() / FRAME.as_millis();
         let screen = Screen {
-            // The last column is for the cursor, and the last row for what the user types.
+            // Some terminals fold a line that fills the last column. The last row is the cursor's.
             width: usize::from(width).saturating_sub(1).max(1),
             height: usize::from(height).saturating_sub(1).max(1),
             spinner: SPINNER[turn as usize % SPINNER.len()],
             now: time::now(),
         };
-        self.bar
-            .set_message(screen.lines(panels, trouble).join("\n"));
+        self.replace(screen.lines(panels, trouble));
     }
 
-    pub fn clear(&self) {
-        self.bar.finish_and_clear();
+    /// Puts lines that are to stay in place of the view.
+    pub fn close(mut self, lines: &[String]) {
+        let width = usize::from(self.term.size().1);
+        let wrapped = lines.iter().flat_map(|line| {
+            // A command must stay in one piece to be copied.
+            if line.contains("kubectl ") || measure_text_width(line) <= width {
+                return vec![line.clone()];
+            }
+            let text = line.trim_start();
+            let indent = line.len() - text.len();
+            let parts = wrap(text, width.saturating_sub(indent + 2), usize::MAX).into_iter();
+            let indents = [indent].into_iter().chain(std::iter::repeat(indent + 2));
+            indents
+                .zip(parts)
+                .map(|(indent, part)| indented(indent, &part))
+                .collect()
+        });
+        self.replace(wrapped.collect());
     }
 
-    /// Leaves the last frame standing, and moves below it.
-    pub fn keep(&self) {
-        self.bar.abandon();
-        crate::cli::output::tell("");
+    fn replace(&mut self, lines: Vec<String>) {
+        if lines != self.drawn {
+            // A wait goes on even if its terminal has gone.
+            let _ = self.write(&lines);
+            self.drawn = lines;
+        }
+    }
+
+    fn write(&self, lines: &[String]) -> std::io::Result<()> {
+        // A window that has been made narrower has folded the old lines.
+        let width = usize::from(self.term.size().1).max(1);
+        let rows = |line: &String| measure_text_width(line).div_ceil(width).max(1);
+        self.term.clear_line()?;
+        self.term
+            .clear_last_lines(self.drawn.iter().map(rows).sum())?;
+        lines
+            .iter()
+            .try_for_each(|line| self.term.write_line(line))?;
+        self.term.flush()
     }
 }
 
@@ -149,17 +178,17 @@ impl Screen {
             Phase::Succeeded => "✓",
             Phase::Failed => "✗",
         };
-        let column = |text, width| pad_str(text, width, console::Alignment::Left, Some("…"));
+        let column =
+            |text: &str, width| pad_str(text, width, Alignment::Left, Some("…")).into_owned();
         let colour = colour(row.phase);
         let head = format!(
             "{} {}  {}  ",
             colour.apply_to(mark),
             column(&row.id, ids),
-            colour.apply_to(column(row.word(), reasons))
+            column(&colour.apply_to(row.word()).to_string(), reasons)
         );
         let indent = measure_text_width(&head);
         let room = self.width.saturating_sub(indent);
-        let beneath = |indent: usize, text: &str| format!("{:indent$}{text}", "");
         let mut lines = Vec::new();
         if detail < Detail::Messages || row.phase != Phase::Waiting {
             let message = if room >= MESSAGE_ROOM / 2 {
@@ -169,13 +198,13 @@ impl Screen {
             };
             lines.push(format!("{head}{message}").trim_end().into());
         } else if room >= MESSAGE_ROOM {
-            let mut message = wrap(&row.message, room).into_iter();
+            let mut message = wrap(&row.message, room, MESSAGE_LINES).into_iter();
             lines.push(head + &message.next().unwrap_or_default());
-            lines.extend(message.map(|line| beneath(indent, &line)));
+            lines.extend(message.map(|line| indented(indent, &line)));
         } else {
             lines.push(head.trim_end().into());
-            let message = wrap(&row.message, self.width.saturating_sub(2));
-            lines.extend(message.iter().map(|line| beneath(2, line)));
+            let message = wrap(&row.message, self.width.saturating_sub(2), MESSAGE_LINES);
+            lines.extend(message.iter().map(|line| indented(2, line)));
         }
         if detail >= Detail::Blockers {
             let blockers = row.blockers.iter();
@@ -187,11 +216,15 @@ impl Screen {
     }
 }
 
+fn indented(indent: usize, text: &str) -> String {
+    format!("{:indent$}{text}", "")
+}
+
 /// Breaks `text` between words. The last line takes all the rest, and is cut when it is drawn.
-fn wrap(text: &str, width: usize) -> Vec<String> {
+fn wrap(text: &str, width: usize, most_lines: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split(' ') {
-        let full = lines.len() == MESSAGE_LINES;
+        let full = lines.len() == most_lines;
         match lines.last_mut() {
             Some(line) if full || measure_text_width(line) + measure_text_width(word) < width => {
                 *line += " ";

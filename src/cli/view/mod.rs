@@ -13,7 +13,7 @@ use console::{Style, Term};
 pub use panel::Panel;
 
 use super::{
-    outcome::{Ending, Error, Exit, safe},
+    outcome::{Ending, Error, safe},
     output::tell,
 };
 use crate::{api::Phase, time, world::Failure};
@@ -52,22 +52,16 @@ impl View {
 
     /// Gives the terminal back, with the last screen. An error is for the caller to tell.
     pub fn close(self, panels: &[Panel], ending: &Result<Option<Ending>, Error>) {
-        let early = ending.as_ref().ok().and_then(Option::as_ref);
-        let mut summarize = ending.is_ok();
-        match self {
-            // The echo of ^C may have moved the cursor, so clearing could miss a line.
-            Self::Live(live) if early.is_some_and(|early| early.exit == Exit::Interrupted) => {
-                live.keep();
-                summarize = false;
-            }
-            Self::Live(live) => live.clear(),
-            Self::Log(_) => {}
+        let mut lines = Vec::new();
+        if let Ok(early) = ending {
+            lines = summary::lines(panels, time::now());
+            lines.extend(early.iter().map(|early| safe(&early.cause)));
         }
-        let summaries = summarize.then(|| summary::lines(panels, time::now()));
-        (summaries.into_iter().flatten())
-            .chain(early.map(|early| safe(&early.cause)))
-            .chain(summary::running_syncs(panels))
-            .for_each(|line| tell(&line));
+        lines.extend(summary::running_syncs(panels));
+        match self {
+            Self::Live(live) => live.close(&lines),
+            Self::Log(_) => lines.iter().for_each(|line| tell(line)),
+        }
     }
 }
 
