@@ -1,0 +1,248 @@
+//! Narrow Roles, bad credentials and a lost connection.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::{fs, thread};
+
+use testbed::manifests::{canary, deployment};
+use testbed::{App, Component, Scenario, Value, json};
+
+use super::{file, start, start_as};
+use crate::fixtures::{deployed, running_app, unsynced_app};
+use crate::scenario;
+
+const READ: [&str; 3] = ["get", "list", "watch"];
+
+/// The kubeconfig of an account that has these rules in one namespace, and nothing else.
+fn account(s: &Scenario, namespace: &str, rules: Value) -> PathBuf {
+    let kubeconfig = s.service_account("ci");
+    let (rbac, name) = ("rbac.authorization.k8s.io", s.name("ci"));
+    let metadata = json!({"name": name, "namespace": namespace});
+    let api_version = format!("{rbac}/v1");
+    s.apply(
+        json!({"apiVersion": api_version, "kind": "Role", "metadata": metadata, "rules": rules}),
+    );
+    s.apply(json!({
+        "apiVersion": api_version, "kind": "RoleBinding", "metadata": metadata,
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": "ci", "namespace": s.namespace}],
+    }));
+    testbed::eventually("the Role to take effect", || {
+        let mut rights = s.cluster.kubectl();
+        rights.env("KUBECONFIG", &kubeconfig);
+        let rights = testbed::run(rights.args(["auth", "can-i", "--list", "-n", namespace]));
+        rights.contains("argoproj.io").then_some(())
+    });
+    kubeconfig
+}
+
+fn account_for(s: &Scenario, app: &App, verbs: &[&str]) -> PathBuf {
+    let rule = json!({
+        "apiGroups": ["argoproj.io"], "resources": ["applications"],
+        "resourceNames": [app], "verbs": verbs,
+    });
+    account(s, "argocd", json!([rule]))
+}
+
+/// The administrator's kubeconfig, changed.
+fn kubeconfig(s: &Scenario, edit: impl FnOnce(&mut Value)) -> PathBuf {
+    let mut config = serde_json::from_slice(&fs::read(s.cluster.kubeconfig()).unwrap()).unwrap();
+    edit(&mut config);
+    file(s, &config.to_string())
+}
+
+/// A line that succeeds with any working access.
+fn probe(s: &Scenario) -> String {
+    format!("app {} --delete", s.name("absent"))
+}
+
+#[test]
+fn a_role_for_one_application_is_enough_to_sync_it_and_shows_no_other() {
+    let s = scenario();
+    let app = unsynced_app(&s, "web");
+    let ci = account_for(&s, &app, &["get", "list", "watch", "patch"]);
+
+    start_as(&s, &ci, &format!("app {} --start-sync", app.name)).exits(0);
+    assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
+
+    start_as(&s, &ci, &probe(&s)).exits(2).says("forbidden");
+    start_as(&s, &ci, "app -l team=shop")
+        .exits(2)
+        .says("cannot list");
+}
+
+#[test]
+fn a_reader_is_told_to_pin_or_not_to_refresh_and_both_work() {
+    let s = scenario();
+    let (app, commit) = running_app(&s);
+    let reader = account_for(&s, &app, &READ);
+    let run = |flags: &str| start_as(&s, &reader, &format!("app {} {flags}", app.name));
+
+    run("").exits(2).says("--revision").says("--refresh none");
+    run(&format!("--revision {commit}")).exits(0);
+    run("--refresh none").exits(0);
+    let mut sync = run(&format!("--revision {commit} --start-sync"));
+    sync.exits(2).says("cannot start the sync");
+    assert!(!sync.process.log().contains("goes on"));
+}
+
+#[test]
+fn a_missing_verb_is_named() {
+    for missing in READ {
+        let s = scenario();
+        let app = unsynced_app(&s, "web");
+        let verbs: Vec<_> = READ.into_iter().filter(|verb| *verb != missing).collect();
+        let ci = account_for(&s, &app, &verbs);
+
+        let mut cli = start_as(&s, &ci, &format!("app {} --refresh none", app.name));
+
+        cli.exits(2).says(&format!("cannot {missing} resource"));
+    }
+}
+
+#[test]
+fn a_role_in_the_contexts_namespace_is_enough_for_a_rollout() {
+    let s = scenario();
+    s.apply(canary("web", "v1", json!([])));
+    s.rollout("web").runs("v1");
+    let rules = json!([
+        {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "resourceNames": ["web"], "verbs": READ},
+        {"apiGroups": ["apps"], "resources": ["replicasets"], "verbs": READ},
+    ]);
+    let ci = account(&s, &s.namespace, rules);
+
+    start_as(&s, &ci, "rollout status web --timeout 10m").exits(0);
+}
+
+#[test]
+fn a_rejected_token_exits_2_and_is_not_shown() {
+    let s = scenario();
+    let expired = kubeconfig(&s, |config| {
+        config["users"][0]["user"]["token"] = json!("t0ken")
+    });
+    for line in [&probe(&s), "follow gate"] {
+        let mut cli = start_as(&s, &expired, line);
+        cli.exits(2).says("rejects the credentials");
+        assert!(!cli.process.log().contains("t0ken"));
+    }
+}
+
+#[test]
+fn the_flags_choose_the_kubeconfig_and_the_context() {
+    let s = scenario();
+    let other = kubeconfig(&s, |config| config["current-context"] = json!("gone"));
+    let line = format!("{} --kubeconfig {other:?}", probe(&s));
+
+    start(&s, &line)
+        .exits(2)
+        .says("no context \"gone\"")
+        .says("testbed");
+    start(&s, &format!("{line} --context testbed")).exits(0);
+
+    let list = format!(
+        "{}:{}",
+        s.cluster.path("absent").display(),
+        s.cluster.kubeconfig().display()
+    );
+    start_as(&s, list.as_ref(), &probe(&s)).exits(0);
+}
+
+#[test]
+fn a_credential_plugin_is_run_and_its_output_never_shown() {
+    let s = scenario();
+    let version = "client.authentication.k8s.io/v1";
+    let run = |script: &str| {
+        let config = kubeconfig(&s, |config| {
+            let token = config["users"][0]["user"]["token"].take();
+            let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+            config["users"][0]["user"] = json!({"exec": {
+                "apiVersion": version, "interactiveMode": "Never",
+                "command": "sh", "args": ["-c", script, credential.to_string()],
+            }});
+        });
+        start_as(&s, &config, &probe(&s))
+    };
+
+    run(r#"echo "$0""#).exits(0);
+    for (script, cause) in [
+        (
+            r#"echo "$0"; echo session over >&2; exit 1"#,
+            "session over",
+        ),
+        (r#"echo "[$0""#, "no valid ExecCredential"),
+    ] {
+        let mut cli = run(script);
+        assert!(!cli.exits(2).says(cause).process.log().contains("token"));
+    }
+}
+
+#[test]
+fn a_connection_through_a_proxy_is_mended_when_it_is_lost() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+    s.push("web", &[deployment("web", "v2")]);
+    let proxy = Proxy::to(s.cluster.address(Component::ApiServer));
+    let config = kubeconfig(&s, |config| {
+        config["clusters"][0]["cluster"]["proxy-url"] = json!(format!("http://{}", proxy.address));
+    });
+    let mut cli = start_as(&s, &config, &format!("app {}", app.name));
+    cli.says("Progressing");
+
+    proxy.go_down();
+    cli.says("trying again");
+    s.deployment("web").runs("v2");
+    cli.is_running();
+    proxy.come_back();
+
+    cli.exits(0);
+}
+
+/// Answers each CONNECT with a tunnel to the API server.
+struct Proxy {
+    address: SocketAddr,
+    /// Absent while it is down.
+    clients: Arc<Mutex<Option<Vec<TcpStream>>>>,
+}
+
+impl Proxy {
+    fn to(server: SocketAddr) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self {
+            address: listener.local_addr().unwrap(),
+            clients: Arc::new(Mutex::new(Some(Vec::new()))),
+        };
+        let clients = proxy.clients.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                if let Some(clients) = &mut *clients.lock().unwrap() {
+                    clients.push(client.try_clone().unwrap());
+                    thread::spawn(move || tunnel(client, server));
+                }
+            }
+        });
+        proxy
+    }
+
+    fn go_down(&self) {
+        for client in self.clients.lock().unwrap().take().into_iter().flatten() {
+            client.shutdown(Shutdown::Both).ok();
+        }
+    }
+
+    fn come_back(&self) {
+        *self.clients.lock().unwrap() = Some(Vec::new());
+    }
+}
+
+fn tunnel(mut client: TcpStream, server: SocketAddr) -> io::Result<()> {
+    let mut head = BufReader::new(&client).lines();
+    head.find(|line| line.as_ref().map_or(true, String::is_empty));
+    let mut server = TcpStream::connect(server)?;
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+    let (mut from_server, mut to_client) = (server.try_clone()?, client.try_clone()?);
+    thread::spawn(move || io::copy(&mut from_server, &mut to_client));
+    io::copy(&mut client, &mut server).ok();
+    server.shutdown(Shutdown::Both)
+}

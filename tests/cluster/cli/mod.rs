@@ -1,0 +1,94 @@
+//! The command line, run as a user runs it.
+
+mod access;
+mod follow;
+mod terminal;
+mod usage;
+mod waiting;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use testbed::{Process, Scenario, Status, Value, eventually, manifests};
+
+use crate::BINARY;
+
+/// A run of `argo-wait`, with its standard output apart from its progress.
+struct Cli {
+    process: Process,
+    stdout: PathBuf,
+}
+
+/// Starts `argo-wait LINE` as the administrator. The line is the shell's, so it can quote and redirect.
+fn start(s: &Scenario, line: &str) -> Cli {
+    start_as(s, &s.cluster.kubeconfig(), line)
+}
+
+fn start_as(s: &Scenario, kubeconfig: &Path, line: &str) -> Cli {
+    let stdout = file(s, "");
+    let mut command = s.cluster.command("sh");
+    command
+        .args(["-c", &format!(r#"exec "$0" {line} > "$1""#), BINARY])
+        .arg(&stdout)
+        .env("KUBECONFIG", kubeconfig);
+    Cli {
+        process: s.spawn(&command),
+        stdout,
+    }
+}
+
+fn file(s: &Scenario, content: &str) -> PathBuf {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let path = s
+        .cluster
+        .path(format!("cli-{}", NEXT.fetch_add(1, Relaxed)));
+    fs::write(&path, content).unwrap();
+    path
+}
+
+impl Cli {
+    /// Waits until its progress holds `words`, and fails if it ends without them.
+    #[track_caller]
+    fn says(&mut self, words: &str) -> &mut Self {
+        let log = eventually(&format!("argo-wait to say {words:?}"), || {
+            let has_ended = self.process.exit_status().is_some();
+            Some(self.process.log()).filter(|log| has_ended || log.contains(words))
+        });
+        assert!(log.contains(words), "{words:?} is not in:\n{log}");
+        self
+    }
+
+    #[track_caller]
+    fn exits(&mut self, code: i32) -> &mut Self {
+        let status = self.process.exits();
+        assert_eq!(status.code(), Some(code), "{}", self.process.log());
+        self
+    }
+
+    #[track_caller]
+    fn is_running(&mut self) {
+        assert_eq!(self.process.exit_status(), None, "{}", self.process.log());
+    }
+
+    fn interrupt(&mut self) -> &mut Self {
+        self.is_running();
+        let kill = format!("kill -INT {}", self.process.id());
+        testbed::run(Command::new("sh").args(["-c", &kill]));
+        self
+    }
+
+    fn stdout(&self) -> String {
+        fs::read_to_string(&self.stdout).unwrap()
+    }
+
+    /// What `-o json` printed, which must be all of standard output.
+    fn status(&self) -> Status {
+        Status(serde_json::from_str(&self.stdout()).unwrap())
+    }
+
+    fn documents(&self) -> Vec<Value> {
+        manifests::parse(&self.stdout())
+    }
+}
