@@ -11,8 +11,17 @@ pub struct ApplicationSet {
 }
 
 impl ApplicationSet {
+    /// Why it cannot generate its Applications.
+    pub fn error(&self) -> Option<&Condition> {
+        self.holds("ErrorOccurred")
+    }
+
+    pub fn has_generated(&self) -> bool {
+        self.holds("ResourcesUpToDate").is_some()
+    }
+
     /// The condition of this type, if it is true.
-    pub fn holds(&self, r#type: &str) -> Option<&Condition> {
+    fn holds(&self, r#type: &str) -> Option<&Condition> {
         self.conditions
             .iter()
             .find(|condition| condition.r#type == r#type && condition.status == "True")

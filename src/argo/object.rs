@@ -3,8 +3,8 @@
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Application, ApplicationSet, Key, Kind, Message, Meta, RefreshRequest, Rollout, Workload,
-    application, application_set, rollout, source::without_nulls, workload,
+    Application, ApplicationSet, Health, Key, Kind, Message, Meta, RefreshRequest, Rollout,
+    Workload, application, application_set, rollout, source::without_nulls, workload,
 };
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,15 @@ impl Object {
         match &self.body {
             Body::Workload(workload) => Some(workload),
             _ => None,
+        }
+    }
+
+    /// Whether Argo CD can take it for a Degraded resource of its parent.
+    pub fn is_degraded(&self) -> bool {
+        match &self.body {
+            Body::Application(app) => app.health == Health::Degraded,
+            Body::ApplicationSet(set) => set.error().is_some(),
+            _ => false,
         }
     }
 

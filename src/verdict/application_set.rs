@@ -7,13 +7,13 @@ use crate::{api::Reason, argo::ApplicationSet, text};
 /// `refusal` is what the API server said, if it refused the request for one.
 pub fn judge(set: &ApplicationSet, refreshed: bool, refusal: Option<&str>) -> Verdict {
     // A set that fails never answers a refresh, so its error counts without one.
-    if let Some(error) = set.holds("ErrorOccurred") {
+    if let Some(error) = set.error() {
         let message = text::detailed(
             "the ApplicationSet cannot generate its Applications",
             &error.message,
         );
         Verdict::faulty(Reason::GenerationFailed, message)
-    } else if set.holds("ResourcesUpToDate").is_none() {
+    } else if !set.has_generated() {
         Verdict::blocked(
             Reason::Progressing,
             "the ApplicationSet has not generated its Applications yet",

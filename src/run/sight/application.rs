@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Brood, Look, Reached, Role, Sight};
 use crate::{
     api::{AppTarget, Reason, RefreshMode},
-    argo::{Application, ApplicationSet, Kind, Object, ResourceId, Version, fingerprint},
+    argo::{Application, ApplicationSet, Key, Kind, Object, ResourceId, Version, fingerprint},
     run::Authority,
     time,
     verdict::{
@@ -111,7 +111,29 @@ impl Sight {
             (Err(verdict), _) => verdict,
         };
         self.act_on(findings, app, hard && !refreshed, may_refresh, look);
-        Ok(verdict)
+        Ok(self.defer_to_child(verdict, look))
+    }
+
+    /// With a health check for Applications, a parent is Degraded for as long as a child is, even
+    /// one whose fix is already syncing. Only the child's own verdict can tell if that is a fault.
+    fn defer_to_child(&mut self, verdict: Verdict, look: &Look<'_, '_, '_>) -> Verdict {
+        let (Reason::Degraded, Some(brood)) = (verdict.reason, &look.brood) else {
+            return verdict;
+        };
+        let cx = **look.inquiry;
+        let is_cause = |child: &&Key| {
+            **child != look.object.key
+                && cx
+                    .policy
+                    .require_readable(cx.wait, child.namespace())
+                    .is_ok()
+                && cx.world.get(child).is_some_and(Object::is_degraded)
+        };
+        self.degraded_child = brood.children.iter().find(is_cause).cloned();
+        self.degraded_child.as_ref().map_or(verdict, |child| {
+            let message = format!("Degraded, as is its child {}", child.name());
+            Verdict::blocked(Reason::Unhealthy, message)
+        })
     }
 
     fn act_on(

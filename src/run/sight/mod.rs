@@ -55,6 +55,8 @@ pub(super) struct Sight {
     pub certainty: Certainty,
     pub seen: Seen,
     pub reached: Reached,
+    /// The child that is judged in place of this object's Degraded health.
+    pub degraded_child: Option<Key>,
     /// A refresh counts if it was requested after this.
     joined: Moment,
     read_since: Moment,
@@ -88,6 +90,7 @@ impl Sight {
             certainty: Certainty::Reading,
             seen,
             reached: Reached::Nothing,
+            degraded_child: None,
             joined: now,
             read_since: now,
             epoch: None,
@@ -116,6 +119,7 @@ impl Sight {
         subject: &mut Subject<'_>,
         inquiry: &mut Inquiry<'_>,
     ) -> Option<Brood> {
+        self.degraded_child = None;
         let topic = Topic::Object(key.clone());
         let visible = inquiry
             .policy

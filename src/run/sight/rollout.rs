@@ -55,12 +55,10 @@ impl Sight {
                 step: status.current_step_index,
             };
         }
+        // What blocks may be told from a cache in doubt, but may not time the wait out.
+        let may_be_told = verdict.standing == Standing::Blocked && !look.inquiry.is_overdue();
         match proof {
-            Err(doubt)
-                if verdict.standing != Standing::Blocked || doubt.reason != Reason::Observing =>
-            {
-                Err(doubt)
-            }
+            Err(doubt) if !may_be_told || doubt.reason != Reason::Observing => Err(doubt),
             _ => Ok(verdict),
         }
     }
