@@ -58,8 +58,9 @@ impl<'a> AppBuilder<'a> {
     }
 
     /// Auto-sync with pruning, and no retries: Argo CD's default of five takes minutes.
+    /// Argo CD would drop a `limit` of 0 from a child app, and leave its parent OutOfSync.
     pub fn auto_sync(self) -> Self {
-        self.spec(json!({"syncPolicy": {"automated": {"prune": true}, "retry": {"limit": 0}}}))
+        self.spec(json!({"syncPolicy": {"automated": {"prune": true}, "retry": {}}}))
     }
 
     /// Lets this scenario's waits sync it.

@@ -79,6 +79,17 @@ impl Default for ArgoCd {
     }
 }
 
+impl ArgoCd {
+    /// Without the ApplicationSet controller, Helm and Kustomize.
+    pub fn lean() -> Self {
+        Self {
+            application_sets: false,
+            renderers: false,
+            ..Self::default()
+        }
+    }
+}
+
 /// A handle on a running cluster, which ends with its last handle or with this process.
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
@@ -216,6 +227,13 @@ impl Cluster {
         self.processes
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether Argo CD was started with a Lua health check for this `GROUP_Kind`.
+    pub fn has_health_check(&self, kind: &str) -> bool {
+        let key = format!("resource.customizations.health.{kind}");
+        let argocd = self.options.argocd.as_ref();
+        argocd.is_some_and(|argocd| argocd.settings.contains_key(&key))
     }
 
     /// Where a component serves.

@@ -1,7 +1,28 @@
 //! Starting points that many scenarios share. Each app is `web`, in the folder of that name.
 
 use testbed::manifests::{config_map, deployment, hook, merged};
-use testbed::{App, ChartRepo, Kind, Scenario, Value, json};
+use testbed::{
+    App, ChartRepo, Cluster, Controller, ControllerBuilder, Kind, Options, Scenario, Value, json,
+};
+
+use crate::BINARY;
+
+/// A scenario on a cluster of its own, for settings that the shared one does not have.
+pub struct OwnCluster {
+    pub s: Scenario,
+    _controller: Controller,
+}
+
+impl OwnCluster {
+    pub fn start(options: Options) -> Self {
+        let cluster = Cluster::start(options).expect("a cluster");
+        cluster.install_wait_crd(BINARY);
+        Self {
+            s: Scenario::new(&cluster),
+            _controller: ControllerBuilder::new(&cluster, BINARY).start(),
+        }
+    }
+}
 
 /// An auto-synced app whose Deployment runs `v1`, and that commit.
 pub fn running_app(s: &Scenario) -> (App, String) {

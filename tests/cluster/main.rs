@@ -15,9 +15,11 @@ mod never_twice;
 mod operations;
 mod order;
 mod resource_health;
+mod rollouts;
 mod runs;
 mod sync_examples;
 mod syncs;
+mod trees;
 mod workflows;
 
 use std::sync::LazyLock;
