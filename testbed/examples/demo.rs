@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use testbed::manifests::deployment;
+use testbed::manifests::{blue_green, deployment};
 use testbed::{
     App, ArgoCd, Cluster, ControllerBuilder, History, Options, Scenario, Status, Value, Wait, json,
     tools,
@@ -20,7 +20,7 @@ fn main() -> Result<()> {
         .join("argo-wait");
 
     println!("Starting etcd, kube-apiserver, Redis, Argo CD and argo-wait on loopback.");
-    println!("There is no kubelet: the demo reports the state of pods itself.");
+    println!("There is no kubelet and no Rollouts controller: the demo plays both.");
     let started = Instant::now();
     let cluster = Cluster::start(Options {
         argocd: Some(ArgoCd {
@@ -44,6 +44,7 @@ fn main() -> Result<()> {
     a_good_commit(&s, &web);
     a_bad_commit(&s, &web);
     backend_then_frontend(&s);
+    a_blue_green_pause(&s);
 
     if keep {
         stay_up(&s)?;
@@ -103,6 +104,33 @@ fn backend_then_frontend(s: &Scenario) {
     story.until(|wait| wait.target_is(&frontend.name, "Progressing"));
     println!("The frontend's pods become ready.");
     s.deployment("frontend").runs("v1");
+    story.until(Wait::succeeds);
+}
+
+fn a_blue_green_pause(s: &Scenario) {
+    heading("A blue-green preview, then its promotion");
+    s.apply(blue_green("cart", "v1"));
+    let cart = s.rollout("cart");
+    cart.settles();
+    let target = |until| json!({"name": cart, "until": until, "images": ["shop/cart:v2"]});
+    let mut story = Story::begin(s, "preview", json!({"rollouts": [target("Paused")]}));
+    story.until(|wait| wait.blocks_on("WrongImage"));
+    println!("The Rollout gets the new image, and one of its pods becomes ready.");
+    cart.deploy("v2");
+    cart.limit_ready_pods(1);
+    cart.settles();
+    story.until(|wait| wait.says("1/3 pods"));
+    println!("The other two become ready, and the Rollout pauses.");
+    cart.limit_ready_pods(None);
+    cart.settles();
+    story.until(Wait::succeeds);
+
+    println!("\nSmoke tests would run against the preview now.");
+    let mut story = Story::begin(s, "live", json!({"rollouts": [target("Completed")]}));
+    story.until(|wait| wait.blocks_on("AwaitingPromotion"));
+    println!("Someone promotes it.");
+    cart.promote();
+    cart.settles();
     story.until(Wait::succeeds);
 }
 
