@@ -1,0 +1,90 @@
+//! Measures argo-wait on a real API server, beside the floor and its peers, and prints a table.
+//!
+//! `cargo bench` runs every section, `cargo bench -- burst tree` those named, and `--quick` runs
+//! them at a fiftieth of the size. `docs/performance.md` explains the method.
+
+mod burst;
+mod churn;
+mod cli;
+mod fixtures;
+mod latency;
+mod recovery;
+mod rig;
+mod scale;
+mod table;
+mod tree;
+mod usage;
+
+use std::time::Instant;
+
+use clap::{Parser, ValueEnum};
+
+use rig::Rig;
+use table::Table;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
+
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: all]
+    sections: Vec<Section>,
+    /// Run at a fiftieth of the size, to try the benchmark itself
+    #[arg(long)]
+    quick: bool,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Section {
+    Cli,
+    Latency,
+    Burst,
+    Tree,
+    Recovery,
+    Scale,
+    Churn,
+}
+
+/// How much of the full size to run.
+#[derive(Clone, Copy)]
+struct Size {
+    divisor: usize,
+}
+
+impl Size {
+    fn of(self, full: usize) -> usize {
+        full.div_ceil(self.divisor)
+    }
+}
+
+fn main() {
+    let args = Args::parse();
+    let size = Size {
+        divisor: if args.quick { 50 } else { 1 },
+    };
+    let mut table = Table::default();
+    for section in Section::value_variants() {
+        if !args.sections.is_empty() && !args.sections.contains(section) {
+            continue;
+        }
+        let began = Instant::now();
+        // A cluster each, so that none inherits the objects or the garbage of another.
+        let rig = || Rig::start(testbed::Options::api_server_only(), size);
+        match section {
+            Section::Cli => cli::measure(size, &mut table),
+            Section::Latency => latency::measure(&rig(), &mut table),
+            Section::Burst => burst::measure(&rig(), &mut table),
+            Section::Tree => tree::measure(&rig(), &mut table),
+            Section::Recovery => recovery::measure(&rig(), &mut table),
+            Section::Scale => scale::measure(&rig(), &mut table),
+            Section::Churn => churn::measure(&rig(), &mut table),
+        }
+        eprintln!("{section:?} took {:.0?}", began.elapsed());
+    }
+    println!("\n{table}");
+    if args.quick {
+        println!("This was a quick run. Its figures say nothing about the targets.");
+    }
+}

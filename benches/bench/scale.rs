@@ -1,0 +1,212 @@
+//! 10,000 open waits beside 5,000 Applications of 50 resources, and a tenth of that.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use testbed::{Controller, Fault, Proxy, block_on};
+
+use crate::fixtures::names;
+use crate::rig::{APPS, Rig, settled, time_to_ready, total};
+use crate::table::{Table, Target::AtMost, percentile, times};
+use crate::{cli, latency};
+
+const NAMESPACES: [&str; 2] = ["team-a", "team-b"];
+
+struct Footprint {
+    without_waits: f64,
+    steady: f64,
+    per_event: Duration,
+}
+
+pub fn measure(rig: &Rig, table: &mut Table) {
+    let apps = names("shop", 0..rig.size.of(5000));
+    let (count, waits) = (apps.len(), apps.len() * NAMESPACES.len());
+    let empty = settled(&rig.controller().start()).resident_mib();
+    table.note("Memory with nothing to watch", format!("{empty:.1} MiB"));
+    let (_, tenth) = grow(rig, &apps[..count / 10], 0, table);
+    let (controller, whole) = grow(rig, &apps, count / 10, table);
+
+    table.check(
+        "Memory per open wait",
+        (
+            (whole.steady - whole.without_waits) * 1024.0 / waits as f64,
+            " KiB",
+        ),
+        AtMost(6.0),
+        format!(
+            "{:.1} MiB with {waits}, {:.1} MiB with none",
+            whole.steady, whole.without_waits
+        ),
+    );
+    let at_size = format!("{waits} waits, {count} apps");
+    table.check(
+        "Memory, steady",
+        (whole.steady, " MiB"),
+        AtMost(100.0),
+        &at_size,
+    );
+    table.check(
+        "Memory above the empty controller's, whole against a tenth",
+        ((whole.steady - empty) / (tenth.steady - empty), "×"),
+        AtMost(10.0),
+        format!(
+            "{:.1} MiB, {:.1} MiB",
+            whole.steady - empty,
+            tenth.steady - empty
+        ),
+    );
+    table.check(
+        "Processor time per event, whole against a tenth",
+        times(whole.per_event, tenth.per_event),
+        AtMost(1.25),
+        format!("{:.0?}, {:.0?}", whole.per_event, tenth.per_event),
+    );
+    idle(rig, &controller, table);
+    drop(controller);
+    start(rig, table);
+    relist(rig, table);
+    cli::beside_many(rig, count, table);
+
+    let controller = rig.controller().start();
+    let what = format!("Verdict latency beside {waits} open waits");
+    latency::compare(rig, &controller, &what, table);
+}
+
+/// Adds the apps from `had` on, and their waits, which a running controller sees arrive.
+fn grow(rig: &Rig, apps: &[String], had: usize, table: &mut Table) -> (Controller, Footprint) {
+    rig.create_apps(&apps[had..], 50);
+    let waitless = testbed::ControllerBuilder::new(&rig.cluster, crate::BINARY)
+        .args(["--wait-selector", "matches-no-wait"]);
+    let without_waits = settled(&waitless.start()).resident_mib();
+
+    let controller = rig.controller().start();
+    for namespace in NAMESPACES {
+        rig.create_waits(namespace, &apps[had..]);
+    }
+    let usage = settled(&controller);
+    for namespace in NAMESPACES {
+        assert_eq!(rig.count(namespace, "Waiting"), apps.len());
+    }
+
+    // Updates that concern two waits each and change no verdict, as most do.
+    let updates = rig.size.of(500);
+    let cpu = usage.cpu_during(|| {
+        for app in apps.iter().cycle().take(updates) {
+            let patch = testbed::json!({"status": {"reconciledAt": jiff::Timestamp::now()}});
+            block_on(
+                rig.api
+                    .call(http::Method::PATCH, format!("{APPS}/{app}"), patch),
+            );
+        }
+        usage.settle();
+    });
+    let steady = usage.resident_mib();
+    table.note(
+        format!("Memory with {} apps", apps.len()),
+        format!("{without_waits:.1} MiB; with two open waits each, {steady:.1} MiB"),
+    );
+    let footprint = Footprint {
+        without_waits,
+        steady,
+        per_event: cpu / updates as u32,
+    };
+    (controller, footprint)
+}
+
+fn idle(rig: &Rig, controller: &Controller, table: &mut Table) {
+    // Long enough for every watch to end and be opened again.
+    let span = Duration::from_secs(rig.size.of(62) as u64);
+    let requests = || {
+        let page = block_on(rig.api.get("/metrics".into()));
+        let is_ours = |labels: &str| {
+            ["argo", "\"events\"", "\"replicasets\""]
+                .iter()
+                .any(|kind| labels.contains(kind))
+                && !labels.contains("\"WATCH\"")
+        };
+        total(&page, "apiserver_request_total", is_ours)
+    };
+    let before = requests();
+    assert!(before > 0.0, "the API server counts no requests");
+    let cpu = crate::usage::Usage(controller.id()).cpu_during(|| sleep(span));
+    table.check(
+        "Idle: requests other than watches",
+        (requests() - before, ""),
+        AtMost(0.0),
+        format!("in {span:?}, by the API server's count"),
+    );
+    let share = 100.0 * cpu.div_duration_f64(span);
+    table.check(
+        "Idle: share of a core",
+        (share, "%"),
+        AtMost(1.0),
+        format!("{cpu:.1?} in {span:?}"),
+    );
+}
+
+fn start(rig: &Rig, table: &mut Table) {
+    let (mut lists, mut starts, mut peak, mut bytes) = (Vec::new(), Vec::new(), 0.0_f64, 0);
+    for _ in 0..3 {
+        let began = Instant::now();
+        let collections = [APPS, "/apis/argo-wait.dev/v1alpha1/applicationwaits"];
+        bytes = block_on(join_all(collections.map(|path| drain(rig, path))))
+            .iter()
+            .sum();
+        lists.push(began.elapsed());
+
+        let (controller, took) = time_to_ready(rig.controller());
+        starts.push(took);
+        peak = peak.max(settled(&controller).peak_mib());
+    }
+    let (list, start) = (*lists.iter().min().unwrap(), percentile(&starts, 50));
+    let detail = format!("{start:.2?}, list of {} MB {list:.2?}", bytes / 1_000_000);
+    table.check(
+        "Start to ready, against the fastest bare list",
+        times(start, list),
+        AtMost(1.5),
+        detail,
+    );
+    table.check(
+        "Memory, peak of a start",
+        (peak, " MiB"),
+        AtMost(200.0),
+        "highest of 3",
+    );
+}
+
+/// Lists from the API server's cache, throws the reply away, and gives its length.
+async fn drain(rig: &Rig, collection: &str) -> u64 {
+    let request = http::Request::get(format!("{collection}?resourceVersion=0"));
+    let body = rig
+        .api
+        .0
+        .request_stream(request.body(Vec::new()).unwrap())
+        .await;
+    futures::io::copy_buf(body.unwrap(), &mut futures::io::sink())
+        .await
+        .unwrap()
+}
+
+fn relist(rig: &Rig, table: &mut Table) {
+    let proxy = Proxy::new(&rig.cluster);
+    let mut controller = rig.controller().kubeconfig(proxy.kubeconfig()).start();
+    let before = settled(&controller).resident_mib();
+    proxy.inject(Fault::ExpireWatches);
+    testbed::eventually("the watch of Applications to expire", || {
+        controller.log().contains("/applications").then_some(())
+    });
+    proxy.heal();
+    controller.is_ready();
+    let usage = settled(&controller);
+    let detail = format!(
+        "{before:.1} MiB before, {:.1} MiB after",
+        usage.resident_mib()
+    );
+    table.check(
+        "Memory, peak of a relist",
+        (usage.peak_mib(), " MiB"),
+        AtMost(200.0),
+        detail,
+    );
+}
