@@ -1,9 +1,10 @@
 //! What a wait can say about single resources, with and without their health in the Application.
 
 use testbed::manifests::deployment;
-use testbed::{App, ArgoCd, Cluster, ControllerBuilder, Options, Scenario, Wait, json};
+use testbed::{App, ArgoCd, Options, Scenario, Wait, json};
 
-use crate::{BINARY, scenario};
+use crate::fixtures::OwnCluster;
+use crate::scenario;
 
 /// A Degraded app whose Deployment `api` runs and whose Deployment `worker` does not.
 fn half_broken_app(s: &Scenario) -> App {
@@ -38,21 +39,16 @@ fn without_it_a_filter_blocks_and_names_the_setting_until_the_whole_app_is_healt
 fn with_it_a_filter_passes_and_a_failure_names_the_resource() {
     let argocd = ArgoCd {
         persist_resource_health: true,
-        application_sets: false,
-        ..ArgoCd::default()
+        ..ArgoCd::lean()
     };
-    let options = Options {
+    let OwnCluster { s, .. } = &OwnCluster::start(Options {
         argocd: Some(argocd),
         controller_manager: false,
         ..Options::default()
-    };
-    let cluster = Cluster::start(options).unwrap();
-    cluster.install_wait_crd(BINARY);
-    let _controller = ControllerBuilder::new(&cluster, BINARY).start();
-    let s = Scenario::new(&cluster);
-    let app = half_broken_app(&s);
+    });
+    let app = half_broken_app(s);
 
-    wait_for_api(&s, &app).succeeds();
+    wait_for_api(s, &app).succeeds();
 
     let whole = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "0s"}));
     whole
