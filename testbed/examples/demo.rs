@@ -183,7 +183,7 @@ impl Story {
             .filter(|status| !status.reason().is_empty())
             .map(|status| {
                 format!(
-                    "{:<9} {:<12} {}",
+                    "{:<9} {:<17} {}",
                     status.phase(),
                     status.reason(),
                     status.message()

@@ -28,6 +28,8 @@ fn a_child_with_two_parents_counts_once() {
         "jsonPointers": ["/metadata/annotations", "/metadata/labels"],
     }]});
     let leaf = slow_leaf(&s, "leaf");
+    // If both parents created it at once, one of their syncs would fail.
+    s.apply(leaf.clone());
     let parents = ["left", "right"].map(|name| {
         s.push(name, std::slice::from_ref(&leaf));
         s.app(name).auto_sync().spec(shares.clone()).manifest()
