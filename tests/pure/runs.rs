@@ -129,8 +129,11 @@ fn a_sync_that_argo_cd_misses_is_nudged_a_few_times_and_not_sent_again() {
         &wait(&spec),
         vec![patched(ready("web", git(), B), &consent)],
     );
-    let [Request::Sync { operation, .. }] = &desk.writes.clone()[..] else {
-        panic!("{:?}", desk.writes);
+    let [Command::Sync(_, order)] = &desk.syncs.clone()[..] else {
+        panic!("{:?}", desk.syncs);
+    };
+    let Request::Sync { operation, .. } = &order.request else {
+        panic!("{order:?}");
     };
     for _ in 0..60 {
         desk.patch(
@@ -141,10 +144,8 @@ fn a_sync_that_argo_cd_misses_is_nudged_a_few_times_and_not_sent_again() {
     }
     desk.expect(Waiting, Reason::Syncing, "has not started it");
     let nudged = |write: &Request| matches!(write, Request::Nudge { .. });
-    assert_eq!(
-        Vec::from_iter(desk.writes[1..].iter().map(nudged)),
-        [true; 3]
-    );
+    assert_eq!(Vec::from_iter(desk.writes.iter().map(nudged)), [true; 3]);
+    assert_eq!(desk.syncs.len(), 1);
 }
 
 #[test]
