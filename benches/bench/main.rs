@@ -4,6 +4,7 @@
 //! them at a fiftieth of the size. `docs/performance.md` explains the method.
 
 mod burst;
+mod chain;
 mod churn;
 mod cli;
 mod fixtures;
@@ -42,6 +43,7 @@ enum Section {
     Latency,
     Burst,
     Tree,
+    Chain,
     Recovery,
     Scale,
     Churn,
@@ -77,6 +79,7 @@ fn main() {
             Section::Latency => latency::measure(&rig(), &mut table),
             Section::Burst => burst::measure(&rig(), &mut table),
             Section::Tree => tree::measure(&rig(), &mut table),
+            Section::Chain => chain::measure(size, &mut table),
             Section::Recovery => recovery::measure(&rig(), &mut table),
             Section::Scale => scale::measure(&rig(), &mut table),
             Section::Churn => churn::measure(&rig(), &mut table),
