@@ -2,7 +2,8 @@
 
 use testbed::manifests::{config_map, deployment, hook, merged};
 use testbed::{
-    App, ChartRepo, Cluster, Controller, ControllerBuilder, Kind, Options, Scenario, Value, json,
+    App, ArgoCd, ChartRepo, Cluster, Controller, ControllerBuilder, Kind, Options, Scenario, Value,
+    json,
 };
 
 use crate::BINARY;
@@ -14,6 +15,19 @@ pub struct OwnCluster {
 }
 
 impl OwnCluster {
+    /// With an Argo CD that puts each resource's health in the Application.
+    pub fn with_resource_health() -> Self {
+        let argocd = ArgoCd {
+            persist_resource_health: true,
+            ..ArgoCd::lean()
+        };
+        Self::start(Options {
+            argocd: Some(argocd),
+            controller_manager: false,
+            ..Options::default()
+        })
+    }
+
     pub fn start(options: Options) -> Self {
         let cluster = Cluster::start(options).expect("a cluster");
         cluster.install_wait_crd(BINARY);

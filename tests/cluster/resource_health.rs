@@ -1,7 +1,7 @@
 //! What a wait can say about single resources, with and without their health in the Application.
 
 use testbed::manifests::deployment;
-use testbed::{App, ArgoCd, Options, Scenario, Wait, json};
+use testbed::{App, Scenario, Wait, json};
 
 use crate::fixtures::OwnCluster;
 use crate::scenario;
@@ -37,15 +37,7 @@ fn without_it_a_filter_blocks_and_names_the_setting_until_the_whole_app_is_healt
 
 #[test]
 fn with_it_a_filter_passes_and_a_failure_names_the_resource() {
-    let argocd = ArgoCd {
-        persist_resource_health: true,
-        ..ArgoCd::lean()
-    };
-    let OwnCluster { s, .. } = &OwnCluster::start(Options {
-        argocd: Some(argocd),
-        controller_manager: false,
-        ..Options::default()
-    });
+    let OwnCluster { s, .. } = &OwnCluster::with_resource_health();
     let app = half_broken_app(s);
 
     wait_for_api(s, &app).succeeds();

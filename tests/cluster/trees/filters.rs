@@ -1,7 +1,7 @@
 //! `ignoreResources` and `images`.
 
+use testbed::Kind;
 use testbed::manifests::{hook, merged, pod};
-use testbed::{ArgoCd, Kind, Options};
 
 use super::*;
 use crate::fixtures::OwnCluster;
@@ -46,15 +46,7 @@ fn an_ignored_cron_job_blocks_without_resource_health_and_the_setting_is_named()
 
 #[test]
 fn an_ignored_cron_job_does_not_count_with_resource_health() {
-    let argocd = ArgoCd {
-        persist_resource_health: true,
-        ..ArgoCd::lean()
-    };
-    let OwnCluster { s, .. } = &OwnCluster::start(Options {
-        argocd: Some(argocd),
-        controller_manager: false,
-        ..Options::default()
-    });
+    let OwnCluster { s, .. } = &OwnCluster::with_resource_health();
 
     wait_ignoring_a_failed_cron_job(s).succeeds();
 }
