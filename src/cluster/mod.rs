@@ -1,5 +1,6 @@
 //! All talk with the Kubernetes API server: watches, and the requests that the world asks for.
 
+mod client;
 mod collection;
 mod list;
 mod requests;
@@ -26,11 +27,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn connect(mut config: Config) -> Result<Self, kube::Error> {
-        // kube would retry for minutes, and hide from a sync's sender that a copy had gone out.
-        config.default_retry = false;
+    pub fn connect(config: Config) -> Result<Self, kube::Error> {
         Ok(Self {
-            client: config.try_into()?,
+            client: client::build(config)?,
             reconnect: Sender::new(watch::Cue::Recovered),
         })
     }
