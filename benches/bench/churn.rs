@@ -21,7 +21,7 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         for round in rounds {
             make_and_remove(rig, &names(&format!("wait-{round}"), 0..per_round), &apps);
         }
-        settled(controller).resident_mib()
+        settled(controller).steady_mib()
     };
     let before = memory_after(0..1, &controller);
     let after = memory_after(1..1 + ROUNDS, &controller);

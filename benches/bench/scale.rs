@@ -78,7 +78,7 @@ fn grow(rig: &Rig, apps: &[String], had: usize, table: &mut Table) -> (Controlle
     rig.create_apps(&apps[had..], 50);
     let waitless = testbed::ControllerBuilder::new(&rig.cluster, crate::BINARY)
         .args(["--wait-selector", "matches-no-wait"]);
-    let without_waits = settled(&waitless.start()).resident_mib();
+    let without_waits = settled(&waitless.start()).steady_mib();
 
     let controller = rig.controller().start();
     for namespace in NAMESPACES {
@@ -101,7 +101,7 @@ fn grow(rig: &Rig, apps: &[String], had: usize, table: &mut Table) -> (Controlle
         }
         usage.settle();
     });
-    let steady = usage.resident_mib();
+    let steady = usage.steady_mib();
     table.note(
         format!("Memory with {} apps", apps.len()),
         format!("{without_waits:.1} MiB; with two open waits each, {steady:.1} MiB"),
@@ -191,7 +191,7 @@ async fn drain(rig: &Rig, collection: &str) -> u64 {
 fn relist(rig: &Rig, table: &mut Table) {
     let proxy = Proxy::new(&rig.cluster);
     let mut controller = rig.controller().kubeconfig(proxy.kubeconfig()).start();
-    let before = settled(&controller).resident_mib();
+    settled(&controller);
     proxy.inject(Fault::ExpireWatches);
     testbed::eventually("the watch of Applications to expire", || {
         controller.log().contains("/applications").then_some(())
@@ -199,10 +199,7 @@ fn relist(rig: &Rig, table: &mut Table) {
     proxy.heal();
     controller.is_ready();
     let usage = settled(&controller);
-    let detail = format!(
-        "{before:.1} MiB before, {:.1} MiB after",
-        usage.resident_mib()
-    );
+    let detail = format!("{:.1} MiB after", usage.steady_mib());
     table.check(
         "Memory, peak of a relist",
         (usage.peak_mib(), " MiB"),

@@ -14,6 +14,12 @@ impl Usage {
         self.mib("VmRSS:")
     }
 
+    /// The same for a controller, which gives freed memory back within ten seconds.
+    pub fn steady_mib(self) -> f64 {
+        sleep(Duration::from_secs(10));
+        self.resident_mib()
+    }
+
     pub fn peak_mib(self) -> f64 {
         self.mib("VmHWM:")
     }

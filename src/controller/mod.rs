@@ -3,6 +3,7 @@
 mod admin;
 mod args;
 mod events;
+mod heap;
 mod lease;
 mod metrics;
 mod report;
@@ -99,6 +100,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     tokio::select! {
         ended = driver::drive(cluster, args.settings(), args.waits(), leading, &mut report, stop) => ended?,
         Some(Err(died)) = tasks.join_next() => return Err(TaskDied::from(died).into()),
+        never = heap::trim_after(&vitals.work) => match never {},
         Err(died) = admin => return Err(TaskDied::from(died).into()),
     }
     drop(report);

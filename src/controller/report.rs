@@ -117,6 +117,7 @@ impl Observer for Report {
     }
 
     fn stepped(&mut self, took: Duration, open_runs: usize) {
+        self.vitals.work.notify_one();
         self.vitals.metrics.count_step(took, open_runs);
         // By the first step, every watch has reported that it is listing.
         if !std::mem::replace(&mut self.has_started, true) {

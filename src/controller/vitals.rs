@@ -6,12 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use super::metrics::Metrics;
 
 pub struct Vitals {
     pub metrics: Metrics,
+    /// Notified whenever the driver has done something.
+    pub work: Notify,
     /// By the part that has the problem, such as a watch.
     problems: Mutex<BTreeMap<String, Problem>>,
 }
@@ -27,6 +30,7 @@ impl Vitals {
     pub fn new() -> Self {
         Self {
             metrics: Metrics::new(),
+            work: Notify::new(),
             problems: Mutex::default(),
         }
     }

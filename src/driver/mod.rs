@@ -9,6 +9,7 @@ mod store;
 
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
@@ -73,7 +74,7 @@ pub async fn drive(
         local: matches!(waits, Waits::Local(_)),
         sender,
         watches: JoinSet::new(),
-        requests: JoinSet::new(),
+        requests: FuturesUnordered::new(),
     };
     let mut engine = Engine::new(settings, time::now());
     let mut input = Some(Input::Leading(*leading.borrow_and_update()));
@@ -122,14 +123,14 @@ pub async fn drive(
             biased;
             () = &mut stop => break,
             Ok(()) = leading.changed() => Some(Input::Leading(*leading.borrow_and_update())),
-            Some(answer) = io.requests.join_next() => Some(answer?),
+            Some(answer) = io.requests.next() => Some(answer),
             Some(event) = events.recv() => Some(event),
             Some(Err(died)) = io.watches.join_next() => return Err(died.into()),
             () = tokio::time::sleep(pause.unwrap_or_default().min(LONGEST_SLEEP)), if pause.is_some() => None,
         };
     }
     // What is cut short here is safe to lose: every write is guarded, and every intent is stored.
-    let _ = tokio::time::timeout(DRAIN, io.requests.join_all()).await;
+    let _ = tokio::time::timeout(DRAIN, io.requests.count()).await;
     Ok(())
 }
 
@@ -186,7 +187,8 @@ struct Io {
     local: bool,
     sender: mpsc::Sender<Input>,
     watches: JoinSet<()>,
-    requests: JoinSet<Input>,
+    /// Not tasks: tokio over-aligns those, and glibc leaves a hole in the heap for each.
+    requests: FuturesUnordered<BoxFuture<'static, Input>>,
 }
 
 impl Io {
@@ -225,7 +227,7 @@ impl Io {
             }
             command => {
                 let (cluster, local) = (self.cluster.clone(), self.local);
-                self.requests.spawn(async move {
+                self.requests.push(Box::pin(async move {
                     let result = match &command {
                         Command::Request(request)
                         | Command::Sync(_, crate::run::SyncOrder { request, .. }) => {
@@ -250,7 +252,7 @@ impl Io {
                         }
                     };
                     Input::Answer(command, result)
-                });
+                }));
             }
         }
     }
