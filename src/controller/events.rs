@@ -27,6 +27,8 @@ use crate::{
 
 const QUEUE_LENGTH: usize = 4096;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause between Events while they come faster than they go, which is in a burst of verdicts.
+const GIVE_WAY: Duration = Duration::from_millis(100);
 // The API server's limits.
 const NOTE_BYTES: usize = 1024;
 const INSTANCE_BYTES: usize = 128;
@@ -148,6 +150,7 @@ async fn publish(
 ) {
     let mut was_failing = false;
     while let Some(notice) = notices.recv().await {
+        let backlog = notices.len();
         let events = Api::namespaced(client.clone(), notice.wait.namespace());
         let event = notice.into_event(&host);
         let result = within(
@@ -162,6 +165,9 @@ async fn publish(
             warn!(%error, "cannot publish Events");
         }
         was_failing = result.is_err();
+        if (backlog + 2..QUEUE_LENGTH / 2).contains(&notices.len()) {
+            tokio::time::sleep(GIVE_WAY).await;
+        }
     }
 }
 
