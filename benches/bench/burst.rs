@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use testbed::{Controller, block_on};
+use futures::StreamExt;
+use http::Method;
+use testbed::{Controller, Kind, Value, block_on, json};
 
 use crate::fixtures::{self, names};
-use crate::rig::{Rig, at_once, requests, settled, waits};
+use crate::rig::{BARE, Brief, Rig, at_once, requests, settled, waits};
 use crate::table::{Table, Target::*, percentile};
 
 pub fn measure(rig: &Rig, table: &mut Table) {
@@ -13,16 +15,7 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     let (count, status) = (rig.size.of(1000), rig.final_status());
     let (mut floors, mut bursts, mut bystanders) = (Vec::new(), Vec::new(), Vec::new());
     for writers in [8, 16, 32] {
-        let bare = names(&format!("bare-{writers}"), 0..count);
-        rig.create_bare_waits(&bare);
-        // As the controller's are, these writes are watched.
-        let _watcher = rig.successes(crate::rig::BARE);
-        floors.push(at_once(
-            writers,
-            bare.iter()
-                .map(|wait| rig.api.set_bare_status(wait, &status)),
-        ));
-
+        floors.push(bare_writes(rig, writers, count, &status));
         let (burst, bystander) = burst(rig, &controller, &format!("burst-{writers}"), count);
         bursts.push(burst);
         bystanders.push(bystander);
@@ -43,6 +36,24 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         AtMost(10.0),
         format!("{bystander:.0?} of {burst:.1?}"),
     );
+}
+
+/// How long it takes to replace so many statuses, as the controller does, while one client watches.
+fn bare_writes(rig: &Rig, writers: usize, count: usize, status: &Value) -> Duration {
+    let prefix = format!("bare-{writers}");
+    let mut created = block_on(rig.api.watch(waits(BARE)));
+    rig.create_bare_waits(&names(&prefix, 0..count));
+    let bare: Vec<_> = block_on(created.by_ref().take(count).collect());
+    let replace = |Brief { metadata, .. }| {
+        let path = format!("{}/{}/status", waits(BARE), metadata.name);
+        let wait = json!({
+            "apiVersion": Kind::WAIT.api_version, "kind": Kind::WAIT.kind,
+            "metadata": {"name": metadata.name, "resourceVersion": metadata.resource_version},
+            "status": status,
+        });
+        rig.api.call(Method::PUT, path, wait)
+    };
+    at_once(writers, bare.into_iter().map(replace))
 }
 
 /// How long the burst takes, and a verdict in another namespace that falls due just after it began.

@@ -1,30 +1,29 @@
 //! Whether memory comes back after 50,000 waits were made and removed.
 
 use http::Method;
-use testbed::{Controller, Value};
+use testbed::Value;
 
 use crate::fixtures::{self, names};
 use crate::rig::{Rig, at_once, requests, settled, waits};
 use crate::table::{Table, Target::AtMost};
 
-const ROUNDS: usize = 50;
+const ROUNDS: usize = 10;
 
 pub fn measure(rig: &Rig, table: &mut Table) {
-    let (apps, per_round) = (names("shop", 0..100), rig.size.of(1000));
+    let (apps, per_round) = (names("shop", 0..100), rig.size.of(5000));
     rig.create_apps(&apps, 5);
     rig.namespace("churn");
     let controller = rig.controller().start();
     let cold = settled(&controller).resident_mib();
 
-    // The first round also pages in code and opens connections, which is no leak.
-    let memory_after = |rounds: std::ops::Range<usize>, controller: &Controller| {
-        for round in rounds {
-            make_and_remove(rig, &names(&format!("wait-{round}"), 0..per_round), &apps);
-        }
-        settled(controller).steady_mib()
-    };
-    let before = memory_after(0..1, &controller);
-    let after = memory_after(1..1 + ROUNDS, &controller);
+    // A few go first, to page in code and open connections, which is no leak.
+    make_and_remove(rig, &names("early", 0..per_round / 10), &apps);
+    let before = settled(&controller).steady_mib();
+    for round in 0..ROUNDS {
+        make_and_remove(rig, &names(&format!("wait-{round}"), 0..per_round), &apps);
+    }
+    let usage = settled(&controller);
+    let after = usage.steady_mib();
     table.check(
         format!(
             "Memory after {} waits were made and removed, against before",
@@ -33,7 +32,7 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         (after / before, "×"),
         AtMost(1.1),
         format!(
-            "{after:.1} MiB, {before:.1} MiB; {cold:.1} MiB before any wait; {} status writes",
+            "{after:.1} MiB, {before:.1} MiB; {cold:.1} MiB at the start, {:.1} MiB at the peak; {} status writes", usage.peak_mib(),
             requests(&controller, "store")
         ),
     );

@@ -166,7 +166,7 @@ pub struct Brief {
 #[serde(default, rename_all = "camelCase")]
 pub struct Named {
     pub name: String,
-    resource_version: String,
+    pub resource_version: String,
 }
 
 #[derive(Default, Deserialize)]
