@@ -25,7 +25,7 @@ fn argo_cds_controller_is_stopped() {
         s.deployment("web").loses_pods("v1");
         // The Application goes on saying Healthy.
         let latest = s.wait(json!({"apps": [{"name": flight.web}]}));
-        latest.says("check its application controller");
+        latest.says("application controller to answer a refresh");
         s.cluster.launch(&[ApplicationController]).unwrap();
 
         latest.blocks_on("Progressing");
