@@ -97,6 +97,9 @@ spec:
                       - Suspended
                       - HealthyOrSuspended
                       - Degraded
+                      - HealthyOrDegraded
+                      - SuspendedOrDegraded
+                      - HealthyOrSuspendedOrDegraded
                       - Any
                       type: string
                     id:
@@ -380,12 +383,16 @@ spec:
                     <= duration('8760h')
               healthStatus:
                 description: 'The health that every app must have: Healthy (the default),
-                  Suspended, HealthyOrSuspended, Degraded or Any.'
+                  Suspended, Degraded, several of these as in HealthyOrSuspended,
+                  or Any.'
                 enum:
                 - Healthy
                 - Suspended
                 - HealthyOrSuspended
                 - Degraded
+                - HealthyOrDegraded
+                - SuspendedOrDegraded
+                - HealthyOrSuspendedOrDegraded
                 - Any
                 type: string
               rollouts:

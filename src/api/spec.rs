@@ -59,7 +59,7 @@ pub struct ApplicationWaitSpec {
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS))]
     pub rollouts: Vec<RolloutTarget>,
-    /// The health that every app must have: Healthy (the default), Suspended, HealthyOrSuspended, Degraded or Any.
+    /// The health that every app must have: Healthy (the default), Suspended, Degraded, several of these as in HealthyOrSuspended, or Any.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub health_status: WantedHealth,
     /// The sync status that every app must have: Synced (the default) or Any.
@@ -277,7 +277,42 @@ pub enum WantedHealth {
     Suspended,
     HealthyOrSuspended,
     Degraded,
+    HealthyOrDegraded,
+    SuspendedOrDegraded,
+    HealthyOrSuspendedOrDegraded,
     Any,
+}
+
+impl WantedHealth {
+    pub fn names_healthy(self) -> bool {
+        matches!(
+            self,
+            Self::Healthy
+                | Self::HealthyOrSuspended
+                | Self::HealthyOrDegraded
+                | Self::HealthyOrSuspendedOrDegraded
+        )
+    }
+
+    pub fn names_suspended(self) -> bool {
+        matches!(
+            self,
+            Self::Suspended
+                | Self::HealthyOrSuspended
+                | Self::SuspendedOrDegraded
+                | Self::HealthyOrSuspendedOrDegraded
+        )
+    }
+
+    pub fn names_degraded(self) -> bool {
+        matches!(
+            self,
+            Self::Degraded
+                | Self::HealthyOrDegraded
+                | Self::SuspendedOrDegraded
+                | Self::HealthyOrSuspendedOrDegraded
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

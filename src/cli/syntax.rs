@@ -27,7 +27,9 @@ macro_rules! choices {
 choices! {
     WantedHealth {
         Healthy = "healthy", Suspended = "suspended", HealthyOrSuspended = "healthy-or-suspended",
-        Degraded = "degraded", Any = "any"
+        Degraded = "degraded", HealthyOrDegraded = "healthy-or-degraded",
+        SuspendedOrDegraded = "suspended-or-degraded",
+        HealthyOrSuspendedOrDegraded = "healthy-or-suspended-or-degraded", Any = "any"
     }
     WantedSync { Synced = "synced", Any = "any" }
     RefreshMode { Normal = "normal", Hard = "hard", None = "none" }

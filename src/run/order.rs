@@ -2,7 +2,7 @@
 
 use super::Inquiry;
 use crate::{
-    api::{Goal, Graph, Reason, RolloutUntil, Target, TargetStatus, WantedHealth},
+    api::{Goal, Graph, Reason, RolloutUntil, Target, TargetStatus},
     argo::{Key, Kind, Object, ResourceId},
     text,
     verdict::Verdict,
@@ -33,10 +33,10 @@ pub(super) fn is_handed_on(
 ) -> bool {
     let target = &targets[index];
     let is_pause = match target.goal {
-        Goal::App(app) => matches!(
-            app.health_status.unwrap_or(inquiry.spec.health_status),
-            WantedHealth::Suspended | WantedHealth::HealthyOrSuspended
-        ),
+        Goal::App(app) => app
+            .health_status
+            .unwrap_or(inquiry.spec.health_status)
+            .names_suspended(),
         Goal::Rollout(rollout) => rollout.until != RolloutUntil::Completed,
     };
     // An app's pause is its Rollout's pause, so to end the one is to end the other.

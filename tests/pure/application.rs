@@ -361,6 +361,29 @@ fn an_old_pause_does_not_pass_for_the_running_sync() {
     );
 }
 
+#[test]
+fn a_wanted_health_accepts_exactly_what_it_names() {
+    let all = "Healthy Suspended Degraded HealthyOrSuspended HealthyOrDegraded SuspendedOrDegraded HealthyOrSuspendedOrDegraded Any";
+    for wanted in all.split(' ') {
+        for health in [
+            "Healthy",
+            "Suspended",
+            "Degraded",
+            "Progressing",
+            "Missing",
+            "Unknown",
+        ] {
+            let app = web(&json!({"status": {"health": {"status": health}}}));
+            let passes = reason(&app, &json!({"healthStatus": wanted})) == Ready;
+            assert_eq!(
+                passes,
+                wanted == "Any" || wanted.contains(health),
+                "{wanted} {health}"
+            );
+        }
+    }
+}
+
 fn unsynced(operation: &Value) -> Value {
     let deployment =
         json!({"group": "apps", "kind": "Deployment", "name": "web", "status": "OutOfSync"});

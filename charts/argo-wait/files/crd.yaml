@@ -61,6 +61,9 @@ spec:
                       - Suspended
                       - HealthyOrSuspended
                       - Degraded
+                      - HealthyOrDegraded
+                      - SuspendedOrDegraded
+                      - HealthyOrSuspendedOrDegraded
                       - Any
                       type: string
                     id:
@@ -331,12 +334,15 @@ spec:
                     self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <=
                     duration('8760h')
               healthStatus:
-                description: "The health that every app must have: Healthy (the default), Suspended, HealthyOrSuspended, Degraded or Any."
+                description: "The health that every app must have: Healthy (the default), Suspended, Degraded, several of these as in HealthyOrSuspended, or Any."
                 enum:
                 - Healthy
                 - Suspended
                 - HealthyOrSuspended
                 - Degraded
+                - HealthyOrDegraded
+                - SuspendedOrDegraded
+                - HealthyOrSuspendedOrDegraded
                 - Any
                 type: string
               rollouts:

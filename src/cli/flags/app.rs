@@ -126,10 +126,10 @@ struct Conditions {
     /// Wait for hydration, as every wait does
     #[arg(long)]
     hydrated: bool,
-    /// Wait for Suspended, or with --health for either
+    /// Wait for Suspended
     #[arg(long)]
     suspended: bool,
-    /// Wait for Degraded
+    /// Wait for Degraded. Of --health, --suspended and --degraded, any one that is given will do
     #[arg(long)]
     degraded: bool,
     /// Wait until the app is gone
@@ -138,9 +138,9 @@ struct Conditions {
 }
 
 impl Conditions {
-    fn wanted(&self) -> Result<(WantedHealth, WantedSync), Error> {
+    fn wanted(&self) -> (WantedHealth, WantedSync) {
         if self.delete || *self == Self::default() {
-            return Ok(Default::default());
+            return Default::default();
         }
         let health = match (self.health, self.suspended, self.degraded) {
             (false, false, false) => WantedHealth::Any,
@@ -148,19 +148,16 @@ impl Conditions {
             (false, true, false) => WantedHealth::Suspended,
             (true, true, false) => WantedHealth::HealthyOrSuspended,
             (false, false, true) => WantedHealth::Degraded,
-            (_, _, true) => {
-                let error = Error::new("--degraded cannot go with --health or --suspended");
-                return Err(error.advise(
-                    "leave it out: a Degraded app ends the wait anyway, with exit code 1, after --failure-grace-period",
-                ));
-            }
+            (true, false, true) => WantedHealth::HealthyOrDegraded,
+            (false, true, true) => WantedHealth::SuspendedOrDegraded,
+            (true, true, true) => WantedHealth::HealthyOrSuspendedOrDegraded,
         };
         let sync = if self.sync {
             WantedSync::Synced
         } else {
             WantedSync::Any
         };
-        Ok((health, sync))
+        (health, sync)
     }
 }
 
@@ -183,7 +180,7 @@ struct Transport {
 impl AppArgs {
     pub fn job(&self) -> Result<Job, Error> {
         self.refuse_a_pasted_sync()?;
-        let (health, sync) = self.conditions.wanted()?;
+        let (health, sync) = self.conditions.wanted();
         let namespace = (self.app_namespace.as_ref()).or(self.shared.connection.namespace.as_ref());
         let chosen = |ignored| {
             let choices = self.resources.iter();

@@ -78,10 +78,6 @@ pub fn blames_child(operation: &Operation) -> bool {
 impl Judge<'_> {
     /// A paused Rollout keeps the operation running, so `Suspended` alone can pass before it ends.
     pub(super) fn check_while_busy(&mut self, pin: Match) -> Check<Verdict> {
-        let accepts_pause = matches!(
-            self.wanted.health,
-            WantedHealth::Suspended | WantedHealth::HealthyOrSuspended
-        );
         // Argo CD goes on comparing with later commits while the operation waits.
         let is_wanted = |operation: &Operation| {
             self.own_operation().is_some()
@@ -92,7 +88,7 @@ impl Judge<'_> {
         let held = self.app.real_operation().is_some_and(|operation| {
             operation.is_running() && is_wanted(operation) && self.is_held_by_pause(operation)
         });
-        if accepts_pause && self.app.health == Health::Suspended && held {
+        if self.wanted.health.names_suspended() && self.app.health == Health::Suspended && held {
             let at = short(self.reached());
             return Ok(Verdict::passed(
                 Reason::Ready,
@@ -159,6 +155,7 @@ impl Judge<'_> {
             || failures.any(|result| self.includes(&result.id))
             || self.app.resources.iter().any(is_left_behind);
         let excused = self.wanted.health == WantedHealth::Degraded
+            || (self.wanted.health.names_degraded() && self.app.health == Health::Degraded)
             || (self.wanted.recursive && blames_child(operation));
         if !at_wanted || !concerns_judged || excused {
             return Ok(());
@@ -201,7 +198,10 @@ impl Judge<'_> {
                     && self.is_judged(resource)
                     && (resource.health.is_some() || !self.app.resource_health_known)
             });
-        let problem = if holds_sync && self.wanted.health != WantedHealth::Suspended {
+        // A pause can come while the sync waits.
+        let awaits_pause =
+            self.wanted.health.names_suspended() && !self.wanted.health.names_healthy();
+        let problem = if holds_sync && !awaits_pause {
             "its sync waits for this wait, which waits for that sync"
         } else if holds_health {
             "this wait is one of its resources, and keeps it Progressing"

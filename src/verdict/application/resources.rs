@@ -55,13 +55,13 @@ pub fn select<'a>(app: &'a Application, filters: &[ResourceFilter]) -> Check<Vec
 }
 
 fn accepts(wanted: WantedHealth, health: Health) -> bool {
-    match wanted {
-        WantedHealth::Healthy => health == Health::Healthy,
-        WantedHealth::Suspended => health == Health::Suspended,
-        WantedHealth::HealthyOrSuspended => health <= Health::Suspended,
-        WantedHealth::Degraded => health == Health::Degraded,
-        WantedHealth::Any => true,
-    }
+    wanted == WantedHealth::Any
+        || match health {
+            Health::Healthy => wanted.names_healthy(),
+            Health::Suspended => wanted.names_suspended(),
+            Health::Degraded => wanted.names_degraded(),
+            Health::Progressing | Health::Missing | Health::Unknown => false,
+        }
 }
 
 impl<'a> Judge<'a> {

@@ -104,6 +104,11 @@ fn argocds_condition_flags_require_only_what_they_name() {
             Some("Any"),
         ),
         ("--degraded", Some("Degraded"), Some("Any")),
+        (
+            "--health --degraded",
+            Some("HealthyOrDegraded"),
+            Some("Any"),
+        ),
     ] {
         let spec = spec(&format!("app wait web {flags}"));
         assert_eq!(spec["apps"], json!([{"name": "web"}]), "{flags}");
@@ -149,7 +154,6 @@ fn wrong_usage_exits_2_with_its_cause() {
             "app web --start-sync --resource :Secret:db",
             "--sync-resource",
         ),
-        ("app web --health --degraded", "cannot go with"),
         ("app web --server argocd.example.com", "--server"),
         ("app -l a=b --start-sync", "a selector cannot start syncs"),
         ("app -l a=b --min-count 0", "minCount must be at least 1"),
