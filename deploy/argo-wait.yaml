@@ -1055,6 +1055,7 @@ spec:
             - --leader-elect
             - --lease-name=argo-wait
             - --lease-namespace=argo-wait
+            - --lease-duration=15s
           ports:
             - name: admin
               containerPort: 8080

@@ -33,6 +33,9 @@ replicaCount: 2
 leaderElection:
   # Can be turned off only with a single replica.
   enabled: true
+  # How long a standby waits for a leader that has died. Less is safe, but a
+  # slow API server then interrupts the leader sooner.
+  leaseDurationSeconds: 15
 
 # Where /metrics, /healthz and /readyz are served.
 admin:

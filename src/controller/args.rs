@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duration};
 
+use super::lease::Term;
 use crate::{
+    api::GoDuration,
     argo::Kind,
     driver::{Settings, Waits},
     run::{Authority, Namespaces, Policy},
@@ -60,6 +62,9 @@ pub struct Args {
     /// The namespace of that Lease [default: the pod's, or the kubeconfig's]
     #[arg(long, env = "ARGO_WAIT_LEASE_NAMESPACE", value_parser = namespace, value_name = "NAMESPACE")]
     pub(super) lease_namespace: Option<String>,
+    /// How long a standby waits for a silent leader
+    #[arg(long, env = "ARGO_WAIT_LEASE_DURATION", default_value = "15s", value_parser = term, value_name = "DURATION")]
+    pub(super) lease_duration: Term,
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(
         long,
@@ -169,6 +174,14 @@ fn object_name(text: &str) -> Result<String, &'static str> {
     (text.len() <= 253 && text.split('.').all(is_label))
         .then(|| text.to_owned())
         .ok_or("a name has 1 to 253 lower-case letters, digits, and inner dashes and dots")
+}
+
+fn term(text: &str) -> Result<Term, &'static str> {
+    let length = text.parse().ok().map(|length: GoDuration| length.get());
+    length
+        .filter(|length| length.subsec_nanos() == 0 && (5..=3600).contains(&length.as_secs()))
+        .map(|length| Term(length.as_secs() as u16))
+        .ok_or("a lease lasts a whole number of seconds from 5s to 1h")
 }
 
 #[cfg(test)]

@@ -28,19 +28,39 @@ use tracing::{info, warn};
 use super::vitals::Vitals;
 use crate::{cluster::within, world::Failure};
 
-/// How long a standby waits for a silent leader.
-const LEASE_SECONDS: i32 = 15;
-/// How long a leader acts without renewing. Shorter than the lease, so that it stops first.
-const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(2);
-/// Leaves room for a second attempt within the deadline.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a standby waits for a silent leader, in seconds. The other periods follow from it.
+#[derive(Clone, Copy, Debug)]
+pub struct Term(pub u16);
+
+impl Term {
+    pub const DEFAULT: Self = Self(15);
+
+    fn length(self) -> Duration {
+        Duration::from_secs(self.0.into())
+    }
+
+    /// How long a leader acts without renewing. Shorter than the lease, so that it stops first.
+    fn renew_deadline(self) -> Duration {
+        self.length() * 2 / 3
+    }
+
+    /// Leaves room for a second attempt within the deadline.
+    fn attempt_timeout(self) -> Duration {
+        self.renew_deadline() / 2
+    }
+
+    /// It does not grow past the default's, so that a clean stop always hands over quickly.
+    fn retry(self) -> Duration {
+        self.length().min(Self::DEFAULT.length()) * 2 / 15
+    }
+}
 
 /// One process's part in the election on one Lease.
 pub struct Election {
     leases: Api<Lease>,
     name: String,
     identity: String,
+    term: Term,
     vitals: Arc<Vitals>,
     /// The record as last read, and since when it has been so. Other machines' clocks are never
     /// compared with ours.
@@ -48,13 +68,20 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(leases: Api<Lease>, name: &str, host: &str, vitals: Arc<Vitals>) -> Self {
+    pub fn new(
+        leases: Api<Lease>,
+        name: &str,
+        host: &str,
+        term: Term,
+        vitals: Arc<Vitals>,
+    ) -> Self {
         vitals.set_pending(name_of(name), "not read yet");
         Self {
             leases,
             name: name.to_owned(),
             // Two processes can share a host name.
             identity: format!("{host}_{:08x}", random()),
+            term,
             vitals,
             seen: None,
         }
@@ -67,7 +94,7 @@ impl Election {
             never = self.campaign(&leading) => match never {},
             () = leading.closed() => {}
         }
-        if let Err(error) = within(ATTEMPT_TIMEOUT, self.release()).await {
+        if let Err(error) = within(self.term.attempt_timeout(), self.release()).await {
             warn!(lease = self.name, %error, "cannot release the lease, so it will run out");
         }
     }
@@ -78,7 +105,9 @@ impl Election {
             let mut renewed = self.acquire().await;
             self.announce(true, leading);
             info!(lease = self.name, "leading");
-            while let Ok(Some(at)) = timeout_at(renewed + RENEW_DEADLINE, self.renew()).await {
+            while let Ok(Some(at)) =
+                timeout_at(renewed + self.term.renew_deadline(), self.renew()).await
+            {
                 renewed = at;
             }
             self.announce(false, leading);
@@ -117,14 +146,15 @@ impl Election {
                 return began;
             }
             // Jittered downwards, so that a released lease is taken within one period.
-            sleep(RETRY - (RETRY / 2).mul_f64(f64::from(random()) / f64::from(u32::MAX))).await;
+            let jitter = f64::from(random()) / f64::from(u32::MAX);
+            sleep(self.term.retry().mul_f64(1.0 - jitter / 2.0)).await;
         }
     }
 
     /// Like [`acquire`](Self::acquire), but gives up when another process holds the lease.
     async fn renew(&mut self) -> Option<Instant> {
         loop {
-            sleep(RETRY).await;
+            sleep(self.term.retry()).await;
             let began = Instant::now();
             match self.attempt().await {
                 Attempt::Won => return Some(began),
@@ -135,7 +165,7 @@ impl Election {
     }
 
     async fn attempt(&mut self) -> Attempt {
-        let result = within(ATTEMPT_TIMEOUT, self.claim()).await;
+        let result = within(self.term.attempt_timeout(), self.claim()).await;
         self.vitals
             .metrics
             .count_request("lease", result.as_ref().map(drop));
@@ -157,7 +187,7 @@ impl Election {
         if !may_claim(&spec, &self.identity, unchanged_for) {
             return Ok(Attempt::HeldByAnother);
         }
-        lease.spec = Some(claimed(spec, &self.identity, Timestamp::now()));
+        lease.spec = Some(claimed(spec, &self.identity, self.term, Timestamp::now()));
         self.replace(&lease).await?;
         Ok(Attempt::Won)
     }
@@ -177,6 +207,7 @@ impl Election {
             spec: Some(claimed(
                 LeaseSpec::default(),
                 &self.identity,
+                self.term,
                 Timestamp::now(),
             )),
         };
@@ -224,19 +255,21 @@ fn holder(spec: &LeaseSpec) -> Option<&str> {
 }
 
 fn may_claim(spec: &LeaseSpec, identity: &str, unchanged_for: Duration) -> bool {
-    let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS);
+    let seconds = spec
+        .lease_duration_seconds
+        .unwrap_or(Term::DEFAULT.0.into());
     let duration = Duration::from_secs(seconds.try_into().unwrap_or(0));
     holder(spec).is_none_or(|holder| holder == identity || unchanged_for >= duration)
 }
 
-fn claimed(mut spec: LeaseSpec, identity: &str, now: Timestamp) -> LeaseSpec {
+fn claimed(mut spec: LeaseSpec, identity: &str, term: Term, now: Timestamp) -> LeaseSpec {
     if holder(&spec) != Some(identity) {
         spec.holder_identity = Some(identity.to_owned());
         spec.acquire_time = Some(MicroTime(now));
         spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
     }
     spec.renew_time = Some(MicroTime(now));
-    spec.lease_duration_seconds = Some(LEASE_SECONDS);
+    spec.lease_duration_seconds = Some(term.0.into());
     spec
 }
 
@@ -249,7 +282,14 @@ mod tests {
     }
 
     fn held_by(identity: &str) -> LeaseSpec {
-        claimed(LeaseSpec::default(), identity, at(0))
+        claimed(LeaseSpec::default(), identity, Term::DEFAULT, at(0))
+    }
+
+    #[test]
+    fn the_default_periods_are_those_of_client_go() {
+        let term = Term::DEFAULT;
+        let periods = [term.length(), term.renew_deadline(), term.retry()];
+        assert_eq!(periods, [15, 10, 2].map(Duration::from_secs));
     }
 
     #[test]
@@ -270,12 +310,12 @@ mod tests {
 
     #[test]
     fn only_a_takeover_counts_as_a_transition() {
-        let renewed = claimed(held_by("a"), "a", at(2));
+        let renewed = claimed(held_by("a"), "a", Term::DEFAULT, at(2));
         assert_eq!(renewed.renew_time, Some(MicroTime(at(2))));
         assert_eq!(renewed.acquire_time, Some(MicroTime(at(0))));
         assert_eq!(renewed.lease_transitions, Some(0));
 
-        let taken = claimed(renewed, "b", at(20));
+        let taken = claimed(renewed, "b", Term::DEFAULT, at(20));
         assert_eq!(holder(&taken), Some("b"));
         assert_eq!(taken.acquire_time, Some(MicroTime(at(20))));
         assert_eq!(taken.lease_transitions, Some(1));

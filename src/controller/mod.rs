@@ -86,7 +86,13 @@ pub async fn run(args: Args) -> Result<(), Error> {
             .as_ref()
             .unwrap_or(&config.default_namespace);
         let leases = Api::namespaced(client, namespace);
-        let election = Election::new(leases, &args.lease_name, &host, Arc::clone(&vitals));
+        let election = Election::new(
+            leases,
+            &args.lease_name,
+            &host,
+            args.lease_duration,
+            Arc::clone(&vitals),
+        );
         tasks.spawn(election.run(leadership));
     }
     let mut report = Report::new(Arc::clone(&vitals), events);

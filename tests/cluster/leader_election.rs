@@ -134,6 +134,15 @@ fn a_leader_yields_to_another_holder() {
 }
 
 #[test]
+fn the_chart_sets_how_long_the_lease_lasts() {
+    let s = scenario();
+    let election = json!({"leaseDurationSeconds": 40});
+    let values = json!({"watchNamespaces": [s.namespace], "leaderElection": election});
+    let _controller = s.own_release(values).controller(BINARY).start();
+    assert_eq!(lease(&s).exists()["spec"]["leaseDurationSeconds"], 40);
+}
+
+#[test]
 fn deleting_the_lease_makes_no_second_leader() {
     let s = scenario();
     let _pods = pair(&s);

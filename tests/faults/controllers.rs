@@ -32,7 +32,8 @@ fn leads(controller: &Controller, expected: bool) {
 fn leader_and_standby(s: &Scenario) -> (Controller, Controller) {
     let candidate = || {
         let flags = ["--leader-elect", "--lease-namespace", &s.namespace];
-        s.own_controller(BINARY).args(flags).start()
+        let controller = s.own_controller(BINARY).args(flags);
+        controller.args(["--lease-duration", "7s"]).start()
     };
     let leader = candidate();
     leads(&leader, true);

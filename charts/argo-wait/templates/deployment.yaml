@@ -51,6 +51,7 @@ spec:
             - --leader-elect
             - --lease-name={{ include "argo-wait.fullname" . }}
             - --lease-namespace={{ .Release.Namespace }}
+            - --lease-duration={{ .Values.leaderElection.leaseDurationSeconds }}s
             {{- end }}
           {{- with .Values.extraEnv }}
           env:
