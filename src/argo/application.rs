@@ -1,14 +1,14 @@
 //! An Argo CD Application, from 2.12 to 3.5.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Body, Condition, Key, Message, Meta, Operation, Release, Source, Str, object,
+    Body, Condition, Health, Message, Meta, Operation, Release, Resource, Source, Str, SyncState,
+    object,
     operation::WireRequest,
+    resource::{self, WireHealth, WireResource},
     source::{WireRelease, without_zeros},
 };
 
@@ -40,50 +40,6 @@ pub struct Application {
     pub auto_sync: bool,
     pub sync_options: Box<[Str]>,
     pub retry: Option<Box<Value>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum SyncState {
-    Synced,
-    OutOfSync,
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
-
-/// In Argo CD's order, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-pub enum Health {
-    Healthy,
-    Suspended,
-    Progressing,
-    Missing,
-    Degraded,
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ResourceId {
-    pub group: Str,
-    pub kind: Str,
-    pub namespace: Str,
-    pub name: Str,
-}
-
-/// An entry of `status.resources`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "WireResource")]
-pub struct Resource {
-    pub id: ResourceId,
-    pub sync: SyncState,
-    /// Absent for a kind with no health check, and where health is not persisted.
-    pub health: Option<Health>,
-    /// Kept only while the resource is not healthy.
-    pub health_message: Option<Box<Message>>,
-    pub hook: bool,
-    pub requires_pruning: bool,
 }
 
 /// The state of the source hydrator, for an app that uses it.
@@ -154,35 +110,6 @@ impl Application {
     }
 }
 
-impl From<&Key> for ResourceId {
-    /// How an Application lists one of Argo's own kinds.
-    fn from(key: &Key) -> Self {
-        Self {
-            group: "argoproj.io".into(),
-            kind: key.kind().as_str().into(),
-            namespace: key.namespace().into(),
-            name: key.name().into(),
-        }
-    }
-}
-
-impl ResourceId {
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.group == group && self.kind == kind
-    }
-
-    pub fn is_argo(&self, kind: &str) -> bool {
-        self.is("argoproj.io", kind)
-    }
-}
-
-impl fmt::Display for ResourceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Wire {
@@ -219,7 +146,7 @@ struct WireStatus {
     health: WireHealth,
     reconciled_at: Option<Timestamp>,
     conditions: Box<[Condition]>,
-    resources: Box<[Resource]>,
+    resources: Vec<WireResource>,
     resource_health_source: Str,
     summary: WireSummary,
     operation_state: Option<Operation>,
@@ -238,28 +165,8 @@ struct WireSync {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct WireHealth {
-    status: Health,
-    message: Message,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
 struct WireSummary {
     images: Box<[Str]>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WireResource {
-    group: Str,
-    kind: Str,
-    namespace: Str,
-    name: Str,
-    status: SyncState,
-    health: Option<WireHealth>,
-    hook: bool,
-    requires_pruning: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -279,27 +186,6 @@ struct WireHydration {
     #[serde(rename = "hydratedSHA")]
     hydrated_sha: Str,
     source_hydrator: Value,
-}
-
-impl From<WireResource> for Resource {
-    fn from(wire: WireResource) -> Self {
-        Self {
-            id: ResourceId {
-                group: wire.group,
-                kind: wire.kind,
-                namespace: wire.namespace,
-                name: wire.name,
-            },
-            sync: wire.status,
-            health: wire.health.as_ref().map(|health| health.status),
-            health_message: wire
-                .health
-                .filter(|health| health.status != Health::Healthy)
-                .map(|health| Box::new(health.message)),
-            hook: wire.hook,
-            requires_pruning: wire.requires_pruning,
-        }
-    }
 }
 
 impl WireSpec {
@@ -375,7 +261,7 @@ impl object::Wire for Wire {
             sync: status.sync.status,
             health: status.health.status,
             conditions: status.conditions,
-            resources: status.resources,
+            resources: resource::compact(status.resources),
             resource_health_known: status.resource_health_source != "appTree",
             images: status.summary.images,
             operation_requested: operation.is_some(),

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Message, Release, ResourceId, Source, Str, source::WireRelease};
+use super::{
+    Message, Release, ResourceId, Source, Str,
+    resource::{Scope, Scopes},
+    source::WireRelease,
+};
 
 /// The name of the `operation.info` entry that marks a wait's own sync.
 pub const TOKEN_INFO: &str = "argo-wait.dev/token";
@@ -148,6 +152,7 @@ impl From<WireState> for Operation {
             .resources
             .into_iter()
             .filter(|_| wire.phase != OperationPhase::Succeeded);
+        let mut scopes = Scopes::default();
         Self {
             phase: wire.phase,
             message: wire.message,
@@ -164,21 +169,23 @@ impl From<WireState> for Operation {
                 revision,
                 revisions,
             }),
-            results: results.map(ResourceResult::from).collect(),
+            results: results
+                .map(|result| ResourceResult::new(result, &mut scopes))
+                .collect(),
         }
     }
 }
 
-impl From<WireResult> for ResourceResult {
-    fn from(wire: WireResult) -> Self {
+impl ResourceResult {
+    fn new(wire: WireResult, scopes: &mut Scopes) -> Self {
+        let scope = Scope {
+            group: wire.group,
+            kind: wire.kind,
+            namespace: wire.namespace,
+        };
         let rejected = wire.status == "SyncFailed";
         Self {
-            id: ResourceId {
-                group: wire.group,
-                kind: wire.kind,
-                namespace: wire.namespace,
-                name: wire.name,
-            },
+            id: scopes.id(scope, wire.name),
             hook: wire.hook_type,
             awaited: wire.hook_phase == "Running",
             unhealthy: !rejected && matches!(wire.hook_phase.as_str(), "Failed" | "Error"),

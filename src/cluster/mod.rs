@@ -4,6 +4,7 @@ mod client;
 mod collection;
 mod list;
 mod requests;
+mod splitter;
 mod watch;
 
 use std::{error::Error, time::Duration};

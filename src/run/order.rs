@@ -47,8 +47,8 @@ pub(super) fn is_handed_on(
         let app = key.and_then(|key| inquiry.world.get(&key));
         let is_wanted = |id: &ResourceId| {
             id.is_argo("Rollout")
-                && id.namespace == inquiry.namespace_of(rollout)
-                && rollout.name.is_none_or(|name| id.name == name)
+                && id.namespace() == inquiry.namespace_of(rollout)
+                && rollout.name.is_none_or(|name| id.name() == name)
         };
         app.and_then(Object::application)
             .is_some_and(|app| app.resources.iter().any(|resource| is_wanted(&resource.id)))

@@ -301,7 +301,7 @@ fn operation(
     if let Some(filters) = &sync.resources {
         let resources: Vec<_> = (select(app, filters)?.iter())
             .map(|resource| &resource.id)
-            .map(|id| json!({"group": id.group, "kind": id.kind, "namespace": id.namespace, "name": id.name}))
+            .map(|id| json!({"group": id.group(), "kind": id.kind(), "namespace": id.namespace(), "name": id.name()}))
             .collect();
         // To Argo CD an empty list means everything.
         if resources.is_empty() {

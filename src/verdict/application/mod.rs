@@ -359,7 +359,7 @@ impl<'a> Judge<'a> {
             // Until the parent has applied a child's spec, the parent blocks, and the child's
             // state is the old spec's.
             if resource.sync == SyncState::Synced || !self.must_be_synced() {
-                children.push(Key::new(kind, &resource.id.namespace, &resource.id.name));
+                children.push(Key::new(kind, resource.id.namespace(), resource.id.name()));
             }
         }
         Ok(children)

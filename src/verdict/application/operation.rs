@@ -109,7 +109,7 @@ impl Judge<'_> {
         let awaits_rollout = awaited().any(|result| result.id.is_argo("Rollout"));
         let could_hold_old_pause = |id: &ResourceId| {
             id.is_argo("Rollout")
-                || (!awaits_rollout && (id.is("apps", "Deployment") || id.group == "batch"))
+                || (!awaits_rollout && (id.is("apps", "Deployment") || id.group() == "batch"))
         };
         let mut unsynced = self.app.resources.iter().filter(|resource| {
             !resource.hook && !resource.requires_pruning && resource.sync != SyncState::Synced
@@ -177,8 +177,8 @@ impl Judge<'_> {
             .filter(|_| self.app.deploys_locally && verdict.standing != Standing::Passed)?;
         let is_gate = |id: &ResourceId| {
             id.is("argo-wait.dev", "ApplicationWait")
-                && id.namespace == gate.namespace
-                && id.name == gate.name
+                && id.namespace() == gate.namespace
+                && id.name() == gate.name
         };
         let operation = self
             .app

@@ -26,10 +26,10 @@ const WITHOUT_HEALTH: [&str; 10] = [
 
 pub fn matches(filter: &ResourceFilter, id: &ResourceId) -> bool {
     [
-        (&filter.group, &id.group),
-        (&filter.kind, &id.kind),
-        (&filter.namespace, &id.namespace),
-        (&filter.name, &id.name),
+        (&filter.group, id.group()),
+        (&filter.kind, id.kind()),
+        (&filter.namespace, id.namespace()),
+        (&filter.name, id.name()),
     ]
     .into_iter()
     .all(|(wanted, actual)| wanted.as_ref().is_none_or(|wanted| wanted == actual))
@@ -177,7 +177,7 @@ impl<'a> Judge<'a> {
             .iter()
             .filter(|resource| match known {
                 true => resource.health == Some(health),
-                false => !WITHOUT_HEALTH.contains(&resource.id.kind.as_str()),
+                false => !WITHOUT_HEALTH.contains(&resource.id.kind()),
             })
             .collect();
         let names = text::some_of(suspects.iter().map(|resource| &resource.id));

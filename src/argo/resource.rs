@@ -1,0 +1,167 @@
+//! The resources of an Application.
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use serde::Deserialize;
+
+use super::{Key, Message, Str};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum SyncState {
+    Synced,
+    OutOfSync,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// In Argo CD's order, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Health {
+    Healthy,
+    Suspended,
+    Progressing,
+    Missing,
+    Degraded,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// An entry of `status.resources`.
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub id: ResourceId,
+    pub sync: SyncState,
+    /// Absent for a kind with no health check, and where health is not persisted.
+    pub health: Option<Health>,
+    /// Kept only while the resource is not healthy.
+    pub health_message: Option<Box<Message>>,
+    pub hook: bool,
+    pub requires_pruning: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceId {
+    scope: Arc<Scope>,
+    name: Str,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Scope {
+    pub group: Str,
+    pub kind: Str,
+    pub namespace: Str,
+}
+
+/// Lets an app's resources share their scopes. Resources are most of what the controller holds.
+#[derive(Default)]
+pub(super) struct Scopes(BTreeSet<Arc<Scope>>);
+
+impl Scopes {
+    pub fn id(&mut self, scope: Scope, name: Str) -> ResourceId {
+        let scope = self.0.get(&scope).cloned().unwrap_or_else(|| {
+            let scope = Arc::new(scope);
+            self.0.insert(Arc::clone(&scope));
+            scope
+        });
+        ResourceId { scope, name }
+    }
+}
+
+impl ResourceId {
+    pub fn group(&self) -> &str {
+        &self.scope.group
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.scope.kind
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.scope.namespace
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group() == group && self.kind() == kind
+    }
+
+    pub fn is_argo(&self, kind: &str) -> bool {
+        self.is("argoproj.io", kind)
+    }
+}
+
+impl From<&Key> for ResourceId {
+    /// How an Application lists one of Argo's own kinds.
+    fn from(key: &Key) -> Self {
+        Self {
+            scope: Arc::new(Scope {
+                group: "argoproj.io".into(),
+                kind: key.kind().as_str().into(),
+                namespace: key.namespace().into(),
+            }),
+            name: key.name().into(),
+        }
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace().is_empty() { "" } else { "/" };
+        write!(
+            f,
+            "{} {}{slash}{}",
+            self.kind(),
+            self.namespace(),
+            self.name
+        )
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireHealth {
+    pub status: Health,
+    message: Message,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct WireResource {
+    group: Str,
+    kind: Str,
+    namespace: Str,
+    name: Str,
+    status: SyncState,
+    health: Option<WireHealth>,
+    hook: bool,
+    requires_pruning: bool,
+}
+
+pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
+    let mut scopes = Scopes::default();
+    let mut resources = Vec::with_capacity(wires.len());
+    for wire in wires {
+        let scope = Scope {
+            group: wire.group,
+            kind: wire.kind,
+            namespace: wire.namespace,
+        };
+        resources.push(Resource {
+            id: scopes.id(scope, wire.name),
+            sync: wire.status,
+            health: wire.health.as_ref().map(|health| health.status),
+            health_message: wire
+                .health
+                .filter(|health| health.status != Health::Healthy)
+                .map(|health| Box::new(health.message)),
+            hook: wire.hook,
+            requires_pruning: wire.requires_pruning,
+        });
+    }
+    resources.into()
+}
