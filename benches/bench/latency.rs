@@ -25,7 +25,7 @@ pub fn compare(rig: &Rig, controller: &Controller, what: &str, table: &mut Table
     rig.create_apps(&echoed, 5);
     rig.create_waits("latency", &ours);
     rig.create_bare_waits(&echoed);
-    let (api, status) = (rig.api.clone(), rig.final_status());
+    let (api, [_, status]) = (rig.api.clone(), rig.sample_statuses());
     settled(controller);
 
     let mut apps = block_on(api.watch(APPS.into()));

@@ -90,14 +90,15 @@ impl Rig {
         );
     }
 
-    /// The status that a running controller gives a wait that succeeds, for the floors to write.
-    pub fn final_status(&self) -> Value {
+    /// What a running controller writes for an open wait, and when it succeeds. The floors copy these.
+    pub fn sample_statuses(&self) -> [Value; 2] {
         let name = ["sample".to_owned()];
         self.create_apps(&name, 1);
-        self.set_health(&name, "Healthy");
         self.create_waits("sample", &name);
-        let wait = self.cluster.object(Kind::WAIT, "sample", "sample");
-        testbed::Wait(wait).succeeds().0
+        let wait = testbed::Wait(self.cluster.object(Kind::WAIT, "sample", "sample"));
+        let open = wait.blocks_on("Progressing").0;
+        self.set_health(&name, "Healthy");
+        [open, wait.succeeds().0]
     }
 
     /// How many waits in a namespace have this phase.

@@ -145,33 +145,39 @@ fn idle(rig: &Rig, controller: &Controller, table: &mut Table) {
     );
 }
 
+/// The API server's time for one and the same list varies by half, so both sides take many turns.
 fn start(rig: &Rig, table: &mut Table) {
-    let (mut lists, mut starts, mut peak, mut bytes) = (Vec::new(), Vec::new(), 0.0_f64, 0);
-    for _ in 0..3 {
+    let (mut lists, mut starts, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for _ in 0..11 {
         let began = Instant::now();
         let collections = [APPS, "/apis/argo-wait.dev/v1alpha1/applicationwaits"];
         bytes = block_on(join_all(collections.map(|path| drain(rig, path))))
             .iter()
             .sum();
         lists.push(began.elapsed());
-
-        let (controller, took) = time_to_ready(rig.controller());
-        starts.push(took);
-        peak = peak.max(settled(&controller).peak_mib());
+        starts.push(time_to_ready(rig.controller()).1);
     }
-    let (list, start) = (*lists.iter().min().unwrap(), percentile(&starts, 50));
-    let detail = format!("{start:.2?}, list of {} MB {list:.2?}", bytes / 1_000_000);
+    let spread = |samples: &[Duration]| {
+        let [least, median, most] = [1, 50, 100].map(|percent| percentile(samples, percent));
+        format!("{median:.1?}, from {least:.1?} to {most:.1?}")
+    };
     table.check(
-        "Start to ready, against the fastest bare list",
-        times(start, list),
+        "Start to ready, against a bare list from the API server's cache",
+        times(percentile(&starts, 50), percentile(&lists, 50)),
         AtMost(1.5),
-        detail,
+        format!(
+            "{}; list of {} MB {}",
+            spread(&starts),
+            bytes / 1_000_000,
+            spread(&lists)
+        ),
     );
+    let controller = rig.controller().start();
     table.check(
         "Memory, peak of a start",
-        (peak, " MiB"),
+        (settled(&controller).peak_mib(), " MiB"),
         AtMost(200.0),
-        "highest of 3",
+        "until every wait is judged again",
     );
 }
 

@@ -33,10 +33,18 @@ impl Usage {
 
     /// The processor time that it uses while `work` runs.
     pub fn cpu_during(self, work: impl FnOnce()) -> Duration {
-        let before = self.thread_times();
+        let meter = self.meter();
         work();
-        let used = |(thread, time)| time - before.get(&thread).unwrap_or(&0);
-        Duration::from_nanos(self.thread_times().into_iter().map(used).sum())
+        meter()
+    }
+
+    /// Gives the processor time that it has used since this call.
+    pub fn meter(self) -> impl Fn() -> Duration {
+        let before = self.thread_times();
+        move || {
+            let used = |(thread, time)| time - before.get(&thread).unwrap_or(&0);
+            Duration::from_nanos(self.thread_times().into_iter().map(used).sum())
+        }
     }
 
     /// Only threads have their time in nanoseconds. The process's own is in ticks of 10 ms.
