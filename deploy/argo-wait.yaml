@@ -717,6 +717,10 @@ spec:
                       description: What this run has seen of a named object. It lets
                         a restarted controller carry on.
                       properties:
+                        faultReason:
+                          description: Which fault that is. Another gets a grace period
+                            of its own.
+                          type: string
                         faultSince:
                           description: When the present fault began. The grace period
                             counts from here.

@@ -153,6 +153,10 @@ pub struct Seen {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub fault_since: Option<Timestamp>,
+    /// Which fault that is. Another gets a grace period of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub fault_reason: Option<Reason>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -122,6 +122,19 @@ fn someone_elses_refreshes_do_not_restart_the_grace_period() {
 }
 
 #[test]
+fn another_fault_gets_a_grace_period_of_its_own() {
+    let apps = json!([{"name": "web", "revision": B, "refresh": "None"}]);
+    let mut desk = pinned(&json!({"apps": apps}), "Degraded");
+    desk.pass(50);
+    let error = json!({"type": "InvalidSpecError", "message": "no such project"});
+    desk.patch("web", &json!({"status": {"conditions": [error]}}));
+    desk.pass(50);
+    desk.expect(Waiting, Reason::InvalidApplication, "no such project");
+    desk.pass(10);
+    desk.expect(Failed, Reason::InvalidApplication, "no such project");
+}
+
+#[test]
 fn a_sync_that_argo_cd_misses_is_nudged_a_few_times_and_not_sent_again() {
     let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]});
     let consent = json!({"metadata": {"annotations": {"argo-wait.dev/allow-sync-from": "*"}}});

@@ -182,10 +182,14 @@ impl Sight {
     }
 
     fn settle(&mut self, certainty: Certainty, verdict: Verdict, now: Timestamp) {
-        self.seen.fault_since = match verdict.standing {
-            Standing::Faulty => self.seen.fault_since.or(Some(now)),
-            Standing::Unsure | Standing::Failed => self.seen.fault_since,
-            Standing::Passed | Standing::Blocked => None,
+        let seen = &mut self.seen;
+        (seen.fault_reason, seen.fault_since) = match verdict.standing {
+            Standing::Faulty if seen.fault_reason != Some(verdict.reason) => {
+                (Some(verdict.reason), Some(now))
+            }
+            Standing::Faulty => (seen.fault_reason, seen.fault_since.or(Some(now))),
+            Standing::Unsure | Standing::Failed => (seen.fault_reason, seen.fault_since),
+            Standing::Passed | Standing::Blocked => (None, None),
         };
         (self.certainty, self.verdict) = (certainty, verdict);
     }
