@@ -16,6 +16,12 @@ impl ApplicationSet {
         self.holds("ErrorOccurred")
     }
 
+    /// Whether its error is only that someone else wrote first, as a request for a refresh can.
+    pub fn has_lost_a_race(&self) -> bool {
+        self.error()
+            .is_some_and(|error| error.message.contains("the object has been modified"))
+    }
+
     pub fn has_generated(&self) -> bool {
         self.holds("ResourcesUpToDate").is_some()
     }

@@ -6,8 +6,13 @@ use crate::{api::Reason, argo::ApplicationSet, text};
 /// `refreshed` says that it has answered a refresh, or that none may be asked for.
 /// `refusal` is what the API server said, if it refused the request for one.
 pub fn judge(set: &ApplicationSet, refreshed: bool, refusal: Option<&str>) -> Verdict {
-    // A set that fails never answers a refresh, so its error counts without one.
-    if let Some(error) = set.error() {
+    if set.has_lost_a_race() {
+        Verdict::blocked(
+            Reason::Progressing,
+            "the ApplicationSet controller met a conflict, and will try again",
+        )
+    } else if let Some(error) = set.error() {
+        // A set that fails never answers a refresh, so its error counts without one.
         let message = text::detailed(
             "the ApplicationSet cannot generate its Applications",
             &error.message,

@@ -2,8 +2,10 @@
 
 use argo_wait::{
     api::{Phase::*, Reason},
+    argo::{Body, Kind, Object},
     driver::Input,
     run::Wait,
+    verdict::application_set,
 };
 use serde_json::{Value, json};
 
@@ -64,6 +66,23 @@ fn two_thousand_apps_make_a_small_status_and_few_writes() {
     }
     desk.expect(Succeeded, Reason::Ready, "all 2001 are ready");
     assert!(desk.stores - before.0 <= 2 && desk.reads == before.1);
+}
+
+#[test]
+fn a_sets_write_conflict_is_no_failure_to_generate() {
+    let conflict = "Operation cannot be fulfilled on applicationsets.argoproj.io \"set\": the object has been modified; please apply your changes to the latest version and try again";
+    for (message, reason) in [
+        (conflict, Reason::Progressing),
+        ("unable to resolve 'typo'", Reason::GenerationFailed),
+    ] {
+        let error = json!({"type": "ErrorOccurred", "status": "True", "message": message});
+        let json = json!({"status": {"conditions": [error]}}).to_string();
+        let Body::ApplicationSet(set) = Object::parse(Kind::ApplicationSet, &json).unwrap().body
+        else {
+            panic!("{json}");
+        };
+        assert_eq!(application_set::judge(&set, false, None).reason, reason);
+    }
 }
 
 #[test]

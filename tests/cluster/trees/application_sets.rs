@@ -5,6 +5,9 @@ use testbed::{ARGOCD_NAMESPACE, ArgoCd, Component, Kind, Options};
 use super::*;
 use crate::fixtures::OwnCluster;
 
+/// Older ApplicationSet controllers report a write conflict as an error, which degrades the parent.
+const GRACE: &str = "1m";
+
 /// The set `set`, with an auto-synced app for each folder that the generator names.
 fn set_of(s: &Scenario, generator: Value) -> Value {
     let mut app = s.app("{{.path.basename}}").auto_sync().manifest();
@@ -39,7 +42,7 @@ fn a_set_that_has_not_generated_its_apps_yet_is_waited_for() {
     let s = &own.s;
     slow_leaf(s, "web");
     let root = parent(s, "root", &[set_of(s, listed(&["web"]))]);
-    let wait = wait_for_tree(s, &root, "0s");
+    let wait = wait_for_tree(s, &root, GRACE);
     wait.says(&(path(s, &["root", "set"]) + "the ApplicationSet has not generated"));
 
     let started = s.cluster.launch(&[Component::ApplicationSetController]);
@@ -57,7 +60,7 @@ fn apps_that_a_set_adds_or_drops_during_the_run_are_followed() {
         slow_leaf(&s, name);
     }
     let root = parent(&s, "root", &[set_of(&s, listed(&["kept", "dropped"]))]);
-    let wait = wait_for_tree(&s, &root, "0s");
+    let wait = wait_for_tree(&s, &root, GRACE);
     s.deployment("kept").runs("v1");
     wait.says("dropped: Progressing");
 
@@ -75,10 +78,10 @@ fn a_set_that_has_not_noticed_a_new_folder_is_refreshed() {
     let s = scenario();
     s.push("apps/old", &[config_map("old", "v1")]);
     let root = parent(&s, "root", &[set_of(&s, folders_under_apps(&s, "main"))]);
-    succeeds_with(&wait_for_tree(&s, &root, "0s"), 3);
+    succeeds_with(&wait_for_tree(&s, &root, GRACE), 3);
     s.push("apps/new", &[deployment("new", "v1")]);
 
-    let wait = wait_for_tree(&s, &root, "0s");
+    let wait = wait_for_tree(&s, &root, GRACE);
 
     wait.says(&(path(&s, &["root", "set", "new"]) + "Progressing"));
     s.deployment("new").runs("v1");
@@ -108,5 +111,5 @@ fn a_set_that_has_generated_no_apps_passes() {
     let s = scenario();
     let root = parent(&s, "root", &[set_of(&s, folders_under_apps(&s, "main"))]);
 
-    succeeds_with(&wait_for_tree(&s, &root, "0s"), 2);
+    succeeds_with(&wait_for_tree(&s, &root, GRACE), 2);
 }
