@@ -32,6 +32,18 @@ pub fn path(program: &str) -> Result<PathBuf> {
     Ok(folder(program)?.join(program))
 }
 
+/// Whether the Argo CD under test is this release or a later one.
+pub fn argocd_is_at_least(major: u32, minor: u32) -> bool {
+    let argocd = path("argocd").expect("Argo CD");
+    let output = command(argocd)
+        .args(["version", "--client", "--short"])
+        .output();
+    let text = String::from_utf8(output.expect("argocd to run").stdout).expect("text");
+    let numbers = text.split(|c: char| !c.is_ascii_digit());
+    let version: Vec<u32> = numbers.filter_map(|number| number.parse().ok()).collect();
+    version[..2] >= [major, minor][..]
+}
+
 /// A command that no proxy, and none of the user's settings for the programs under test, reaches.
 pub fn command(program: impl AsRef<Path>) -> Command {
     const OWN_SETTINGS: [&str; 5] = ["ARGOCD_", "ARGO_WAIT_", "GIT_", "HELM_", "KUBERNETES_"];

@@ -18,12 +18,16 @@ fn the_api_server_and_etcd_are_killed() {
         s.cluster.kill(Etcd);
         controller.thaw();
         reports_blindness(&controller, "no answer from the API server");
-        // Argo CD would come back by itself, but takes up to a minute.
-        for component in [Etcd, ApiServer, ApplicationController] {
+        for component in [Etcd, ApiServer] {
             s.cluster.launch(&[component]).unwrap();
         }
 
         flight.clocks_run_out();
+        flight.healing.succeeds();
+        flight.hurried.succeeds();
+        // Argo CD would come back by itself, but takes up to a minute. It comes after those two
+        // verdicts, since 2.12 can call every app invalid for a moment as it starts.
+        s.cluster.launch(&[ApplicationController]).unwrap();
         flight.lands(&newcomer);
         controller.is_ready();
     });

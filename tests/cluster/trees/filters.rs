@@ -2,44 +2,58 @@
 
 use testbed::Kind;
 use testbed::manifests::{hook, merged, pod};
+use testbed::tools::argocd_is_at_least;
 
 use super::*;
 use crate::fixtures::OwnCluster;
 
-/// A tree whose leaf runs, but is Degraded by a CronJob whose last run failed.
-fn wait_ignoring_a_failed_cron_job(s: &Scenario) -> Wait {
-    let cron_job = json!({
+/// A CronJob, or a Job where Argo CD gives CronJobs no health.
+fn backup() -> Value {
+    let job = merged(
+        hook("backup", ""),
+        json!({"metadata": {"annotations": null}}),
+    );
+    if !argocd_is_at_least(3, 2) {
+        return job;
+    }
+    json!({
         "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "backup"},
-        "spec": {"schedule": "@daily", "jobTemplate": {"spec": hook("backup", "")["spec"]}},
-    });
-    s.push("web", &[deployment("web", "v1"), cron_job]);
+        "spec": {"schedule": "@daily", "jobTemplate": {"spec": job["spec"]}},
+    })
+}
+
+/// A tree whose leaf runs, but is Degraded by a backup whose last run failed.
+fn wait_ignoring_a_failed_backup(s: &Scenario) -> Wait {
+    let backup = backup();
+    s.push("web", &[deployment("web", "v1"), backup.clone()]);
     let root = parent(s, "root", &[child(s, "web")]);
     s.deployment("web").runs("v1");
-    backup_last_succeeded(s, "2025-01-01T00:00:00Z");
+    if backup["kind"] == "Job" {
+        s.job("backup").fails();
+    } else {
+        let cron_job = s.object(Kind::new("batch/v1", "CronJob"), "backup");
+        cron_job.exists();
+        cron_job.patch_status(json!({
+            "lastScheduleTime": "2025-01-02T00:00:00Z", "lastSuccessfulTime": "2025-01-01T00:00:00Z",
+        }));
+    }
     let web = s.app("web").handle();
     web.reports("Synced", "Degraded", &s.repo.head());
     wait_for_tree(s, &root, "0s").fails("Degraded");
 
-    let ignored = json!([{"kind": "CronJob"}]);
+    let ignored = json!([{"kind": backup["kind"]}]);
     let target = json!({"name": root, "recursive": true, "ignoreResources": ignored});
     s.wait(json!({"failureGracePeriod": "0s", "apps": [target]}))
-}
-
-fn backup_last_succeeded(s: &Scenario, at: &str) {
-    let backup = s.object(Kind::new("batch/v1", "CronJob"), "backup");
-    backup.exists();
-    backup.patch_status(
-        json!({"lastScheduleTime": "2025-01-02T00:00:00Z", "lastSuccessfulTime": at}),
-    );
 }
 
 #[test]
 fn an_ignored_cron_job_blocks_without_resource_health_and_the_setting_is_named() {
     let s = scenario();
-    let wait = wait_ignoring_a_failed_cron_job(&s);
+    let wait = wait_ignoring_a_failed_backup(&s);
 
     wait.says("controller.resource.health.persist");
-    backup_last_succeeded(&s, "2025-01-02T00:01:00Z");
+    s.push("web", &[deployment("web", "v1")]);
+    s.app("web").handle().refresh();
 
     wait.succeeds();
 }
@@ -48,7 +62,7 @@ fn an_ignored_cron_job_blocks_without_resource_health_and_the_setting_is_named()
 fn an_ignored_cron_job_does_not_count_with_resource_health() {
     let OwnCluster { s, .. } = &OwnCluster::with_resource_health();
 
-    wait_ignoring_a_failed_cron_job(s).succeeds();
+    wait_ignoring_a_failed_backup(s).succeeds();
 }
 
 #[test]

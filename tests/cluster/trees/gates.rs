@@ -2,6 +2,7 @@
 
 use testbed::Kind;
 use testbed::manifests::{in_wave, merged};
+use testbed::tools::argocd_is_at_least;
 
 use super::*;
 
@@ -69,5 +70,11 @@ fn a_wait_that_holds_neither_the_sync_nor_the_health_of_its_app_can_pass() {
     wait.blocks_on("Progressing");
     s.deployment("web").runs("v1");
 
-    wait.succeeds();
+    if argocd_is_at_least(2, 14) {
+        wait.succeeds();
+    } else {
+        // It does not know the annotation.
+        wait.edit(json!({"timeout": "1ms"}));
+        wait.fails("TimedOut").mentions("ApplicationWait");
+    }
 }
