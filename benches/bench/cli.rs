@@ -13,13 +13,8 @@ use crate::usage::Usage;
 use crate::{BINARY, Size};
 
 pub fn measure(size: Size, table: &mut Table) {
-    let argocd = ArgoCd {
-        application_sets: false,
-        renderers: false,
-        ..ArgoCd::default()
-    };
     let options = Options {
-        argocd: Some(argocd),
+        argocd: Some(ArgoCd::lean()),
         ..Options::api_server_only()
     };
     let rig = Rig::start(options, size);

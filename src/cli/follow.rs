@@ -1,7 +1,5 @@
 //! Follows a wait that the controller runs.
 
-use std::time::Duration;
-
 use futures::future::pending;
 use kube::{Resource, api::GetParams, core::Request};
 use tokio::sync::mpsc;
@@ -16,13 +14,12 @@ use super::{
 };
 use crate::{
     api::{ApplicationWait, ApplicationWaitStatus, GoDuration},
-    cluster::Collection,
+    cluster::{Collection, PATIENCE, within},
     run::{Authority, Policy, Wait},
     time,
     world::{Failure, FeedEvent, FeedState},
 };
 
-const PATIENCE: Duration = Duration::from_secs(8);
 const TRIES: u32 = 6;
 
 type Sighting = (Wait, ApplicationWaitStatus);
@@ -61,8 +58,7 @@ async fn read(connected: &Connected, namespace: &str, name: &str) -> Result<Sigh
     let attempt = async || -> Result<Sighting, Failure> {
         let request = url.get(name, &GetParams::default())?;
         let reply = connected.cluster.client().request_text(request);
-        let json = tokio::time::timeout(PATIENCE, reply).await;
-        Ok(Wait::parse(&json.map_err(std::io::Error::from)??)?)
+        Ok(Wait::parse(&within(PATIENCE, reply).await?)?)
     };
     let mut result = attempt().await;
     for failures in 1..TRIES {

@@ -18,7 +18,7 @@ pub use list::Parse;
 use crate::world::Failure;
 
 /// The longest wait for a reply, or for the next part of one. kube's client sets no limit.
-const PATIENCE: Duration = Duration::from_secs(8);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Clone)]
 pub struct Cluster {

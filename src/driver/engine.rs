@@ -103,6 +103,13 @@ struct Entry {
     timer: Option<Timestamp>,
 }
 
+/// What is new about a wait that its watch has delivered.
+enum News {
+    None,
+    Version,
+    Spec,
+}
+
 impl Engine {
     pub fn new(settings: Settings, now: Timestamp) -> Self {
         let mut world = World::new(settings.refresh_rate);
@@ -226,10 +233,11 @@ impl Engine {
         let state = match event {
             FeedEvent::Applied(applied) => {
                 let id = applied.0.id.clone();
-                if let Some(change) = self.upsert(*applied) {
-                    self.step(&id, change.as_ref(), now);
-                }
-                return;
+                return match self.upsert(*applied) {
+                    News::None => {}
+                    News::Version => self.step(&id, None, now),
+                    News::Spec => self.step(&id, Some(&Change::Everything), now),
+                };
             }
             FeedEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
             FeedEvent::Listed(listed, _) => {
@@ -253,8 +261,7 @@ impl Engine {
         self.resume(scope.as_ref(), now);
     }
 
-    /// Returns what to step the wait with, unless this is no news.
-    fn upsert(&mut self, (wait, status): (Wait, Status)) -> Option<Option<Change>> {
+    fn upsert(&mut self, (wait, status): (Wait, Status)) -> News {
         if self
             .waits
             .get(&wait.id)
@@ -271,10 +278,10 @@ impl Engine {
                 timer: None,
             };
             self.waits.insert(entry.wait.id.clone(), Box::new(entry));
-            return Some(Some(Change::Everything));
+            return News::Spec;
         };
         if wait.version <= entry.wait.version {
-            return None;
+            return News::None;
         }
         let edited =
             (wait.generation, wait.has_health) != (entry.wait.generation, entry.wait.has_health);
@@ -285,7 +292,7 @@ impl Engine {
             // Another process has written. Its status stands, and the run carries on from there.
             self.open_runs -= usize::from(entry.run.take().is_some());
         }
-        Some(edited.then_some(Change::Everything))
+        if edited { News::Spec } else { News::Version }
     }
 
     fn remove(&mut self, id: &WaitId) {
@@ -397,7 +404,14 @@ impl Engine {
         );
 
         entry.store.update(status);
-        let mut timer = actions.wake_at;
+        self.schedule(id, actions.wake_at, now);
+    }
+
+    /// Queues the wait's write if it is due, and sets its timer.
+    fn schedule(&mut self, id: &WaitId, mut timer: Option<Timestamp>, now: Timestamp) {
+        let Some(entry) = self.waits.get_mut(id) else {
+            return;
+        };
         match entry
             .store
             .next_write(&entry.wait, self.store_interval, now)

@@ -65,7 +65,6 @@ enum Wish {
 struct Flight {
     asked: Moment,
     hard: bool,
-
     /// The version that carries the request, once the API server has said so.
     written: Option<Version>,
     reconciled_at: Option<Timestamp>,

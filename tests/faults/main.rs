@@ -19,13 +19,8 @@ const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
 static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| RwLock::new(start_cluster()));
 
 fn start_cluster() -> Cluster {
-    let argocd = ArgoCd {
-        application_sets: false,
-        renderers: false,
-        ..ArgoCd::default()
-    };
     let options = Options {
-        argocd: Some(argocd),
+        argocd: Some(ArgoCd::lean()),
         ..Options::default()
     };
     let cluster = Cluster::start(options).expect("the cluster for faults");

@@ -1,0 +1,97 @@
+//! Carries out the engine's commands, and turns what comes back into its inputs.
+
+use futures::{future::BoxFuture, stream::FuturesUnordered};
+use tokio::{sync::mpsc, task::JoinSet};
+
+use super::{Command, Input, Observer, observer::report_waits};
+use crate::{
+    api::ApplicationWaitStatus,
+    argo::{Object, Str, Version},
+    cluster::{Cluster, Collection},
+    run::Wait,
+    world::{Failure, Feed, FeedState, Reply, Request},
+};
+
+pub(super) struct Io {
+    cluster: Cluster,
+    /// The wait lives in this process, so its status is stored nowhere.
+    local: bool,
+    sender: mpsc::Sender<Input>,
+    pub watches: JoinSet<()>,
+    /// Not tasks: tokio over-aligns those, and glibc leaves a hole in the heap for each.
+    pub requests: FuturesUnordered<BoxFuture<'static, Input>>,
+}
+
+impl Io {
+    /// Watches send their events to `sender`.
+    pub fn new(cluster: Cluster, local: bool, sender: mpsc::Sender<Input>) -> Self {
+        Self {
+            cluster,
+            local,
+            sender,
+            watches: JoinSet::new(),
+            requests: FuturesUnordered::new(),
+        }
+    }
+
+    pub fn watch_waits(
+        &mut self,
+        namespace: Option<Str>,
+        selector: Option<String>,
+        observer: &mut impl Observer,
+    ) {
+        report_waits(namespace.as_ref(), &FeedState::Listing, observer);
+        let collection = Collection::waits(namespace.as_deref(), None, selector);
+        let parse = |json: &str| Wait::parse(json).map(Box::new);
+        let wrap = move |event| Input::Waits(namespace.clone(), event);
+        let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
+        self.watches
+            .spawn(cluster.watch(collection, parse, wrap, sender));
+    }
+
+    fn watch_objects(&mut self, feed: Feed, observer: &mut impl Observer) {
+        observer.watch_changed(&feed.to_string(), feed.kind.as_str(), &FeedState::Listing);
+        let (collection, kind) = (Collection::of(&feed), feed.kind);
+        let parse = move |json: &str| Object::parse(kind, json);
+        let wrap = move |event| Input::Objects(feed.clone(), event);
+        let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
+        self.watches
+            .spawn(cluster.watch(collection, parse, wrap, sender));
+    }
+
+    pub fn carry_out(&mut self, command: Command, observer: &mut impl Observer) {
+        match command {
+            Command::Request(Request::Reconnect) => self.cluster.reconnect(),
+            Command::Request(Request::Watch(feed)) => self.watch_objects(feed, observer),
+            command => {
+                let (cluster, local) = (self.cluster.clone(), self.local);
+                self.requests.push(Box::pin(async move {
+                    let result = send(&command, &cluster, local).await;
+                    Input::Answer(command, result)
+                }));
+            }
+        }
+    }
+}
+
+async fn send(command: &Command, cluster: &Cluster, local: bool) -> Result<Reply, Failure> {
+    match command {
+        Command::Request(request) => cluster.request(request).await,
+        Command::Sync(_, order) => cluster.request(&order.request).await,
+        Command::Store { version, .. } if local => Ok(Reply::Version(Version(version.0 + 1))),
+        Command::Delete { .. } if local => Ok(Reply::Absent),
+        Command::Store {
+            id,
+            version,
+            status,
+        } => {
+            let status = ApplicationWaitStatus::clone(status).with_conditions();
+            cluster
+                .store(id.namespace(), id.name(), *version, &status)
+                .await
+        }
+        Command::Delete { id, version } => {
+            cluster.delete(id.namespace(), id.name(), *version).await
+        }
+    }
+}

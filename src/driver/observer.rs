@@ -1,0 +1,72 @@
+//! What a host hears of the loop.
+
+use std::time::Duration;
+
+use super::{Command, Input, Stored};
+use crate::{
+    argo::Str,
+    world::{Failure, FeedEvent, FeedState, Request},
+};
+
+/// Hears what the loop does. It is called on the loop, so it must not block.
+pub trait Observer {
+    fn stored(&mut self, _stored: &Stored) {}
+    /// A watch was started or changed its state. `name` is like `Applications in argocd`.
+    fn watch_changed(&mut self, _name: &str, _kind: &'static str, _state: &FeedState) {}
+    /// A request has ended. `verb` is one of `read`, `refresh`, `nudge`, `sync`, `store` and `delete`.
+    fn answered(&mut self, _verb: &'static str, _result: Result<(), &Failure>) {}
+    /// The engine has dealt with one input or timer.
+    fn stepped(&mut self, _took: Duration, _open_runs: usize) {}
+}
+
+pub(super) fn report(input: &Input, observer: &mut impl Observer) {
+    fn state<T>(event: &FeedEvent<T>) -> Option<&FeedState> {
+        match event {
+            FeedEvent::Listed(..) => Some(&FeedState::Live),
+            FeedEvent::State(state) => Some(state),
+            FeedEvent::Applied(_) | FeedEvent::Deleted(_) => None,
+        }
+    }
+    match input {
+        Input::Waits(scope, event) => state(event)
+            .into_iter()
+            .for_each(|state| report_waits(scope.as_ref(), state, observer)),
+        Input::Objects(feed, event) => {
+            state(event).into_iter().for_each(|state| {
+                observer.watch_changed(&feed.to_string(), feed.kind.as_str(), state)
+            });
+        }
+        Input::Answer(command, result) => {
+            observer.answered(command.verb(), result.as_ref().map(drop))
+        }
+        Input::Leading(_) => {}
+    }
+}
+
+pub(super) fn report_waits(
+    namespace: Option<&Str>,
+    state: &FeedState,
+    observer: &mut impl Observer,
+) {
+    let place = namespace
+        .map(|namespace| format!(" in {namespace}"))
+        .unwrap_or_default();
+    observer.watch_changed(
+        &format!("ApplicationWaits{place}"),
+        "ApplicationWait",
+        state,
+    );
+}
+
+impl Command {
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Request(Request::Refresh { .. }) => "refresh",
+            Self::Request(Request::Nudge { .. }) => "nudge",
+            Self::Request(_) => "read",
+            Self::Sync(..) => "sync",
+            Self::Store { .. } => "store",
+            Self::Delete { .. } => "delete",
+        }
+    }
+}
