@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use testbed::manifests::config_map;
-use testbed::{App, ArgoCd, Controller, Options, Scenario, Value, json};
+use testbed::{App, ArgoCd, Controller, Options, Scenario, Value, block_on, json};
 
 use crate::Size;
-use crate::rig::{Rig, settled};
+use crate::rig::{Rig, settled, total};
 use crate::table::{Table, Target::AtMost, times};
 
 pub fn measure(size: Size, table: &mut Table) {
@@ -32,28 +32,50 @@ pub fn measure(size: Size, table: &mut Table) {
         app.is_compared();
     }
 
-    let (short_time, short_cpu) = cost_per_link(&s, &controller, &short, 2);
-    let (long_time, long_cpu) = cost_per_link(&s, &controller, &long, links);
+    let short = cost_per_link(&rig, &s, &controller, &short, 2);
+    let long = cost_per_link(&rig, &s, &controller, &long, links);
     table.check(
         format!("Time per link, chain of {links} syncs against chains of 2"),
-        times(long_time, short_time),
+        times(long.time, short.time),
         AtMost(1.25),
-        format!("{long_time:.2?}, {short_time:.2?}"),
+        format!("{:.0?}, {:.0?}", long.time, short.time),
     );
     table.note(
         "The controller's processor time per link, the same",
-        format!("{long_cpu:.1?}, {short_cpu:.1?}"),
+        format!("{:.1?}, {:.1?}", long.cpu, short.cpu),
     );
+    table.note(
+        "The API server's time on the wait's status per link, the same",
+        format!("{:.0?}, {:.0?}", long.storing, short.storing),
+    );
+}
+
+struct Cost {
+    time: Duration,
+    cpu: Duration,
+    storing: Duration,
+}
+
+/// How long the API server has taken over waits' statuses so far, by its own count.
+fn storing(rig: &Rig) -> Duration {
+    let page = block_on(rig.api.get("/metrics".into()));
+    let is_store = |labels: &str| labels.contains("applicationwaits") && labels.contains("status");
+    Duration::from_secs_f64(total(
+        &page,
+        "apiserver_request_duration_seconds_sum",
+        is_store,
+    ))
 }
 
 /// Syncs the apps in chains of `length`, one chain after another.
 fn cost_per_link(
+    rig: &Rig,
     s: &Scenario,
     controller: &Controller,
     apps: &[App],
     length: usize,
-) -> (Duration, Duration) {
-    let mut time = Duration::ZERO;
+) -> Cost {
+    let (mut time, stored) = (Duration::ZERO, storing(rig));
     let cpu = settled(controller).cpu_during(|| {
         for chain in apps.chunks(length) {
             let link = |index: usize| {
@@ -69,5 +91,7 @@ fn cost_per_link(
                 .unsigned_abs();
         }
     });
-    (time / apps.len() as u32, cpu / apps.len() as u32)
+    let [time, cpu, storing] =
+        [time, cpu, storing(rig) - stored].map(|all| all / apps.len() as u32);
+    Cost { time, cpu, storing }
 }
