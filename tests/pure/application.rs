@@ -361,6 +361,27 @@ fn an_old_pause_does_not_pass_for_the_running_sync() {
     );
 }
 
+/// Argo CD's cache of the cluster lags its own sync, and only being Synced shows that it has caught up.
+#[test]
+fn out_of_sync_just_after_a_sync_says_nothing_of_its_health() {
+    let compared = |second: u8, health: &str| {
+        let at = format!("2026-01-01T00:00:0{second}Z");
+        let status = json!({"sync": {"status": "OutOfSync"}, "health": {"status": health}, "reconciledAt": at});
+        web(&json!({"status": status}))
+    };
+    for target in [
+        json!({"syncStatus": "Any"}),
+        json!({"syncStatus": "Any", "revision": B}),
+    ] {
+        for (health, later) in [("Healthy", Ready), ("Degraded", Degraded)] {
+            assert_eq!(reason(&compared(2, health), &target), StaleStatus);
+            assert_eq!(reason(&compared(3, health), &target), later);
+        }
+    }
+    let indifferent = json!({"syncStatus": "Any", "healthStatus": "Any"});
+    assert_eq!(reason(&compared(2, "Healthy"), &indifferent), Ready);
+}
+
 #[test]
 fn a_wanted_health_accepts_exactly_what_it_names() {
     let all = "Healthy Suspended Degraded HealthyOrSuspended HealthyOrDegraded SuspendedOrDegraded HealthyOrSuspendedOrDegraded Any";

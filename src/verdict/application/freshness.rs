@@ -1,14 +1,18 @@
 //! Does the status describe the present spec, the latest push and the last operation?
 
+use jiff::SignedDuration;
+
 use super::{Judge, RefreshAccess, describe_running, pins::Match, pins::short};
 use crate::{
-    api::Reason,
+    api::{Reason, WantedHealth},
     argo::{Hydration, SyncState},
     text,
     verdict::{Check, Verdict},
 };
 
 const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
+/// How long Argo CD's cache of the cluster is given to show what a sync has applied.
+const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
 
 fn stale(message: impl Into<String>) -> Verdict {
     Verdict::blocked(Reason::StaleStatus, message)
@@ -119,6 +123,24 @@ impl Judge<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// For an app that may be OutOfSync. Just after a sync that can be Argo CD's cache lagging, and
+    /// the health is then the previous version's. Only time tells that from real drift.
+    pub(super) fn require_cache_caught_up(&mut self) -> Check {
+        let finished_at = self
+            .app
+            .real_operation()
+            .and_then(|operation| operation.finished_at);
+        let is_recent = (self.app.reconciled_at.zip(finished_at))
+            .is_some_and(|(compared, finished)| compared.duration_since(finished) < CACHE_LAG);
+        if !is_recent || self.wanted.health == WantedHealth::Any {
+            return Ok(());
+        }
+        self.findings.wants_retry = true;
+        Err(stale(
+            "OutOfSync just after a sync, so its health may be the previous version's; waiting for a later comparison",
+        ))
     }
 
     /// Requires a comparison that began after the last operation ended, and after the images came.

@@ -101,7 +101,7 @@ impl<'a> Judge<'a> {
         Ok(judged)
     }
 
-    pub(super) fn require_synced(&self, judged: &[&Resource]) -> Check {
+    pub(super) fn require_synced(&mut self, judged: &[&Resource]) -> Check {
         let unsynced = || {
             judged
                 .iter()
@@ -112,8 +112,11 @@ impl<'a> Judge<'a> {
         } else {
             self.app.sync == SyncState::Synced
         };
-        if synced || !self.must_be_synced() {
+        if synced {
             return Ok(());
+        }
+        if !self.must_be_synced() {
+            return self.require_cache_caught_up();
         }
         // With these revisions applied, drift is no reason to overlook a fault that they caused.
         if self.app.applied() == Some(&self.app.compared)

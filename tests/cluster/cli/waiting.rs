@@ -46,6 +46,21 @@ fn a_failure_exits_1_and_says_what_failed_and_what_to_try() {
 }
 
 #[test]
+fn a_pasted_line_with_several_healths_passes_on_any_of_them() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+    let line = format!("app wait {} --health --degraded", app.name);
+    start(&s, &line).exits(0).says("Healthy");
+    s.push("web", &[deployment("web", "v2")]);
+    let mut cli = start(&s, &line);
+    cli.says("Progressing").is_running();
+
+    s.deployment("web").degrades("v2");
+
+    cli.exits(0).says("Degraded");
+}
+
+#[test]
 fn a_timeout_exits_3() {
     let s = scenario();
     let mut cli = start(&s, &format!("app {} --timeout 1 -o json", s.name("absent")));
