@@ -1,6 +1,7 @@
 //! Faults of Kubernetes itself.
 
 use testbed::Component::{ApiServer, ApplicationController, Etcd};
+use testbed::manifests::deployment;
 
 use crate::flight::Flight;
 use crate::{BINARY, alone, reports_blindness};
@@ -26,10 +27,35 @@ fn the_api_server_and_etcd_are_killed() {
         flight.healing.succeeds();
         flight.hurried.succeeds();
         // Argo CD would come back by itself, but takes up to a minute. It comes after those two
-        // verdicts, since 2.12 can call every app invalid for a moment as it starts.
+        // verdicts, since older ones can call every app invalid for a moment as it starts.
         s.cluster.launch(&[ApplicationController]).unwrap();
         flight.lands(&newcomer);
         controller.is_ready();
+    });
+}
+
+#[test]
+fn the_command_line_outlives_the_api_server_and_syncs_once() {
+    alone(|s| {
+        s.push("web", &[deployment("web", "v1")]);
+        let app = s.app("web").create();
+        let mut command = s.cluster.command(BINARY);
+        let mut cli = s.spawn(command.args(["app", &app.name, "--start-sync"]));
+        let says = |words| testbed::eventually(words, || cli.log().contains(words).then_some(()));
+        says("Progressing");
+
+        s.cluster.kill(ApiServer);
+        says("trying again");
+        for component in [ApiServer, ApplicationController] {
+            s.cluster.launch(&[component]).unwrap();
+        }
+        s.deployment("web").runs("v1");
+        // After a restart, Argo CD misses changes until it first compares an app.
+        app.refresh();
+
+        assert!(cli.exits().success(), "{}", cli.log());
+        let history = app.get()["status"]["history"].take();
+        assert_eq!(history.as_array().map(Vec::len), Some(1), "{history}");
     });
 }
 
