@@ -62,6 +62,15 @@ impl Operation {
         self.phase == OperationPhase::Running
     }
 
+    pub fn result_for(&self, id: &ResourceId) -> Option<&ResourceResult> {
+        (self.results.iter()).find(|result| result.hook.is_empty() && result.id == *id)
+    }
+
+    /// Whether it has applied all that it will, and only hooks are left.
+    pub fn is_past_its_waves(&self) -> bool {
+        self.results.iter().any(|result| result.hook == "PostSync")
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &ResourceResult> + Clone {
         self.results
             .iter()

@@ -4,6 +4,7 @@
 //! A [`Run`] is memory that may be lost. All that must survive a restart is in the status.
 
 mod clocks;
+mod handover;
 mod inquiry;
 mod members;
 mod order;
@@ -185,7 +186,7 @@ impl Run {
             }
             let run = &mut self.targets[index];
             if entry.passed_at.is_some() && run.asks_if_handed_on(change) {
-                run.set_handed_on(order::is_handed_on(&self.graph, index, &targets, inquiry));
+                run.set_handover(handover::of(&self.graph, index, &targets, inquiry));
             }
             run.step(index, targets[index], entry, inquiry, change, overdue);
             // The first failed target fails the wait, and nothing more is started.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{
     Inquiry,
     clocks::{Certainty, Lapse, Period},
+    handover::Handover,
     members::{Members, Recheck},
     report,
     sight::Subject,
@@ -26,7 +27,7 @@ pub(super) struct TargetRun {
     holding_since: Option<Timestamp>,
     period: Period,
     /// Whether a dependent takes the object further, once that has been asked.
-    handed_on: Option<bool>,
+    handover: Option<Handover>,
 }
 
 impl TargetRun {
@@ -41,7 +42,7 @@ impl TargetRun {
             certainty: None,
             holding_since: None,
             period: Period::default(),
-            handed_on: None,
+            handover: None,
         }
     }
 
@@ -61,12 +62,15 @@ impl TargetRun {
 
     /// The answer can rest on an Application that was not in the cache before a list.
     pub fn asks_if_handed_on(&self, change: Option<&Change>) -> bool {
-        self.handed_on
-            .is_none_or(|handed_on| !handed_on && change == Some(&Change::Everything))
+        match self.handover {
+            None | Some(Handover::Unknown) => true,
+            Some(Handover::No) => change == Some(&Change::Everything),
+            Some(Handover::Yes) => false,
+        }
     }
 
-    pub fn set_handed_on(&mut self, handed_on: bool) {
-        self.handed_on = Some(handed_on);
+    pub fn set_handover(&mut self, handover: Handover) {
+        self.handover = Some(handover);
     }
 
     pub fn sync_answered(&mut self, token: &str, result: Result<(), Failure>, now: Timestamp) {
@@ -85,9 +89,9 @@ impl TargetRun {
         change: Option<&Change>,
         overdue: bool,
     ) {
-        let handed_on = self.handed_on == Some(true);
+        let handover = self.handover.unwrap_or(Handover::No);
         let sync_phase = |status: &TargetStatus| status.sync.as_ref().map(|record| record.phase);
-        if handed_on && sync_phase(status) != Some(SyncPhase::Started) {
+        if handover == Handover::Yes && sync_phase(status) != Some(SyncPhase::Started) {
             (self.standing, self.certainty) = (Standing::Passed, None);
             return;
         }
@@ -141,12 +145,16 @@ impl TargetRun {
             .syncer
             .as_ref()
             .and_then(|syncer| syncer.record().cloned().map(Box::new));
-        // What is left of a target that was handed on is the outcome of its own sync.
-        if handed_on
+        // What is left of a target that was handed on, or may be, is the outcome of its own sync.
+        if handover != Handover::No
             && !(verdict.reason == Reason::SyncFailed
                 && sync_phase(status) == Some(SyncPhase::Failed))
         {
-            (self.standing, self.certainty) = (Standing::Passed, None);
+            self.certainty = None;
+            self.standing = match handover {
+                Handover::Yes => Standing::Passed,
+                _ => Standing::Unsure,
+            };
             return;
         }
         self.standing = verdict.standing;

@@ -1,51 +1,19 @@
 //! The verdict on an Application, for the status shapes of Argo CD 2.12 to 3.5.
 
 use argo_wait::{
-    api::{AppTarget, PinSighting, Reason, Reason::*},
+    api::{PinSighting, Reason::*},
     verdict::{
-        Standing, Verdict,
-        application::{Evidence, Judge, Pins, RefreshAccess, Wanted},
+        Standing,
+        application::{Evidence, RefreshAccess},
     },
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::fixtures::{A, B, C, chart, git, parse, patched, ready};
-
-fn refreshed() -> Evidence<'static> {
-    Evidence {
-        refreshed: true,
-        ..Evidence::default()
-    }
-}
-
-fn judge(app: &Value, target: &Value, evidence: Evidence<'_>) -> Verdict {
-    let target: AppTarget = serde_json::from_value(target.clone()).unwrap();
-    let wanted = Wanted {
-        health: target.health_status.unwrap_or_default(),
-        sync: target.sync_status.unwrap_or_default(),
-        pins: Pins::of(&target),
-        images: &target.images,
-        resources: &target.resources,
-        ..Wanted::default()
-    };
-    let object = parse(app);
-    Judge::new(
-        &object.meta,
-        object.application().unwrap(),
-        &wanted,
-        evidence,
-    )
-    .verdict()
-}
-
-fn reason(app: &Value, target: &Value) -> Reason {
-    judge(app, target, refreshed()).reason
-}
-
-fn web(patch: &Value) -> Value {
-    patched(ready("web", git(), B), patch)
-}
+use crate::{
+    fixtures::{A, B, C, chart, git, patched, ready},
+    judging::{judge, reason, refreshed, web},
+};
 
 fn multi_source(sources: &Value, revisions: &Value) -> Value {
     web(&json!({
@@ -254,35 +222,6 @@ fn a_tie_of_timestamps_is_settled_by_a_refresh_or_else_by_the_revisions() {
 }
 
 #[test]
-fn an_old_failed_sync_gets_the_grace_period_unless_a_pin_names_it() {
-    let failed = |at: &str| {
-        web(
-            &json!({"status": {"operationState": {"phase": "Failed", "syncResult": {"revision": at}}}}),
-        )
-    };
-    let old = Evidence {
-        inherited: true,
-        ..refreshed()
-    };
-    assert_eq!(
-        judge(&failed(B), &json!({}), refreshed()).standing,
-        Standing::Failed
-    );
-    assert_eq!(
-        judge(&failed(B), &json!({}), old).standing,
-        Standing::Faulty
-    );
-    assert_eq!(
-        judge(&failed(B), &json!({"revision": B}), old).standing,
-        Standing::Failed
-    );
-    assert_eq!(
-        judge(&failed(A), &json!({}), old).standing,
-        Standing::Passed
-    );
-}
-
-#[test]
 fn a_pin_holds_through_commits_that_change_nothing() {
     let pin = json!({"revision": B});
     let moved_on = |applied: &str, phase: &str| {
@@ -327,62 +266,6 @@ fn any_sync_status_does_not_excuse_a_pin_that_was_never_applied() {
 }
 
 #[test]
-fn an_old_pause_does_not_pass_for_the_running_sync() {
-    let rollout = |status: &str| json!({"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": status, "hookPhase": "Running"});
-    let config =
-        json!({"kind": "ConfigMap", "name": "web", "status": "Synced", "hookPhase": "Running"});
-    let running = |resources: Value, applied: Value| {
-        web(&json!({"operation": {}, "status": {
-            "health": {"status": "Suspended"}, "resources": resources,
-            "operationState": {"phase": "Running", "syncResult": {"resources": applied}},
-        }}))
-    };
-    let paused = json!({"healthStatus": "Suspended"});
-    assert_eq!(
-        reason(
-            &running(json!([config, rollout("OutOfSync")]), json!([config])),
-            &paused
-        ),
-        Syncing
-    );
-    assert_eq!(
-        reason(
-            &running(json!([rollout("OutOfSync")]), json!([rollout("Synced")])),
-            &paused
-        ),
-        Syncing
-    );
-    assert_eq!(
-        reason(
-            &running(json!([rollout("Synced")]), json!([rollout("Synced")])),
-            &paused
-        ),
-        Ready
-    );
-}
-
-/// Argo CD's cache of the cluster lags its own sync, and only being Synced shows that it has caught up.
-#[test]
-fn out_of_sync_just_after_a_sync_says_nothing_of_its_health() {
-    let compared = |second: u8, health: &str| {
-        let at = format!("2026-01-01T00:00:0{second}Z");
-        let status = json!({"sync": {"status": "OutOfSync"}, "health": {"status": health}, "reconciledAt": at});
-        web(&json!({"status": status}))
-    };
-    for target in [
-        json!({"syncStatus": "Any"}),
-        json!({"syncStatus": "Any", "revision": B}),
-    ] {
-        for (health, later) in [("Healthy", Ready), ("Degraded", Degraded)] {
-            assert_eq!(reason(&compared(2, health), &target), StaleStatus);
-            assert_eq!(reason(&compared(3, health), &target), later);
-        }
-    }
-    let indifferent = json!({"syncStatus": "Any", "healthStatus": "Any"});
-    assert_eq!(reason(&compared(2, "Healthy"), &indifferent), Ready);
-}
-
-#[test]
 fn a_wanted_health_accepts_exactly_what_it_names() {
     let all = "Healthy Suspended Degraded HealthyOrSuspended HealthyOrDegraded SuspendedOrDegraded HealthyOrSuspendedOrDegraded Any";
     for wanted in all.split(' ') {
@@ -405,60 +288,16 @@ fn a_wanted_health_accepts_exactly_what_it_names() {
     }
 }
 
-fn unsynced(operation: &Value) -> Value {
-    let deployment =
-        json!({"group": "apps", "kind": "Deployment", "name": "web", "status": "OutOfSync"});
-    web(
-        &json!({"status": {"sync": {"status": "OutOfSync"}, "resources": [deployment], "operationState": operation}}),
-    )
-}
-
 #[test]
-fn someone_elses_partial_sync_does_not_apply_a_pin() {
-    let pin = json!({"revision": B, "syncStatus": "Any"});
-    assert_eq!(reason(&unsynced(&json!({})), &pin), Ready);
-    let partial = json!({"operation": {"sync": {"resources": [{"kind": "Secret"}]}}});
-    assert_eq!(reason(&unsynced(&partial), &pin), OutOfSync);
-}
-
-#[test]
-fn neither_a_filter_nor_images_hide_the_hook_that_stopped_a_pinned_sync() {
-    let hook =
-        json!({"kind": "Job", "name": "migrate", "hookType": "PreSync", "hookPhase": "Failed"});
-    let app = unsynced(&json!({"phase": "Failed", "syncResult": {"resources": [hook]}}));
-    for narrowing in [
-        json!({"resources": [{"kind": "Deployment"}], "syncStatus": "Any"}),
-        json!({"images": ["web:2"]}),
-    ] {
-        let target = patched(json!({"revision": B}), &narrowing);
-        let verdict = judge(
-            &app,
-            &target,
-            Evidence {
-                settled: true,
-                ..refreshed()
-            },
-        );
-        assert_eq!(verdict.reason, SyncFailed, "{narrowing}");
-        assert!(verdict.message.contains("PreSync hook Job migrate"));
-    }
-}
-
-#[test]
-fn a_pause_at_the_pin_outlasts_an_unrelated_commit() {
-    let rollout = json!([{"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": "Synced", "hookPhase": "Running"}]);
-    let app = web(&json!({"operation": {}, "status": {
-        "sync": {"revision": C}, "health": {"status": "Suspended"}, "resources": rollout,
-        "operationState": {"phase": "Running", "syncResult": {"resources": rollout}},
-    }}));
-    assert_eq!(
-        reason(&app, &json!({"revision": B, "healthStatus": "Suspended"})),
-        Ready
-    );
-    assert_eq!(
-        reason(&app, &json!({"revision": A, "healthStatus": "Suspended"})),
-        Syncing
-    );
+fn a_filter_does_not_count_what_argo_cd_leaves_out_of_synced() {
+    let resources = json!([
+        {"group": "batch", "kind": "CronJob", "name": "backup", "status": "Synced"},
+        {"kind": "ConfigMap", "name": "extraneous", "status": "OutOfSync", "requiresPruning": true},
+        {"kind": "ConfigMap", "name": "skipped"},
+    ]);
+    let app = web(&json!({"status": {"resources": resources}}));
+    let target = json!({"ignoreResources": [{"kind": "CronJob"}]});
+    assert_eq!(reason(&app, &target), Ready);
 }
 
 /// Each leaves the status in doubt, whatever else it says.

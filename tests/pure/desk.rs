@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use argo_wait::{
     api::{ApplicationWaitStatus, Phase, Reason},
     argo::Version,
-    driver::{Command, Engine, Input},
+    driver::{Command, Engine, Input, Settings},
     run::Wait,
     world::{FeedEvent, Reply, Request, Topic},
 };
@@ -31,11 +31,18 @@ pub struct Desk {
 
 impl Desk {
     pub fn new(wait: &Value, listed: Vec<Value>) -> Self {
-        let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
+        let mut desk = Self::empty(settings());
+        desk.list_apps(listed);
+        desk.list_wait(wait);
+        desk
+    }
+
+    /// A leader none of whose watches has listed yet.
+    pub fn empty(settings: Settings) -> Self {
         let mut desk = Self {
-            engine: Engine::new(settings(), START),
+            engine: Engine::new(settings, START),
             now: START,
-            status: status.clone(),
+            status: ApplicationWaitStatus::default(),
             stores: 0,
             reads: 0,
             held_reads: None,
@@ -44,18 +51,22 @@ impl Desk {
             apps: BTreeMap::new(),
             version: 100,
         };
-        let objects = listed.into_iter().map(|app| desk.stamp(app)).collect();
         desk.feed(Input::Leading(true));
-        desk.feed(Input::Objects(
-            apps(),
-            FeedEvent::Listed(objects, Version(desk.version)),
-        ));
-        desk.feed(Input::Waits(
-            None,
-            FeedEvent::Listed(vec![Box::new((wait, status))], Version(1)),
-        ));
-        desk.pass(1);
         desk
+    }
+
+    pub fn list_apps(&mut self, listed: Vec<Value>) {
+        let objects = listed.into_iter().map(|app| self.stamp(app)).collect();
+        let event = FeedEvent::Listed(objects, Version(self.version));
+        self.feed(Input::Objects(apps(), event));
+    }
+
+    pub fn list_wait(&mut self, wait: &Value) {
+        let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
+        self.status = status.clone();
+        let event = FeedEvent::Listed(vec![Box::new((wait, status))], Version(1));
+        self.feed(Input::Waits(None, event));
+        self.pass(1);
     }
 
     fn stamp(&mut self, mut app: Value) -> argo_wait::argo::Object {

@@ -3,6 +3,9 @@
 mod application;
 mod desk;
 mod fixtures;
+mod handover;
+mod judging;
+mod operations;
 mod parsers;
 mod runs;
 mod simulation;

@@ -125,8 +125,8 @@ impl Judge<'_> {
         }
     }
 
-    /// For an app that may be OutOfSync. Just after a sync that can be Argo CD's cache lagging, and
-    /// the health is then the previous version's. Only time tells that from real drift.
+    /// For an app whose sync status cannot show that Argo CD's cache has caught up with a sync.
+    /// Until it has, the health is the previous version's, and only time tells.
     pub(super) fn require_cache_caught_up(&mut self) -> Check {
         let finished_at = self
             .app
@@ -139,7 +139,7 @@ impl Judge<'_> {
         }
         self.findings.wants_retry = true;
         Err(stale(
-            "OutOfSync just after a sync, so its health may be the previous version's; waiting for a later comparison",
+            "its sync has only just ended, so its health may be the previous version's; waiting for a later comparison",
         ))
     }
 

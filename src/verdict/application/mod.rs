@@ -5,6 +5,7 @@
 
 mod freshness;
 mod operation;
+mod pause;
 mod pins;
 mod resources;
 
@@ -198,6 +199,7 @@ impl<'a> Judge<'a> {
             self.findings.children = Some(self.children()?);
         }
         if self.app.is_busy() {
+            self.note_pin_while_busy(pin);
             return self.check_while_busy(pin);
         }
         self.require_settled()?;
@@ -249,6 +251,18 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A later commit may come before the operation ends, and the pin is then never compared again.
+    fn note_pin_while_busy(&mut self, pin: Match) {
+        let changes_nothing_more = |operation: &Operation| {
+            operation.is_running()
+                && operation.is_past_its_waves()
+                && self.app.reconciled_at > operation.started_at
+        };
+        if pin != Match::No && self.app.real_operation().is_some_and(changes_nothing_more) {
+            self.note_pin(self.app.sync == SyncState::Synced);
+        }
+    }
+
     fn applied_revisions(&self) -> &'a [Str] {
         self.app.applied().map_or(&[], |applied| &applied.revisions)
     }
@@ -261,10 +275,14 @@ impl<'a> Judge<'a> {
 
     /// Whether the pin still runs, although Argo CD has moved on to comparing something later.
     fn pin_holds_through(&self) -> bool {
-        let unchanged =
-            |seen: &PinSighting| seen.synced && self.applied_revisions() == seen.deployed;
-        self.pin_is_applied()
-            || (self.app.sync == SyncState::Synced && self.evidence.pin.is_some_and(unchanged))
+        (self.pin_is_applied() && self.is_applied_as_wanted())
+            || (self.app.sync == SyncState::Synced && self.pin_was_synced())
+    }
+
+    /// Whether the app was seen Synced at the pin, and nothing else has been deployed since.
+    fn pin_was_synced(&self) -> bool {
+        (self.evidence.pin)
+            .is_some_and(|seen| seen.synced && self.applied_revisions() == seen.deployed)
     }
 
     fn wrong_revision(&self) -> Verdict {
@@ -358,7 +376,8 @@ impl<'a> Judge<'a> {
             }
             // Until the parent has applied a child's spec, the parent blocks, and the child's
             // state is the old spec's.
-            if resource.sync == SyncState::Synced || !self.must_be_synced() {
+            let is_synced = resource.sync == SyncState::Synced && !self.wanted.overridden;
+            if is_synced || !(self.must_be_synced() || self.app.is_busy()) {
                 children.push(Key::new(kind, resource.id.namespace(), resource.id.name()));
             }
         }

@@ -76,57 +76,12 @@ pub fn blames_child(operation: &Operation) -> bool {
 }
 
 impl Judge<'_> {
-    /// A paused Rollout keeps the operation running, so `Suspended` alone can pass before it ends.
-    pub(super) fn check_while_busy(&mut self, pin: Match) -> Check<Verdict> {
-        // Argo CD goes on comparing with later commits while the operation waits.
-        let is_wanted = |operation: &Operation| {
-            self.own_operation().is_some()
-                || (self.pin_is_applied() && self.has_present_sources(operation))
-                || (pin != Match::No
-                    && (self.is_at_compared(operation) || self.app.sync == SyncState::Synced))
-        };
-        let held = self.app.real_operation().is_some_and(|operation| {
-            operation.is_running() && is_wanted(operation) && self.is_held_by_pause(operation)
-        });
-        if self.wanted.health.names_suspended() && self.app.health == Health::Suspended && held {
-            let at = short(self.reached());
-            return Ok(Verdict::passed(
-                Reason::Ready,
-                format!("Suspended at {at}, where its sync waits"),
-            ));
-        }
-        Err(describe_running(self.app))
-    }
-
-    /// Whether the pause belongs to what this operation applied, and not to the previous version.
-    fn is_held_by_pause(&self, operation: &Operation) -> bool {
-        let awaited = || {
-            operation
-                .results
-                .iter()
-                .filter(|result| result.awaited && result.hook.is_empty())
-        };
-        let awaits_rollout = awaited().any(|result| result.id.is_argo("Rollout"));
-        let could_hold_old_pause = |id: &ResourceId| {
-            id.is_argo("Rollout")
-                || (!awaits_rollout && (id.is("apps", "Deployment") || id.group() == "batch"))
-        };
-        let mut unsynced = self.app.resources.iter().filter(|resource| {
-            !resource.hook && !resource.requires_pruning && resource.sync != SyncState::Synced
-        });
-        let applied = |id: &ResourceId| operation.results.iter().any(|result| result.id == *id);
-        // Later waves stay OutOfSync for as long as the pause lasts.
-        awaited().next().is_some()
-            && unsynced
-                .all(|resource| !applied(&resource.id) && !could_hold_old_pause(&resource.id))
-    }
-
     pub(super) fn is_at_compared(&self, operation: &Operation) -> bool {
         operation.release.revisions == self.app.compared.revisions
             && self.has_present_sources(operation)
     }
 
-    fn has_present_sources(&self, operation: &Operation) -> bool {
+    pub(super) fn has_present_sources(&self, operation: &Operation) -> bool {
         operation.release.sources.is_empty()
             || operation.release.sources == self.app.compared.sources
     }
@@ -135,6 +90,11 @@ impl Judge<'_> {
         self.app
             .real_operation()
             .filter(|operation| operation.phase == OperationPhase::Failed)
+    }
+
+    /// Whether the last sync failed on a child that the tree judges in its place.
+    fn stopped_at_child(&self) -> bool {
+        self.wanted.recursive && self.failed_operation().is_some_and(blames_child)
     }
 
     /// A failed hook leaves an app Synced and Healthy, so the operation itself must be read.
@@ -149,14 +109,19 @@ impl Judge<'_> {
         };
         let mut failures = operation.failures().peekable();
         // A failure elsewhere may have stopped the sync before it reached what is judged.
-        let is_left_behind =
-            |resource: &Resource| self.is_judged(resource) && resource.sync != SyncState::Synced;
+        let is_left_behind = |resource: &Resource| match pin {
+            // It is compared with a later commit, which may be the revert.
+            Match::No => operation.result_for(&resource.id).is_none() && !self.pin_was_synced(),
+            _ => self.app.sync != SyncState::Synced && resource.sync != SyncState::Synced,
+        };
+        let left_behind = (self.app.resources.iter())
+            .any(|resource| self.is_judged(resource) && is_left_behind(resource));
         let concerns_judged = failures.peek().is_none()
             || failures.any(|result| self.includes(&result.id))
-            || self.app.resources.iter().any(is_left_behind);
+            || left_behind;
         let excused = self.wanted.health == WantedHealth::Degraded
             || (self.wanted.health.names_degraded() && self.app.health == Health::Degraded)
-            || (self.wanted.recursive && blames_child(operation));
+            || (self.stopped_at_child() && !(pin == Match::No && left_behind));
         if !at_wanted || !concerns_judged || excused {
             return Ok(());
         }
@@ -215,12 +180,20 @@ impl Judge<'_> {
         ))
     }
 
-    /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied.
+    /// Whether the last sync was whole, or as partial as this run wanted it.
+    pub(super) fn is_applied_as_wanted(&self) -> bool {
+        self.app.is_applied_whole() || self.wanted.own_sync.is_some()
+    }
+
+    /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied,
+    /// and so does the run's own sync if it stopped short of its later waves.
     pub(super) fn must_be_synced(&self) -> bool {
         let applied = (self.pin_is_applied() || self.app.applied() == Some(&self.app.compared))
-            && (self.app.is_applied_whole() || self.wanted.own_sync.is_some());
-        let wanted =
-            self.wanted.sync == WantedSync::Synced || (!self.wanted.pins.is_empty() && !applied);
+            && self.is_applied_as_wanted()
+            && !self.stopped_at_child();
+        let wanted = self.wanted.sync == WantedSync::Synced
+            || (!self.wanted.pins.is_empty() && !applied)
+            || (self.wanted.own_sync.is_some() && self.stopped_at_child());
         wanted && !self.wanted.overridden && !self.own_sync_is_behind()
     }
 }

@@ -107,12 +107,13 @@ impl<'a> Judge<'a> {
                 .iter()
                 .filter(|resource| resource.sync != SyncState::Synced)
         };
-        let synced = if self.is_filtered() {
-            unsynced().next().is_none()
-        } else {
-            self.app.sync == SyncState::Synced
-        };
-        if synced {
+        // A Synced app can list resources that are not, such as those it is told to ignore.
+        let synced = self.app.sync == SyncState::Synced
+            || (self.is_filtered() && unsynced().next().is_none());
+        // Synced with what an override has just replaced is how a lagging cache looks.
+        let is_off_head =
+            self.wanted.overridden && self.applied_revisions() != &*self.app.compared.revisions;
+        if synced && !is_off_head {
             return Ok(());
         }
         if !self.must_be_synced() {

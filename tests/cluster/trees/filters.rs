@@ -79,6 +79,28 @@ fn an_ignored_child_is_left_out_with_all_below_it() {
 }
 
 #[test]
+fn a_filter_does_not_count_a_leftover_that_argo_cd_ignores() {
+    let s = scenario();
+    let annotations = json!({"argocd.argoproj.io/compare-options": "IgnoreExtraneous"});
+    let leftover = merged(
+        config_map("old", "v1"),
+        json!({"metadata": {"annotations": annotations}}),
+    );
+    let first = s.push("web", &[leftover]);
+    let app = s.app("web").create();
+    app.sync();
+    app.is_ready_at(&first);
+    let second = s.push("web", &[config_map("web", "v2"), config_map("other", "v2")]);
+    app.refresh();
+    app.sync();
+    let resources = app.is_ready_at(&second)["status"]["resources"].to_string();
+    assert!(resources.contains("OutOfSync"), "{resources}");
+
+    s.wait(json!({"apps": [{"name": app, "ignoreResources": [{"name": "other"}]}]}))
+        .succeeds();
+}
+
+#[test]
 fn an_apps_status_counts_only_once_the_image_is_among_its_pods() {
     let s = scenario();
     let app = parent(&s, "web", &[pod("web", "v1")]);

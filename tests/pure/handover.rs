@@ -1,0 +1,93 @@
+//! Targets that need not hold at the end, because a dependent takes their object further.
+
+use argo_wait::{
+    api::{Phase::*, Reason},
+    argo::{Kind, Version},
+    driver::{Input, Settings},
+    run::Wait,
+    world::{Feed, FeedEvent},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    desk::Desk,
+    fixtures::{B, START, apps, git, patched, ready, settings, wait},
+};
+
+fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
+    let resource = json!({"group": "argoproj.io", "kind": kind, "namespace": namespace, "name": resource, "status": "Synced"});
+    let more = json!({"metadata": {"labels": {"app": name}}, "status": {"resources": [resource]}});
+    patched(ready(name, git(), B), &more)
+}
+
+/// A restart after the Rollout `web` has passed at its pause and gone, with Applications listed last.
+fn restart_before(dependent: &Value) -> Desk {
+    let app = json!({"id": "live", "refresh": "None", "dependsOn": ["web"]});
+    let stored = wait(&json!({
+        "failureGracePeriod": "0s",
+        "apps": [patched(app, dependent)], "rollouts": [{"name": "web", "until": "Paused"}],
+    }));
+    let status = json!({
+        "phase": "Waiting", "startedAt": START, "runHash": Wait::parse(&stored.to_string()).unwrap().0.run_hash(),
+        "targets": [
+            {"id": "live", "kind": "Application", "phase": "Waiting"},
+            {"id": "web", "kind": "Rollout", "phase": "Succeeded", "reason": "Ready", "passedAt": START, "seen": {"uid": "uid-web"}},
+        ],
+    });
+    let rollouts = Feed::of(Kind::Rollout, None);
+    let mut desk = Desk::empty(Settings {
+        feeds: vec![apps(), rollouts.clone()],
+        ..settings()
+    });
+    desk.feed(Input::Objects(
+        rollouts,
+        FeedEvent::Listed(Vec::new(), Version(100)),
+    ));
+    desk.list_wait(&patched(stored, &json!({"status": status})));
+    assert_eq!((desk.reads, desk.status.phase), (1, Waiting));
+
+    desk.list_apps(vec![
+        app_of("root", "Application", "argocd", "shop"),
+        app_of("shop", "Rollout", "team", "web"),
+    ]);
+    desk
+}
+
+#[test]
+fn a_pause_is_handed_on_to_whatever_covers_its_app() {
+    for dependent in [
+        json!({"name": "shop"}),
+        json!({"name": "root", "recursive": true}),
+        json!({"selector": {"matchLabels": {"app": "shop"}}}),
+    ] {
+        restart_before(&dependent).expect(Succeeded, Reason::Ready, "all 2 targets hold");
+    }
+}
+
+#[test]
+fn a_pause_must_hold_for_a_dependent_that_does_not_cover_its_app() {
+    for dependent in [
+        json!({"name": "root"}),
+        json!({"selector": {"matchLabels": {"app": "root"}}}),
+    ] {
+        restart_before(&dependent).expect(Failed, Reason::Deleted, "web was deleted");
+    }
+}
+
+#[test]
+fn a_suspended_app_is_handed_on_to_its_tree() {
+    let health = |status: &str| json!({"status": {"health": {"status": status}}});
+    let spec = json!({"apps": [
+        {"name": "shop", "healthStatus": "Suspended", "refresh": "None"},
+        {"name": "root", "recursive": true, "refresh": "None", "dependsOn": ["shop"]},
+    ]});
+    let shop = patched(ready("shop", git(), B), &health("Suspended"));
+    let mut desk = Desk::new(
+        &wait(&spec),
+        vec![app_of("root", "Application", "argocd", "shop"), shop],
+    );
+    desk.pass(1);
+    desk.expect(Waiting, Reason::Unhealthy, "root > shop: Suspended");
+    desk.patch("shop", &health("Healthy"));
+    desk.expect(Succeeded, Reason::Ready, "all 2 targets hold");
+}

@@ -1,0 +1,302 @@
+//! What a running, partial or failed sync means for the verdict on an Application.
+
+use argo_wait::{
+    api::{PinSighting, Reason::*},
+    verdict::{Standing, application::Evidence},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    fixtures::{A, B, C, patched},
+    judging::{examine, judge, reason, refreshed, web},
+};
+
+#[test]
+fn an_old_failed_sync_gets_the_grace_period_unless_a_pin_names_it() {
+    let failed = |at: &str| {
+        web(
+            &json!({"status": {"operationState": {"phase": "Failed", "syncResult": {"revision": at}}}}),
+        )
+    };
+    let old = Evidence {
+        inherited: true,
+        ..refreshed()
+    };
+    assert_eq!(
+        judge(&failed(B), &json!({}), refreshed()).standing,
+        Standing::Failed
+    );
+    assert_eq!(
+        judge(&failed(B), &json!({}), old).standing,
+        Standing::Faulty
+    );
+    assert_eq!(
+        judge(&failed(B), &json!({"revision": B}), old).standing,
+        Standing::Failed
+    );
+    assert_eq!(
+        judge(&failed(A), &json!({}), old).standing,
+        Standing::Passed
+    );
+}
+
+#[test]
+fn an_old_pause_does_not_pass_for_the_running_sync() {
+    let rollout = |status: &str| json!({"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": status, "hookPhase": "Running"});
+    let config =
+        json!({"kind": "ConfigMap", "name": "web", "status": "Synced", "hookPhase": "Running"});
+    let running = |resources: Value, applied: Value| {
+        web(&json!({"operation": {}, "status": {
+            "health": {"status": "Suspended"}, "resources": resources,
+            "operationState": {"phase": "Running", "syncResult": {"resources": applied}},
+        }}))
+    };
+    let paused = json!({"healthStatus": "Suspended"});
+    assert_eq!(
+        reason(
+            &running(json!([config, rollout("OutOfSync")]), json!([config])),
+            &paused
+        ),
+        Syncing
+    );
+    assert_eq!(
+        reason(
+            &running(json!([rollout("OutOfSync")]), json!([rollout("Synced")])),
+            &paused
+        ),
+        Syncing
+    );
+    assert_eq!(
+        reason(
+            &running(json!([rollout("Synced")]), json!([rollout("Synced")])),
+            &paused
+        ),
+        Ready
+    );
+}
+
+#[test]
+fn a_pause_at_the_pin_outlasts_an_unrelated_commit() {
+    let rollout = json!([{"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": "Synced", "hookPhase": "Running"}]);
+    let app = web(&json!({"operation": {}, "status": {
+        "sync": {"revision": C}, "health": {"status": "Suspended"}, "resources": rollout,
+        "operationState": {"phase": "Running", "syncResult": {"resources": rollout}},
+    }}));
+    assert_eq!(
+        reason(&app, &json!({"revision": B, "healthStatus": "Suspended"})),
+        Ready
+    );
+    assert_eq!(
+        reason(&app, &json!({"revision": A, "healthStatus": "Suspended"})),
+        Syncing
+    );
+}
+
+/// Argo CD's cache of the cluster lags its own sync, and only being Synced shows that it has caught up.
+#[test]
+fn out_of_sync_just_after_a_sync_says_nothing_of_its_health() {
+    let compared = |second: u8, health: &str| {
+        let at = format!("2026-01-01T00:00:0{second}Z");
+        let status = json!({"sync": {"status": "OutOfSync"}, "health": {"status": health}, "reconciledAt": at});
+        web(&json!({"status": status}))
+    };
+    for target in [
+        json!({"syncStatus": "Any"}),
+        json!({"syncStatus": "Any", "revision": B}),
+    ] {
+        for (health, later) in [("Healthy", Ready), ("Degraded", Degraded)] {
+            assert_eq!(reason(&compared(2, health), &target), StaleStatus);
+            assert_eq!(reason(&compared(3, health), &target), later);
+        }
+    }
+    let indifferent = json!({"syncStatus": "Any", "healthStatus": "Any"});
+    assert_eq!(reason(&compared(2, "Healthy"), &indifferent), Ready);
+}
+
+fn unsynced(operation: &Value) -> Value {
+    let deployment =
+        json!({"group": "apps", "kind": "Deployment", "name": "web", "status": "OutOfSync"});
+    web(
+        &json!({"status": {"sync": {"status": "OutOfSync"}, "resources": [deployment], "operationState": operation}}),
+    )
+}
+
+#[test]
+fn someone_elses_partial_sync_does_not_apply_a_pin() {
+    let pin = json!({"revision": B, "syncStatus": "Any"});
+    assert_eq!(reason(&unsynced(&json!({})), &pin), Ready);
+    let partial = json!({"operation": {"sync": {"resources": [{"kind": "Secret"}]}}});
+    assert_eq!(reason(&unsynced(&partial), &pin), OutOfSync);
+}
+
+#[test]
+fn neither_a_filter_nor_images_hide_the_hook_that_stopped_a_pinned_sync() {
+    let hook =
+        json!({"kind": "Job", "name": "migrate", "hookType": "PreSync", "hookPhase": "Failed"});
+    let app = unsynced(&json!({"phase": "Failed", "syncResult": {"resources": [hook]}}));
+    for narrowing in [
+        json!({"resources": [{"kind": "Deployment"}], "syncStatus": "Any"}),
+        json!({"images": ["web:2"]}),
+    ] {
+        let target = patched(json!({"revision": B}), &narrowing);
+        let verdict = judge(
+            &app,
+            &target,
+            Evidence {
+                settled: true,
+                ..refreshed()
+            },
+        );
+        assert_eq!(verdict.reason, SyncFailed, "{narrowing}");
+        assert!(verdict.message.contains("PreSync hook Job migrate"));
+    }
+}
+
+/// It serves as a resource of the app, and as the result of having applied it.
+fn entry(kind: &str, sync: &str, phase: &str) -> Value {
+    let (group, kind) = kind.split_once('/').unwrap();
+    json!({"group": group, "kind": kind, "name": "web", "status": sync, "hookPhase": phase})
+}
+
+fn having_seen(pin: &PinSighting) -> Evidence<'_> {
+    Evidence {
+        pin: Some(pin),
+        ..refreshed()
+    }
+}
+
+#[test]
+fn a_pause_that_the_sync_has_not_reached_does_not_pass_for_it() {
+    let awaited = |kind| entry(kind, "Synced", "Running");
+    let suspended = |applied: &Value, others: &[&Value], source: &str| {
+        let resources = [&[applied], others].concat();
+        let app = web(&json!({"operation": {}, "status": {
+            "health": {"status": "Suspended"}, "resources": resources, "resourceHealthSource": source,
+            "operationState": {"phase": "Running", "syncResult": {"resources": [applied]}},
+        }}));
+        reason(&app, &json!({"healthStatus": "HealthyOrSuspended"}))
+    };
+    let later = entry("apps/StatefulSet", "OutOfSync", "");
+    for paused in ["argoproj.io/Rollout", "batch/CronJob", "example.com/Queue"] {
+        for applied in ["/ConfigMap", "apps/Deployment"] {
+            let verdict = suspended(&awaited(applied), &[&later, &awaited(paused)], "appTree");
+            assert_eq!(verdict, Syncing, "{applied} before {paused}");
+        }
+        assert_eq!(suspended(&awaited(paused), &[&later], "appTree"), Ready);
+    }
+
+    let rollout = |name: &str, health: &str| {
+        let known = json!({"name": name, "health": {"status": health}});
+        patched(awaited("argoproj.io/Rollout"), &known)
+    };
+    let old = rollout("old", "Suspended");
+    assert_eq!(suspended(&rollout("new", "Healthy"), &[&old], ""), Syncing);
+    assert_eq!(suspended(&rollout("new", "Suspended"), &[&old], ""), Ready);
+}
+
+#[test]
+fn synced_at_the_head_just_after_an_override_is_the_old_version() {
+    let target = json!({"sync": {"overrideRevision": A}});
+    let compared = |second: u8, applied: &str| {
+        let at = format!("2026-01-01T00:00:0{second}Z");
+        let operation = json!({"syncResult": {"revision": applied}});
+        web(&json!({"status": {"reconciledAt": at, "operationState": operation}}))
+    };
+    assert_eq!(reason(&compared(2, A), &target), StaleStatus);
+    assert_eq!(reason(&compared(3, A), &target), Ready);
+    assert_eq!(reason(&compared(2, B), &target), Ready);
+}
+
+/// Synced at `C`, which may be the revert of `B`, after this operation at `B`.
+fn moved_on(resources: &[&Value], operation: &Value) -> Value {
+    let status =
+        json!({"sync": {"revision": C}, "resources": resources, "operationState": operation});
+    web(&json!({"status": status}))
+}
+
+fn failed(results: &[&Value]) -> Value {
+    json!({"phase": "Failed", "syncResult": {"resources": results}})
+}
+
+#[test]
+fn a_revert_does_not_pass_for_a_pin_that_was_never_applied() {
+    let deployment = entry("apps/Deployment", "Synced", "Succeeded");
+    let job = entry("batch/Job", "Synced", "Failed");
+    let filtered = json!({"revision": B, "resources": [{"kind": "Deployment"}]});
+    let after = |operation: Value| moved_on(&[&deployment, &job], &operation);
+    assert_eq!(reason(&after(failed(&[&job])), &filtered), SyncFailed);
+    assert_eq!(
+        reason(&after(failed(&[&deployment, &job])), &filtered),
+        Ready
+    );
+
+    let partial = after(json!({"operation": {"sync": {"resources": [{"kind": "Job"}]}}}));
+    assert_eq!(reason(&partial, &json!({"revision": B})), WrongRevision);
+
+    let child = entry("argoproj.io/Application", "Synced", "Failed");
+    let root = moved_on(&[&child, &deployment], &failed(&[&child]));
+    let tree = json!({"revision": B, "recursive": true});
+    assert_eq!(reason(&root, &tree), SyncFailed);
+    let synced = PinSighting {
+        deployed: vec![B.into()],
+        synced: true,
+    };
+    assert_eq!(judge(&root, &tree, having_seen(&synced)).reason, Ready);
+}
+
+#[test]
+fn any_sync_status_does_not_excuse_the_waves_behind_a_failed_child() {
+    let child = entry("argoproj.io/Application", "Synced", "Failed");
+    let later = entry("/ConfigMap", "OutOfSync", "");
+    let root = web(&json!({"status": {
+        "sync": {"status": "OutOfSync"}, "resources": [child, later], "operationState": failed(&[&child]),
+    }}));
+    for tie in [json!({"revision": B}), json!({"sync": {}})] {
+        let target = patched(json!({"recursive": true, "syncStatus": "Any"}), &tie);
+        assert_eq!(reason(&root, &target), OutOfSync, "{tie}");
+    }
+}
+
+#[test]
+fn a_child_is_not_judged_on_a_spec_that_the_running_sync_may_replace() {
+    let children = |sync: &str, phase: &str, target: Value| {
+        let root = web(&json!({"status": {
+            "resources": [entry("argoproj.io/Application", sync, "")], "operationState": {"phase": phase},
+        }}));
+        let target = patched(json!({"recursive": true}), &target);
+        examine(&root, &target, refreshed())
+            .1
+            .children
+            .unwrap()
+            .len()
+    };
+    for (phase, judged) in [("Running", 0), ("Succeeded", 1)] {
+        assert_eq!(
+            children("OutOfSync", phase, json!({"syncStatus": "Any"})),
+            judged
+        );
+        assert_eq!(
+            children("Synced", phase, json!({"sync": {"overrideRevision": A}})),
+            judged
+        );
+        assert_eq!(children("Synced", phase, json!({})), 1);
+    }
+}
+
+#[test]
+fn a_pin_seen_synced_during_an_earlier_commits_last_hook_holds() {
+    let pin = json!({"revision": B});
+    let ended = web(
+        &json!({"status": {"sync": {"revision": C}, "operationState": {"syncResult": {"revision": A}}}}),
+    );
+    // Before its PostSync hooks, the other sync may still undo what is Synced.
+    for (phase, expected) in [("PostSync", Ready), ("PreSync", Superseded)] {
+        let hook =
+            json!({"kind": "Job", "name": "test", "hookType": phase, "hookPhase": "Running"});
+        let operation =
+            json!({"phase": "Running", "syncResult": {"revision": A, "resources": [hook]}});
+        let busy = web(&json!({"status": {"operationState": operation}}));
+        let seen = examine(&busy, &pin, refreshed()).1.pin.unwrap();
+        assert_eq!(judge(&ended, &pin, having_seen(&seen)).reason, expected);
+    }
+}
