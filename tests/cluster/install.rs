@@ -124,6 +124,20 @@ fn a_namespaced_install_works_without_anything_cluster_wide() {
 }
 
 #[test]
+fn a_release_that_may_not_read_argo_cds_namespace_may_not_patch_there() {
+    let s = scenario();
+    let own = json!([s.namespace]);
+    let values =
+        json!({"watchNamespaces": own, "readableNamespaces": own, "applicationNamespaces": own});
+    let kubeconfig = s.own_release(values).kubeconfig();
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, &s.namespace),
+        listed(&[SERVE, READ, PATCH, ELECT])
+    );
+    assert_eq!(rights(&CLUSTER, &kubeconfig, "argocd"), listed(&[]));
+}
+
+#[test]
 fn built_in_roles_cover_waits_but_never_their_status() {
     let s = scenario();
     let view = ["get,list,watch argo-wait.dev/applicationwaits"];

@@ -50,7 +50,12 @@
 {{- $read := concat $served (.Values.readableNamespaces | default (list .Values.argocdNamespace)) }}
 {{- if has "*" $read }}{{ $read = list "*" }}{{ end }}
 {{- $grants := dict "serve-waits" $served "read-targets" $read }}
-{{- $_ := set $grants "refresh-and-sync" (prepend .Values.applicationNamespaces .Values.argocdNamespace) }}
+{{- /* No wait can have an Application patched that it may not read. */}}
+{{- $patched := list }}
+{{- range prepend .Values.applicationNamespaces .Values.argocdNamespace }}
+{{- if or (has "*" $read) (has . $read) }}{{ $patched = append $patched . }}{{ end }}
+{{- end }}
+{{- $_ := set $grants "refresh-and-sync" $patched }}
 {{- if .Values.leaderElection.enabled }}{{ $_ := set $grants "elect-leader" (list .Release.Namespace) }}{{ end }}
 {{- range $name, $namespaces := $grants }}
 {{- range uniq $namespaces }}
