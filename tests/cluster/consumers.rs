@@ -62,9 +62,19 @@ fn fails_with(mut process: Process, words: &str) {
 fn gate_script(database: &Database) -> Process {
     let s = database.s;
     let file = s.cluster.path(s.name("wait.json"));
-    let wait = &examples::read("kubectl/wait.yaml", &[("guestbook", &database.app.name)])[0];
+    let mut wait =
+        examples::read("kubectl/wait.yaml", &[("guestbook", &database.app.name)]).remove(0);
+    wait["metadata"]["namespace"] = json!(s.namespace);
     fs::write(&file, wait.to_string()).unwrap();
+    // The file's namespace counts, not the context's.
     let kubeconfig = s.service_account("pipeline");
+    let elsewhere = ["config", "set-context", "--current", "--namespace=default"];
+    testbed::run(
+        s.cluster
+            .kubectl()
+            .env("KUBECONFIG", &kubeconfig)
+            .args(elsewhere),
+    );
     let verbs = ["create", "get", "list", "watch"];
     s.grant(
         "pipeline",
