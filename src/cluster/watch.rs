@@ -76,10 +76,13 @@ impl Cluster {
         let mut failures = 0;
         while !watch.sender.is_closed() {
             let began = Instant::now();
+            let mut was_refused = false;
             if let Err(failure) = watch.follow().await {
+                // A refusal can be slow: after a long list, or a wait in the API server's queue.
+                was_refused = failure.code.is_some() && watch.state != FeedState::Live;
                 watch.fail(failure).await;
             }
-            failures = if began.elapsed() < SHORT_LIVED {
+            failures = if was_refused || began.elapsed() < SHORT_LIVED {
                 failures + 1
             } else {
                 0
