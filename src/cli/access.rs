@@ -75,7 +75,7 @@ impl Access {
         let server = &self.server;
         match failure.code {
             Some(401) => Error::new(format!(
-                "the cluster at {server} rejects the credentials: {failure}"
+                "no valid credentials for the cluster at {server}: {failure}"
             ))
             .advise(
                 "log in again; the token or certificate has expired, or is for another cluster",

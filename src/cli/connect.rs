@@ -1,14 +1,13 @@
 //! Finds the cluster, as kubectl does.
 
-use std::{env, net::IpAddr, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use kube::{
     Config,
-    client::AuthError,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use super::{Error, syntax};
+use super::{Error, proxy, syntax};
 use crate::cluster::Cluster;
 
 /// kube's 30 s is too long to wait for the news that a cluster is out of reach.
@@ -20,16 +19,18 @@ pub struct Connection {
     /// The namespace [default: the context's, and for Applications Argo CD's]
     #[arg(short, long, value_parser = syntax::namespace)]
     pub namespace: Option<String>,
-    /// Where Applications are, unless something else says
+    /// Where Applications are, unless something else says [default: argocd]
     #[arg(
         long,
         alias = "port-forward-namespace",
         env = "ARGO_WAIT_ARGOCD_NAMESPACE",
-        default_value = "argocd",
         value_name = "NAMESPACE",
         value_parser = syntax::namespace
     )]
-    pub argocd_namespace: String,
+    argocd_namespace: Option<String>,
+    /// With either, `argocd` looks for Argo CD in the context's namespace
+    #[arg(long, alias = "port-forward", hide = true, overrides_with = "core")]
+    core: bool,
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -42,6 +43,7 @@ pub struct Connected {
     pub cluster: Cluster,
     pub server: String,
     pub namespace: String,
+    pub argocd_namespace: String,
 }
 
 impl Connection {
@@ -51,14 +53,19 @@ impl Connection {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}"));
+        let of_context =
+            Some(&config.default_namespace).filter(|own| self.core && *own != "default");
+        let argocd_namespace = self.argocd_namespace.as_ref().or(of_context);
         Ok(Connected {
+            argocd_namespace: argocd_namespace.map_or("argocd", String::as_str).into(),
             server: format!(
                 "{}{}",
                 url.host().unwrap_or_default(),
                 port.unwrap_or_default()
             ),
             namespace: (self.namespace.clone()).unwrap_or_else(|| config.default_namespace.clone()),
-            cluster: Cluster::connect(config).map_err(unusable_credentials)?,
+            cluster: Cluster::connect(config)
+                .map_err(|failure| Error::new(format!("cannot use the kubeconfig: {failure}")))?,
         })
     }
 
@@ -109,9 +116,9 @@ impl Connection {
                 _ => Error::new(problem).advise(&format!("pass --context with one of {names}")),
             });
         };
-        let has_own_proxy = (kubeconfig.clusters.iter())
+        let own_proxy = (kubeconfig.clusters.iter())
             .filter(|named| Some(&named.name) == context.context.as_ref().map(|own| &own.cluster))
-            .any(|named| named.cluster.iter().any(|own| own.proxy_url.is_some()));
+            .find_map(|named| named.cluster.as_ref()?.proxy_url.clone());
         let options = KubeConfigOptions {
             context: Some(context.name.clone()),
             ..KubeConfigOptions::default()
@@ -119,17 +126,9 @@ impl Connection {
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
             .await
             .map_err(unusable_kubeconfig)?;
-        // kubectl never sends loopback traffic to the proxy in HTTPS_PROXY.
-        if !has_own_proxy && config.cluster_url.host().is_some_and(is_loopback) {
-            config.proxy_url = None;
-        }
+        config.proxy_url = proxy::choose(own_proxy.as_deref(), &config);
         Ok(config)
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
 fn unusable_kubeconfig(error: KubeconfigError) -> Error {
@@ -143,25 +142,5 @@ fn unusable_kubeconfig(error: KubeconfigError) -> Error {
             ))
         }
         other => Error::new(other),
-    }
-}
-
-fn unusable_credentials(error: kube::Error) -> Error {
-    match error {
-        // In full, these two would show the plugin's output, which can hold a token.
-        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
-            let statement = format!("the credential plugin {cmd} failed ({})", out.status);
-            Error::new(crate::text::detailed(
-                statement,
-                &String::from_utf8_lossy(&out.stderr),
-            ))
-        }
-        kube::Error::Auth(AuthError::AuthExecParse(_)) => {
-            Error::new("the kubeconfig's credential plugin printed no valid ExecCredential")
-        }
-        kube::Error::Auth(AuthError::AuthExecStart(error)) => Error::new(format!(
-            "cannot start the kubeconfig's credential plugin: {error}"
-        )),
-        other => Error::new(format!("cannot use the kubeconfig: {other}")),
     }
 }

@@ -31,7 +31,7 @@ pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
     // A watch starts from a cache, which right after an edit can still hold the last run's success.
     let first = read(&connected, namespace, &args.name.name).await?;
     let policy = Policy {
-        argocd_namespace: connection.argocd_namespace.clone(),
+        argocd_namespace: connected.argocd_namespace.clone(),
         authority: Authority::Caller,
     };
     let panels = vec![panel(&first, &policy)];

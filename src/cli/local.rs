@@ -29,7 +29,7 @@ const STORE_INTERVAL: Duration = Duration::from_millis(100);
 pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
     let connected = shared.connection.open().await?;
     let policy = Policy {
-        argocd_namespace: shared.connection.argocd_namespace.clone(),
+        argocd_namespace: connected.argocd_namespace,
         authority: Authority::Caller,
     };
     let (sender, news) = mpsc::unbounded_channel();

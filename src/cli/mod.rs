@@ -13,6 +13,7 @@ mod local;
 mod manifest;
 mod outcome;
 mod output;
+mod proxy;
 mod session;
 mod syntax;
 mod view;
@@ -58,8 +59,13 @@ enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
-/// Runs the program with this process's arguments.
+/// Runs the program with this process's arguments. It is all that the binary's `main` does.
 pub fn main() -> ExitCode {
+    #[expect(unsafe_code)]
+    // SAFETY: no thread has been started yet.
+    unsafe {
+        proxy::tidy_no_proxy();
+    }
     let exit = parse().execute().unwrap_or_else(|error| {
         output::tell(&format!("argo-wait: {error}"));
         Exit::Unable

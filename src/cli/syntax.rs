@@ -3,8 +3,8 @@
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::api::{
-    AppUntil, GoDuration, LabelSelector, Operator, ParseDurationError, RefreshMode, Requirement,
-    ResourceFilter, RolloutUntil, SourcePin, WantedHealth, WantedSync,
+    AppUntil, GoDuration, LabelSelector, ParseDurationError, RefreshMode, ResourceFilter,
+    RolloutUntil, SourcePin, WantedHealth, WantedSync,
 };
 
 /// Lets a flag take a field's values, in kebab case or as a manifest spells them.
@@ -94,56 +94,8 @@ pub fn name(text: &str) -> Result<Name, String> {
     Ok(Name { namespace, name })
 }
 
-/// What `kubectl -l` takes.
 pub fn selector(text: &str) -> Result<LabelSelector, String> {
-    let mut in_list = false;
-    let terms = text.split(|c| {
-        in_list = (in_list || c == '(') && c != ')';
-        c == ',' && !in_list
-    });
-    let mut selector = LabelSelector::default();
-    for term in terms.map(str::trim) {
-        match requirement(term) {
-            Requirement {
-                key,
-                operator: Operator::In,
-                mut values,
-            } if values.len() == 1 && !selector.match_labels.contains_key(&key) => {
-                selector.match_labels.insert(key, values.remove(0));
-            }
-            other => selector.match_expressions.push(other),
-        }
-    }
-    if selector.is_well_formed() {
-        Ok(selector)
-    } else {
-        Err("use terms such as team=shop, tier!=db, canary, !canary or 'env in (dev,test)', joined by commas".into())
-    }
-}
-
-/// What fits no form is taken for a key, which then fails the check of keys.
-fn requirement(term: &str) -> Requirement {
-    let listed = |word, operator| {
-        let (head, list) = term.strip_suffix(')')?.split_once('(')?;
-        let key = head.trim_end().strip_suffix(word)?;
-        (!list.trim().is_empty()).then(|| (key, operator, list.split(',').collect()))
-    };
-    let compared = |sign, operator| {
-        let (key, value) = term.split_once(sign)?;
-        Some((key, operator, vec![value]))
-    };
-    let (key, operator, values) = listed(" in", Operator::In)
-        .or_else(|| listed(" notin", Operator::NotIn))
-        .or_else(|| compared("!=", Operator::NotIn))
-        .or_else(|| compared("==", Operator::In))
-        .or_else(|| compared("=", Operator::In))
-        .or_else(|| Some((term.strip_prefix('!')?, Operator::DoesNotExist, vec![])))
-        .unwrap_or((term, Operator::Exists, vec![]));
-    Requirement {
-        key: key.trim().into(),
-        operator,
-        values: values.iter().map(|value| value.trim().into()).collect(),
-    }
+    text.parse().map_err(str::to_owned)
 }
 
 /// `GROUP:KIND:[NAMESPACE/]NAME`. A blank group is the core group, and `*` is anything.

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use hyper_timeout::TimeoutConnector;
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::{Client, Config, client::ConfigExt};
+use kube::{
+    Client, Config,
+    client::{AuthError, ConfigExt},
+};
 use tower::{BoxError, ServiceBuilder};
 
 /// A watch is silent for minutes, so only the kernel's probes show that its peer has vanished.
@@ -32,9 +36,17 @@ pub(super) fn build(mut config: Config) -> Result<Client, kube::Error> {
     sockets.set_keepalive_retries(Some(PROBES));
 
     let credentials = config.auth_layer()?;
+    if credentials.is_some() {
+        // The plugin gave a token. kube would run it again, to look for a certificate.
+        config.auth_info.exec = None;
+    }
+    // The sockets' own limit does not cover the TLS handshake.
+    let mut connector =
+        TimeoutConnector::new(config.rustls_https_connector_with_connector(sockets)?);
+    connector.set_connect_timeout(config.connect_timeout);
     let connections = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(sockets)?);
+        .build(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(credentials)
@@ -42,4 +54,21 @@ pub(super) fn build(mut config: Config) -> Result<Client, kube::Error> {
         .map_err(BoxError::from)
         .service(connections);
     Ok(Client::new(service, config.default_namespace))
+}
+
+pub(super) fn describe(error: &AuthError) -> String {
+    match error {
+        // In full, these two would show the plugin's output, which can hold a token.
+        AuthError::AuthExecRun { cmd, out } => crate::text::detailed(
+            format!("the credential plugin {cmd} failed ({})", out.status),
+            &String::from_utf8_lossy(&out.stderr),
+        ),
+        AuthError::AuthExecParse(_) => {
+            "the kubeconfig's credential plugin printed no valid ExecCredential".into()
+        }
+        AuthError::AuthExecStart(error) => {
+            format!("cannot start the kubeconfig's credential plugin: {error}")
+        }
+        other => format!("cannot get credentials: {other}"),
+    }
 }

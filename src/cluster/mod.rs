@@ -9,7 +9,7 @@ mod watch;
 
 use std::{error::Error, time::Duration};
 
-use kube::{Client, Config};
+use kube::{Client, Config, client::AuthError};
 use tokio::sync::watch::Sender;
 
 pub use collection::Collection;
@@ -28,9 +28,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn connect(config: Config) -> Result<Self, kube::Error> {
+    pub fn connect(config: Config) -> Result<Self, Failure> {
+        let client = client::build(config).map_err(|error| {
+            without_credentials(&error).unwrap_or_else(|| Failure::new(None, &error.to_string()))
+        })?;
         Ok(Self {
-            client: client::build(config)?,
+            client,
             reconnect: Sender::new(watch::Cue::Recovered),
         })
     }
@@ -49,16 +52,24 @@ impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::new(Some(status.code), &status.message),
-            other => unanswered(&other),
+            other => without_credentials(&other).unwrap_or_else(|| unanswered(&other)),
         }
     }
 }
 
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// Credentials that cannot be had count as rejected: no request went out, and the user must act.
+fn without_credentials(error: &kube::Error) -> Option<Failure> {
+    let cause = causes(error).find_map(|cause| cause.downcast_ref::<AuthError>())?;
+    Some(Failure::new(Some(401), &client::describe(cause)))
+}
+
 /// The outer layers of a transport error say little, so this takes the innermost.
 fn unanswered(error: &(dyn Error + 'static)) -> Failure {
-    let cause = std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error);
+    let cause = causes(error).last().unwrap_or(error);
     Failure::new(None, &format!("no answer from the API server: {cause}"))
 }
 

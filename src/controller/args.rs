@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duratio
 
 use super::lease::Term;
 use crate::{
-    api::GoDuration,
+    api::{GoDuration, LabelSelector},
     argo::Kind,
     driver::{Settings, Waits},
     run::{Authority, Namespaces, Policy},
@@ -43,7 +43,7 @@ pub struct Args {
     )]
     watch_namespaces: Vec<String>,
     /// Run only the waits that match this label selector
-    #[arg(long, env = "ARGO_WAIT_WAIT_SELECTOR", value_name = "SELECTOR")]
+    #[arg(long, env = "ARGO_WAIT_WAIT_SELECTOR", value_parser = selector, value_name = "SELECTOR")]
     wait_selector: Option<String>,
     /// The most refreshes to ask of Argo CD in a second
     #[arg(
@@ -136,22 +136,6 @@ impl Args {
     }
 }
 
-/// Finds a variable that is nearly a flag's, and gives it with the right name.
-///
-/// Other unknown ones must pass: Kubernetes sets `ARGO_WAIT_PORT` and more for a Service of our name.
-pub(super) fn misspelt_variable(set: impl IntoIterator<Item = String>) -> Option<(String, String)> {
-    let command = <Args as clap::Args>::augment_args(clap::Command::default());
-    let known: Vec<_> = command
-        .get_arguments()
-        .filter_map(|flag| flag.get_env()?.to_str())
-        .collect();
-    set.into_iter().find_map(|name| {
-        let is_near = |known: &&&str| (1..=2).contains(&strsim::osa_distance(&name, known));
-        let meant = known.iter().find(is_near)?;
-        Some((name, meant.to_string()))
-    })
-}
-
 fn is_label(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !text.is_empty() && text.chars().all(is_allowed) && text.trim_matches('-') == text
@@ -176,32 +160,19 @@ fn object_name(text: &str) -> Result<String, &'static str> {
         .ok_or("a name has 1 to 253 lower-case letters, digits, and inner dashes and dots")
 }
 
+fn selector(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Ok(String::new()),
+        terms => terms
+            .parse()
+            .map(|parsed: LabelSelector| parsed.to_string()),
+    }
+}
+
 fn term(text: &str) -> Result<Term, &'static str> {
     let length = text.parse().ok().map(|length: GoDuration| length.get());
     length
         .filter(|length| length.subsec_nanos() == 0 && (5..=3600).contains(&length.as_secs()))
         .map(|length| Term(length.as_secs() as u16))
         .ok_or("a lease lasts a whole number of seconds from 5s to 1h")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_near_miss_is_a_misspelling_but_a_service_link_is_not() {
-        let check = |name: &str| misspelt_variable([name.to_owned()]).map(|(_, meant)| meant);
-        assert_eq!(
-            check("ARGO_WAIT_WATCH_NAMESPACE").as_deref(),
-            Some("ARGO_WAIT_WATCH_NAMESPACES")
-        );
-        for name in [
-            "ARGO_WAIT_WATCH_NAMESPACES",
-            "ARGO_WAIT_LEASE_NAME",
-            "ARGO_WAIT_PORT",
-            "ARGO_WAIT_SERVICE_HOST",
-        ] {
-            assert_eq!(check(name), None, "{name}");
-        }
-    }
 }

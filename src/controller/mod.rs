@@ -7,6 +7,7 @@ mod heap;
 mod lease;
 mod metrics;
 mod report;
+mod variables;
 mod vitals;
 
 use std::{env, io, net::SocketAddr, sync::Arc, time::Duration};
@@ -18,15 +19,19 @@ use tokio::{
     sync::watch,
     task::JoinSet,
 };
-use tracing::info;
+use tracing::{info, warn};
 use tracing_subscriber::{EnvFilter, filter::ParseError};
 
 pub use args::Args;
 
-use self::{args::LogFormat, events::Events, lease::Election, report::Report, vitals::Vitals};
+use self::{
+    args::LogFormat, events::Events, lease::Election, report::Report, variables::Stray,
+    vitals::Vitals,
+};
 use crate::{
     cluster::Cluster,
     driver::{self, TaskDied},
+    world::Failure,
 };
 
 /// How long releasing the lease and sending the last Events may delay the exit.
@@ -45,7 +50,7 @@ pub enum Error {
     #[error("found no cluster to connect to: {0}")]
     Config(#[from] Box<InferConfigError>),
     #[error("cannot set up a client for the cluster: {0}")]
-    Client(#[from] Box<kube::Error>),
+    Client(Failure),
     #[error("cannot listen for signals: {0}")]
     Signals(io::Error),
     #[error(transparent)]
@@ -54,17 +59,19 @@ pub enum Error {
 
 /// Runs the controller until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> Result<(), Error> {
-    let variables = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    if let Some((set, meant)) = args::misspelt_variable(variables) {
-        return Err(Error::Variable { set, meant });
-    }
     start_logging(args.log_format)?;
+    for stray in variables::strays(env::vars_os().filter_map(|(name, _)| name.into_string().ok())) {
+        match stray {
+            Stray::Misspelt { set, meant } => return Err(Error::Variable { set, meant }),
+            Stray::Unknown(variable) => warn!(variable, "ignoring an unknown environment variable"),
+        }
+    }
     let signalled = stop_signal().map_err(Error::Signals)?;
     let listener = TcpListener::bind(args.admin_addr)
         .await
         .map_err(|error| Error::AdminPort(args.admin_addr, error))?;
     let config = kube::Config::infer().await.map_err(Box::new)?;
-    let connect = || Cluster::connect(config.clone()).map_err(Box::new);
+    let connect = || Cluster::connect(config.clone()).map_err(Error::Client);
     let cluster = connect()?;
     let host = Reporter::from("")
         .instance

@@ -312,6 +312,10 @@ fn a_wrong_flag_or_variable_stops_the_controller_and_is_named() {
             "--lease-name",
         ),
         (controller().args(["--refresh-rate=0"]), "--refresh-rate"),
+        (
+            controller().args(["--wait-selector=shard in b"]),
+            "--wait-selector",
+        ),
         (controller().args(["--lease-duration=1s"]), "from 5s to 1h"),
         (
             controller().env("ARGO_WAIT_LOG_FORMAT", "xml"),

@@ -166,15 +166,11 @@ impl Conditions {
 #[derive(Debug, clap::Args)]
 struct Transport {
     #[arg(long, hide = true)]
-    core: bool,
-    #[arg(long, hide = true)]
     grpc_web: bool,
     #[arg(long, hide = true)]
     insecure: bool,
     #[arg(long, hide = true)]
     plaintext: bool,
-    #[arg(long, hide = true)]
-    port_forward: bool,
 }
 
 impl AppArgs {

@@ -58,7 +58,7 @@ pub struct TargetArgs {
     /// NAME or NAMESPACE/NAME. One that does not exist yet is waited for
     #[arg(value_name = "NAME", value_parser = syntax::name, required_unless_present = "selector")]
     names: Vec<Name>,
-    /// Wait for all that match these labels, beside any that are named
+    /// Wait for all in one namespace that match these labels, beside any that are named
     #[arg(short = 'l', long, value_parser = syntax::selector)]
     selector: Option<LabelSelector>,
     /// How many the selector must match [default: 1]

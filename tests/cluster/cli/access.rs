@@ -124,7 +124,7 @@ fn a_rejected_token_exits_2_and_is_not_shown() {
     });
     for line in [&probe(&s), "follow gate"] {
         let mut cli = start_as(&s, &expired, line);
-        cli.exits(2).says("rejects the credentials");
+        cli.exits(2).says("no valid credentials");
         assert!(!cli.process.log().contains("t0ken"));
     }
 }
@@ -150,22 +150,50 @@ fn the_flags_choose_the_kubeconfig_and_the_context() {
 }
 
 #[test]
-fn a_credential_plugin_is_run_and_its_output_never_shown() {
+fn a_pasted_core_looks_in_the_contexts_namespace() {
     let s = scenario();
-    let version = "client.authentication.k8s.io/v1";
-    let run = |script: &str| {
-        let config = kubeconfig(&s, |config| {
-            let token = config["users"][0]["user"]["token"].take();
-            let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
-            config["users"][0]["user"] = json!({"exec": {
-                "apiVersion": version, "interactiveMode": "Never",
-                "command": "sh", "args": ["-c", script, credential.to_string()],
-            }});
-        });
-        start_as(&s, &config, &probe(&s))
+    let app = unsynced_app(&s, "web");
+    let config = kubeconfig(&s, |config| {
+        config["contexts"][0]["context"]["namespace"] = json!(s.namespace)
+    });
+    let run = |flags| {
+        start_as(
+            &s,
+            &config,
+            &format!("app {} --refresh none {flags}", app.name),
+        )
     };
 
-    run(r#"echo "$0""#).exits(0);
+    for flags in ["--core", "--port-forward", "--core --port-forward"] {
+        run(flags).says(&format!("{}/{} does not exist", s.namespace, app.name));
+    }
+    for flags in ["", "--port-forward --port-forward-namespace argocd"] {
+        run(flags).says("OutOfSync");
+    }
+}
+
+/// A kubeconfig whose credential plugin is `script`, with a credential in `$0`.
+fn with_plugin(s: &Scenario, script: &str, expires: Option<&str>) -> PathBuf {
+    let version = "client.authentication.k8s.io/v1";
+    kubeconfig(s, |config| {
+        let token = config["users"][0]["user"]["token"].take();
+        let status = json!({"token": token, "expirationTimestamp": expires});
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
+        config["users"][0]["user"] = json!({"exec": {
+            "apiVersion": version, "interactiveMode": "Never",
+            "command": "sh", "args": ["-c", script, credential.to_string()],
+        }});
+    })
+}
+
+#[test]
+fn a_credential_plugin_is_run_once_and_its_output_never_shown() {
+    let s = scenario();
+    let run = |script: &str| start_as(&s, &with_plugin(&s, script, None), &probe(&s));
+
+    let runs = file(&s, "");
+    run(&format!(r#"echo "$0"; echo run >> {runs:?}"#)).exits(0);
+    assert_eq!(fs::read_to_string(runs).unwrap(), "run\n");
     for (script, cause) in [
         (
             r#"echo "$0"; echo session over >&2; exit 1"#,
@@ -176,6 +204,56 @@ fn a_credential_plugin_is_run_and_its_output_never_shown() {
         let mut cli = run(script);
         assert!(!cli.exits(2).says(cause).process.log().contains("token"));
     }
+}
+
+#[test]
+fn a_login_that_ends_in_the_middle_exits_2_and_shows_no_output() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+    s.push("web", &[deployment("web", "v2")]);
+    let login = file(&s, "");
+    let script = format!(r#"echo "$0"; test -e {login:?} || {{ echo session over >&2; exit 1; }}"#);
+    // An expired credential has the plugin run for every request.
+    let config = with_plugin(&s, &script, Some("2001-01-01T00:00:00Z"));
+    let mut cli = start_as(&s, &config, &format!("app {} --stable-for 1s", app.name));
+    cli.says("Progressing");
+
+    fs::remove_file(login).unwrap();
+    // The end of the stability period takes a read.
+    s.deployment("web").runs("v2");
+
+    cli.exits(2).says("session over");
+    assert!(!cli.process.log().contains("ExecCredential"));
+}
+
+#[test]
+fn a_server_that_accepts_and_stays_silent_exits_2() {
+    let s = scenario();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = kubeconfig(&s, |config| {
+        config["clusters"][0]["cluster"]["server"] =
+            json!(format!("https://{}", silent.local_addr().unwrap()));
+    });
+    let mut cli = start_as(&s, &config, &format!("{} --timeout 30", probe(&s)));
+    cli.exits(2).says("cannot reach the cluster");
+}
+
+#[test]
+fn no_proxy_may_have_empty_items_and_does_not_override_the_kubeconfigs_proxy() {
+    let s = scenario();
+    let proxy = Proxy::to(s.cluster.address(Component::ApiServer));
+    let config = kubeconfig(&s, |config| {
+        config["clusters"][0]["cluster"]["proxy-url"] = json!(format!("http://{}", proxy.address));
+    });
+    let mut command = s.cluster.command(crate::BINARY);
+    command
+        .args(probe(&s).split(' '))
+        .env("KUBECONFIG", config)
+        .env("NO_PROXY", ",127.0.0.1,,localhost,");
+
+    testbed::run(&mut command);
+
+    assert!(proxy.clients.lock().unwrap().iter().flatten().count() > 0);
 }
 
 #[test]
