@@ -63,7 +63,13 @@ impl Operation {
     }
 
     pub fn result_for(&self, id: &ResourceId) -> Option<&ResourceResult> {
-        (self.results.iter()).find(|result| result.hook.is_empty() && result.id == *id)
+        // The result of a cluster-scoped resource names the app's destination namespace.
+        let is_same = |other: &ResourceId| {
+            other.name() == id.name()
+                && other.is(id.group(), id.kind())
+                && (id.namespace().is_empty() || other.namespace() == id.namespace())
+        };
+        (self.results.iter()).find(|result| result.hook.is_empty() && is_same(&result.id))
     }
 
     /// Whether it has applied all that it will, and only hooks are left.

@@ -40,10 +40,11 @@ pub(super) fn build(mut config: Config) -> Result<Client, kube::Error> {
         // The plugin gave a token. kube would run it again, to look for a certificate.
         config.auth_info.exec = None;
     }
-    // The sockets' own limit does not cover the TLS handshake.
+    // The sockets' own limit covers neither the TLS handshake nor the name lookup, which can
+    // take 5 s to try a second server.
     let mut connector =
         TimeoutConnector::new(config.rustls_https_connector_with_connector(sockets)?);
-    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_connect_timeout(config.connect_timeout.map(|limit| limit * 2));
     let connections = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .build(connector);

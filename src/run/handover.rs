@@ -1,11 +1,12 @@
 //! Whether a dependent takes a target's object further, so that it need not hold at the end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::Inquiry;
 use crate::{
-    api::{Goal, Graph, RolloutUntil, Target},
-    argo::{Application, Key, Kind, Object, ResourceId},
+    api::{AppTarget, Goal, Graph, RolloutUntil, Target},
+    argo::{Key, Kind, Object, ResourceId},
+    verdict::application::passes_filters,
     world::{FeedState, Topic},
 };
 
@@ -38,17 +39,26 @@ fn between(target: &Target<'_>, dependent: &Target<'_>, inquiry: &Inquiry<'_>) -
     if is_same {
         return Handover::Yes;
     }
-    if !is_pause(target, inquiry) {
+    let Some(reach) = reach_of_pause(target, inquiry) else {
         return Handover::No;
-    }
+    };
     // An app's pause is its Rollout's pause, so to end the one is to end the other.
-    let (own, theirs) = (apps_of(target, inquiry), apps_of(dependent, inquiry));
-    let is_taken = |(key, app): (&&Key, &&Application)| {
-        theirs.contains_key(key) || manages(app, dependent, inquiry)
+    let (own, theirs) = (
+        apps_of(target, reach, inquiry),
+        apps_of(dependent, reach, inquiry),
+    );
+    let is_taken = |(key, rollouts): (&&Key, &Vec<&ResourceId>)| {
+        (reach == Reach::Covered && theirs.contains_key(key))
+            || rollouts.iter().any(|id| names(dependent, id, inquiry))
     };
     match target.goal {
         Goal::App(_) if !own.is_empty() && own.iter().all(is_taken) => Handover::Yes,
-        Goal::Rollout(_) if theirs.values().any(|app| manages(app, target, inquiry)) => {
+        Goal::Rollout(_)
+            if theirs
+                .values()
+                .flatten()
+                .any(|id| names(target, id, inquiry)) =>
+        {
             Handover::Yes
         }
         _ if is_unseen(dependent, inquiry) => Handover::Unknown,
@@ -56,13 +66,31 @@ fn between(target: &Target<'_>, dependent: &Target<'_>, inquiry: &Inquiry<'_>) -
     }
 }
 
-fn is_pause(target: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
-    match target.goal {
+/// Which of a target's apps count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Named,
+    /// Those that it selects or has below it too.
+    Covered,
+}
+
+/// A target that the end of the pause also satisfies can go on holding, so less excuses it.
+fn reach_of_pause(target: &Target<'_>, inquiry: &Inquiry<'_>) -> Option<Reach> {
+    let (paused, finished) = match target.goal {
         Goal::App(app) => {
-            (app.health_status.unwrap_or(inquiry.spec.health_status)).names_suspended()
+            let health = app.health_status.unwrap_or(inquiry.spec.health_status);
+            (health.names_suspended(), health.names_healthy())
         }
-        Goal::Rollout(rollout) => rollout.until != RolloutUntil::Completed,
-    }
+        Goal::Rollout(rollout) => (
+            rollout.until != RolloutUntil::Completed,
+            rollout.until != RolloutUntil::Paused,
+        ),
+    };
+    paused.then_some(if finished {
+        Reach::Named
+    } else {
+        Reach::Covered
+    })
 }
 
 fn is_unseen(target: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
@@ -75,62 +103,83 @@ fn is_unseen(target: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
         && (inquiry.world.feed_state(&topic)).is_some_and(|state| *state != FeedState::Live)
 }
 
-fn manages(app: &Application, target: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
-    let is_wanted = |id: &ResourceId| {
-        id.is_argo("Rollout")
-            && id.namespace() == inquiry.namespace_of(target)
-            && target.name.is_none_or(|name| id.name() == name)
+/// Whether a target names or selects this Rollout.
+fn names(target: &Target<'_>, rollout: &ResourceId, inquiry: &Inquiry<'_>) -> bool {
+    let is_selected = || {
+        let key = Key::new(Kind::Rollout, rollout.namespace(), rollout.name());
+        (inquiry.world.get(&key).zip(target.selector))
+            .is_some_and(|(object, selector)| selector.matches(|key| object.meta.label(key)))
     };
-    target.app().is_none() && app.resources.iter().any(|resource| is_wanted(&resource.id))
+    target.app().is_none()
+        && rollout.namespace() == inquiry.namespace_of(target)
+        && target
+            .name
+            .map_or_else(is_selected, |name| rollout.name() == name)
 }
 
-/// The Applications that a target names, selects or has below it, as far as they are known.
-fn apps_of<'a>(target: &Target<'a>, inquiry: &Inquiry<'a>) -> BTreeMap<&'a Key, &'a Application> {
+/// The Applications that a target judges, as far as they are known, each with its judged Rollouts.
+fn apps_of<'a>(
+    target: &Target<'a>,
+    reach: Reach,
+    inquiry: &Inquiry<'a>,
+) -> BTreeMap<&'a Key, Vec<&'a ResourceId>> {
     let mut apps = BTreeMap::new();
     let Some(goal) = target.app() else {
         return apps;
     };
     let (world, namespace) = (inquiry.world, inquiry.namespace_of(target));
-    let named = |namespace, name| world.get(&Key::new(Kind::Application, namespace, name));
-    let mut queue: Vec<&Object> = match (target.name, target.selector) {
-        (None, Some(selector)) => (world.all(Kind::Application, namespace))
-            .filter(|app| selector.matches(|key| app.meta.label(key)))
-            .collect(),
-        (name, _) => Vec::from_iter(name.and_then(|name| named(namespace, name))),
+    let roots: Vec<&Object> = match (target.name, target.selector) {
+        (Some(name), _) => Vec::from_iter(world.get(&Key::new(Kind::Application, namespace, name))),
+        (None, Some(selector)) if reach == Reach::Covered => (world
+            .all(Kind::Application, namespace))
+        .filter(|app| selector.matches(|key| app.meta.label(key)))
+        .collect(),
+        (None, _) => Vec::new(),
     };
-    let may_be_child = |id: &&ResourceId| {
-        id.group() == "argoproj.io"
-            && (inquiry
-                .policy
-                .require_readable(inquiry.wait, id.namespace()))
-            .is_ok()
-    };
-    while let Some(object) = queue.pop() {
-        let Some(app) = object.application() else {
+    // `resources` is about the roots alone.
+    let mut queue: VecDeque<_> = roots
+        .into_iter()
+        .map(|root| (root, &*goal.resources))
+        .collect();
+    while let Some((object, chosen)) = queue.pop_front() {
+        let Some(app) = object
+            .application()
+            .filter(|_| !apps.contains_key(&object.key))
+        else {
             continue;
         };
-        if apps.insert(&object.key, app).is_some() || !goal.recursive {
-            continue;
-        }
-        for id in app
-            .resources
-            .iter()
+        let judged = (app.resources.iter())
+            .filter(|resource| !resource.requires_pruning)
             .map(|resource| &resource.id)
-            .filter(may_be_child)
-        {
-            if id.is_argo("Application") {
-                queue.extend(named(id.namespace(), id.name()));
-            } else if id.is_argo("ApplicationSet") {
-                let is_generated = |app: &&Object| {
-                    (app.meta.owner.as_ref()).is_some_and(|owner| owner.name == id.name())
-                };
-                queue.extend(
-                    world
-                        .all(Kind::Application, id.namespace())
-                        .filter(is_generated),
-                );
-            }
+            .filter(|id| passes_filters(chosen, &goal.ignore_resources, id));
+        if goal.recursive && reach == Reach::Covered {
+            let children = judged.clone().flat_map(|id| apps_behind(id, goal, inquiry));
+            queue.extend(children.map(|child| (child, &[][..])));
         }
+        apps.insert(
+            &object.key,
+            judged.filter(|id| id.is_argo("Rollout")).collect(),
+        );
     }
     apps
+}
+
+/// The Application that a resource is, or those that it generates, if the wait may read them.
+fn apps_behind<'a>(id: &ResourceId, goal: &AppTarget, inquiry: &Inquiry<'a>) -> Vec<&'a Object> {
+    let (world, namespace) = (inquiry.world, id.namespace());
+    let may_read = || (inquiry.policy.require_readable(inquiry.wait, namespace)).is_ok();
+    let is_generated = |app: &&Object| {
+        (app.meta.owner.as_ref()).is_some_and(|owner| owner.name == id.name())
+            && passes_filters(&[], &goal.ignore_resources, &ResourceId::from(&app.key))
+    };
+    if id.is_argo("Application") && may_read() {
+        Vec::from_iter(world.get(&Key::new(Kind::Application, namespace, id.name())))
+    } else if id.is_argo("ApplicationSet") && may_read() {
+        world
+            .all(Kind::Application, namespace)
+            .filter(is_generated)
+            .collect()
+    } else {
+        Vec::new()
+    }
 }

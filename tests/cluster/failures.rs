@@ -2,7 +2,7 @@
 //!
 //! The timeout is the default of 15 minutes, far beyond the testbed's patience.
 
-use testbed::manifests::{config_map, deployment, hook, merged, namespace};
+use testbed::manifests::{config_map, deployment, hook, in_wave, merged, namespace};
 use testbed::{App, Scenario, Wait, json};
 
 use crate::fixtures::{keep_retrying, lacks_namespace, running_app, unappliable};
@@ -218,4 +218,29 @@ fn an_app_can_be_wanted_degraded_or_in_any_health() {
     s.deployment("web").degrades("v1");
 
     degraded.succeeds();
+}
+
+#[test]
+fn an_ignored_failure_does_not_fail_a_pin_that_applied_a_cluster_scoped_resource() {
+    let s = scenario();
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+        "metadata": {"name": s.name("reader")},
+    });
+    let pinned = s.push("web", &[role, in_wave(1, hook("smoke", "Sync"))]);
+    let app = s.app("web").create();
+    app.sync();
+    s.job("smoke").fails();
+    let failed = app.operation_is("Failed");
+    let result = &failed["syncResult"]["resources"][0];
+    assert_eq!(
+        (&result["kind"], &result["namespace"]),
+        (&json!("ClusterRole"), &json!(s.namespace))
+    );
+    let later = s.push("other", &[config_map("other", "v1")]);
+    app.refresh();
+    app.is_ready_at(&later);
+
+    let target = json!({"name": app, "revision": pinned, "ignoreResources": [{"kind": "Job"}]});
+    s.wait(json!({"apps": [target]})).succeeds();
 }

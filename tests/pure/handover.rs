@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     desk::Desk,
-    fixtures::{B, START, apps, git, patched, ready, settings, wait},
+    fixtures::{B, C, START, apps, git, patched, ready, settings, wait},
 };
 
 fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
@@ -68,6 +68,8 @@ fn a_pause_is_handed_on_to_whatever_covers_its_app() {
 fn a_pause_must_hold_for_a_dependent_that_does_not_cover_its_app() {
     for dependent in [
         json!({"name": "root"}),
+        json!({"name": "root", "recursive": true, "ignoreResources": [{"name": "shop"}]}),
+        json!({"name": "root", "recursive": true, "ignoreResources": [{"kind": "Rollout"}]}),
         json!({"selector": {"matchLabels": {"app": "root"}}}),
     ] {
         restart_before(&dependent).expect(Failed, Reason::Deleted, "web was deleted");
@@ -90,4 +92,19 @@ fn a_suspended_app_is_handed_on_to_its_tree() {
     desk.expect(Waiting, Reason::Unhealthy, "root > shop: Suspended");
     desk.patch("shop", &health("Healthy"));
     desk.expect(Succeeded, Reason::Ready, "all 2 targets hold");
+}
+
+#[test]
+fn an_app_that_may_be_healthy_keeps_its_pin_beside_its_tree() {
+    let spec = json!({"healthStatus": "HealthyOrSuspended", "apps": [
+        {"name": "shop", "revision": B, "refresh": "None"},
+        {"name": "root", "recursive": true, "refresh": "None", "dependsOn": ["shop"]},
+    ]});
+    let busy = json!({"status": {"health": {"status": "Progressing"}}});
+    let root = patched(app_of("root", "Application", "argocd", "shop"), &busy);
+    let mut desk = Desk::new(&wait(&spec), vec![root, ready("shop", git(), B)]);
+    desk.pass(1);
+    desk.expect(Waiting, Reason::Progressing, "root: Progressing");
+    desk.patch("shop", &ready("shop", git(), C));
+    desk.expect(Failed, Reason::Superseded, "shop");
 }

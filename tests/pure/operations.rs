@@ -230,6 +230,10 @@ fn a_revert_does_not_pass_for_a_pin_that_was_never_applied() {
         Ready
     );
 
+    let hook =
+        json!({"kind": "Job", "name": "smoke", "hookType": "PostSync", "hookPhase": "Failed"});
+    assert_eq!(reason(&after(failed(&[&hook])), &filtered), Ready);
+
     let partial = after(json!({"operation": {"sync": {"resources": [{"kind": "Job"}]}}}));
     assert_eq!(reason(&partial, &json!({"revision": B})), WrongRevision);
 
@@ -251,7 +255,7 @@ fn any_sync_status_does_not_excuse_the_waves_behind_a_failed_child() {
     let root = web(&json!({"status": {
         "sync": {"status": "OutOfSync"}, "resources": [child, later], "operationState": failed(&[&child]),
     }}));
-    for tie in [json!({"revision": B}), json!({"sync": {}})] {
+    for tie in [json!({"revision": B}), json!({"sync": {}}), json!({})] {
         let target = patched(json!({"recursive": true, "syncStatus": "Any"}), &tie);
         assert_eq!(reason(&root, &target), OutOfSync, "{tie}");
     }
@@ -299,4 +303,33 @@ fn a_pin_seen_synced_during_an_earlier_commits_last_hook_holds() {
         let seen = examine(&busy, &pin, refreshed()).1.pin.unwrap();
         assert_eq!(judge(&ended, &pin, having_seen(&seen)).reason, expected);
     }
+}
+
+/// Suspended, with the sync to `revision` waiting on a Rollout, and a child in a later wave.
+fn paused_root(revision: &str) -> Value {
+    let rollout = entry("argoproj.io/Rollout", "Synced", "Running");
+    let child = entry("argoproj.io/Application", "OutOfSync", "");
+    web(&json!({"status": {
+        "health": {"status": "Suspended"}, "resources": [rollout, child],
+        "operationState": {"phase": "Running", "syncResult": {"revision": revision, "resources": [rollout]}},
+    }}))
+}
+
+#[test]
+fn a_root_that_passes_at_a_pause_still_has_its_children_judged() {
+    let target =
+        json!({"recursive": true, "syncStatus": "Any", "healthStatus": "HealthyOrSuspended"});
+    let (verdict, findings) = examine(&paused_root(B), &target, refreshed());
+    assert_eq!(
+        (verdict.reason, findings.children.unwrap().len()),
+        (Ready, 1)
+    );
+}
+
+#[test]
+fn the_heads_pause_does_not_pass_for_an_override() {
+    let target = json!({"sync": {"overrideRevision": A}, "healthStatus": "Suspended"});
+    let verdict = judge(&paused_root(A), &target, refreshed());
+    assert_eq!(verdict.reason, Syncing);
+    assert!(verdict.message.contains("wait for the Rollout itself"));
 }

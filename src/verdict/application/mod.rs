@@ -11,7 +11,7 @@ mod resources;
 
 pub use operation::{blames_child, describe_failure, describe_running};
 pub use pins::Pins;
-pub use resources::{matches, select};
+pub use resources::{matches, passes_filters, select};
 
 use super::{Check, Standing, Verdict, require_images};
 use crate::{
@@ -195,12 +195,14 @@ impl<'a> Judge<'a> {
 
     fn check_ready(&mut self) -> Check<Verdict> {
         let pin = self.require_comparison()?;
+        let while_busy = self.app.is_busy().then(|| self.check_while_busy(pin));
         if self.wanted.recursive && (pin != Match::No || self.pin_holds_through()) {
-            self.findings.children = Some(self.children()?);
+            let is_syncing = matches!(while_busy, Some(Err(_)));
+            self.findings.children = Some(self.children(is_syncing)?);
         }
-        if self.app.is_busy() {
+        if let Some(outcome) = while_busy {
             self.note_pin_while_busy(pin);
-            return self.check_while_busy(pin);
+            return outcome;
         }
         self.require_settled()?;
         self.require_revision(pin)?;
@@ -265,6 +267,11 @@ impl<'a> Judge<'a> {
 
     fn applied_revisions(&self) -> &'a [Str] {
         self.app.applied().map_or(&[], |applied| &applied.revisions)
+    }
+
+    /// Whether the run has replaced what Argo CD compares with. Synced is then how a lagging cache looks.
+    fn is_off_head(&self) -> bool {
+        self.wanted.overridden && self.applied_revisions() != &*self.app.compared.revisions
     }
 
     fn pin_is_applied(&self) -> bool {
@@ -351,7 +358,7 @@ impl<'a> Judge<'a> {
         Verdict::passed(Reason::Ready, message)
     }
 
-    fn children(&self) -> Check<Vec<Key>> {
+    fn children(&self, is_syncing: bool) -> Check<Vec<Key>> {
         let mut children = Vec::new();
         for resource in self
             .app
@@ -377,7 +384,7 @@ impl<'a> Judge<'a> {
             // Until the parent has applied a child's spec, the parent blocks, and the child's
             // state is the old spec's.
             let is_synced = resource.sync == SyncState::Synced && !self.wanted.overridden;
-            if is_synced || !(self.must_be_synced() || self.app.is_busy()) {
+            if is_synced || !(self.must_be_synced() || is_syncing) {
                 children.push(Key::new(kind, resource.id.namespace(), resource.id.name()));
             }
         }

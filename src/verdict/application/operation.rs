@@ -111,7 +111,11 @@ impl Judge<'_> {
         // A failure elsewhere may have stopped the sync before it reached what is judged.
         let is_left_behind = |resource: &Resource| match pin {
             // It is compared with a later commit, which may be the revert.
-            Match::No => operation.result_for(&resource.id).is_none() && !self.pin_was_synced(),
+            Match::No => {
+                !operation.is_past_its_waves()
+                    && operation.result_for(&resource.id).is_none()
+                    && !self.pin_was_synced()
+            }
             _ => self.app.sync != SyncState::Synced && resource.sync != SyncState::Synced,
         };
         let left_behind = (self.app.resources.iter())
@@ -186,14 +190,15 @@ impl Judge<'_> {
     }
 
     /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied,
-    /// and so does the run's own sync if it stopped short of its later waves.
+    /// and so does a sync whose failure is excused, since it may have stopped short of later waves.
     pub(super) fn must_be_synced(&self) -> bool {
         let applied = (self.pin_is_applied() || self.app.applied() == Some(&self.app.compared))
             && self.is_applied_as_wanted()
             && !self.stopped_at_child();
+        let is_latest = (self.failed_operation()).is_some_and(|failed| self.is_at_compared(failed));
         let wanted = self.wanted.sync == WantedSync::Synced
             || (!self.wanted.pins.is_empty() && !applied)
-            || (self.wanted.own_sync.is_some() && self.stopped_at_child());
+            || (self.stopped_at_child() && (is_latest || self.wanted.own_sync.is_some()));
         wanted && !self.wanted.overridden && !self.own_sync_is_behind()
     }
 }

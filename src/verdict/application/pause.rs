@@ -26,10 +26,13 @@ impl Judge<'_> {
         let is_held = |operation: &Operation| {
             operation.is_running() && is_wanted(operation) && self.is_held_by_pause(operation)
         };
-        if self.wanted.health.names_suspended()
-            && self.app.health == Health::Suspended
-            && self.app.real_operation().is_some_and(is_held)
-        {
+        let is_paused =
+            self.wanted.health.names_suspended() && self.app.health == Health::Suspended;
+        if is_paused && self.is_off_head() {
+            let message = "Suspended while its sync runs, and under overrideRevision nothing shows that the pause is the new version's; wait for the Rollout itself";
+            return Err(Verdict::blocked(Reason::Syncing, message));
+        }
+        if is_paused && self.app.real_operation().is_some_and(is_held) {
             let at = short(self.reached());
             return Ok(Verdict::passed(
                 Reason::Ready,

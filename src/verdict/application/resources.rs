@@ -35,6 +35,15 @@ pub fn matches(filter: &ResourceFilter, id: &ResourceId) -> bool {
     .all(|(wanted, actual)| wanted.as_ref().is_none_or(|wanted| wanted == actual))
 }
 
+pub fn passes_filters(
+    chosen: &[ResourceFilter],
+    ignored: &[ResourceFilter],
+    id: &ResourceId,
+) -> bool {
+    let any = |filters: &[ResourceFilter]| filters.iter().any(|filter| matches(filter, id));
+    (chosen.is_empty() || any(chosen)) && !any(ignored)
+}
+
 /// The app's resources that the filters match. Blocks if any one filter matches none.
 pub fn select<'a>(app: &'a Application, filters: &[ResourceFilter]) -> Check<Vec<&'a Resource>> {
     let resources = || app.resources.iter().filter(|resource| !resource.hook);
@@ -66,9 +75,7 @@ fn accepts(wanted: WantedHealth, health: Health) -> bool {
 
 impl<'a> Judge<'a> {
     pub(super) fn includes(&self, id: &ResourceId) -> bool {
-        let any = |filters: &[ResourceFilter]| filters.iter().any(|filter| matches(filter, id));
-        (self.wanted.resources.is_empty() || any(self.wanted.resources))
-            && !any(self.wanted.ignored)
+        passes_filters(self.wanted.resources, self.wanted.ignored, id)
     }
 
     pub(super) fn is_judged(&self, resource: &Resource) -> bool {
@@ -110,10 +117,7 @@ impl<'a> Judge<'a> {
         // A Synced app can list resources that are not, such as those it is told to ignore.
         let synced = self.app.sync == SyncState::Synced
             || (self.is_filtered() && unsynced().next().is_none());
-        // Synced with what an override has just replaced is how a lagging cache looks.
-        let is_off_head =
-            self.wanted.overridden && self.applied_revisions() != &*self.app.compared.revisions;
-        if synced && !is_off_head {
+        if synced && !self.is_off_head() {
             return Ok(());
         }
         if !self.must_be_synced() {
