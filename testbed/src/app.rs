@@ -200,6 +200,20 @@ impl App {
         app["status"]["operationState"].take()
     }
 
+    /// Waits for the look at git that Argo CD takes by itself after a sync, which would notice a push.
+    ///
+    /// Times have whole seconds, so that look may only be queued. It is over once a later change
+    /// of health shows.
+    #[track_caller]
+    pub fn is_compared_after_its_sync(&self) {
+        self.until("is compared after its sync", |app| {
+            let (status, operation) = (&app["status"], &app["status"]["operationState"]);
+            operation["phase"] == "Succeeded"
+                && status["sync"]["status"] == "Synced"
+                && status["reconciledAt"].as_str() >= operation["finishedAt"].as_str()
+        });
+    }
+
     /// Waits until Argo CD has compared it for the first time.
     #[track_caller]
     pub fn is_compared(&self) -> Value {

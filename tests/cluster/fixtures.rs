@@ -42,6 +42,7 @@ impl OwnCluster {
 pub fn running_app(s: &Scenario) -> (App, String) {
     let commit = s.push("web", &[deployment("web", "v1")]);
     let app = s.app("web").auto_sync().create();
+    app.is_compared_after_its_sync();
     s.deployment("web").runs("v1");
     app.is_ready_at(&commit);
     (app, commit)

@@ -57,6 +57,7 @@ impl Tree {
 
     pub fn running() -> Self {
         let tree = Self::planted();
+        tree.certs.is_compared_after_its_sync();
         tree.s.deployment("certs").runs("v1");
         let commit = tree.s.repo.head();
         for app in [&tree.certs, &tree.dns, &tree.platform, &tree.root] {
