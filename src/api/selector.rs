@@ -178,3 +178,29 @@ fn requirement(term: &str) -> Requirement {
         values: values.iter().map(|value| value.trim().into()).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn selectors_take_every_form_that_kubectl_takes() {
+        for (typed, meant) in [
+            ("a=b, example.com/c == d", "a=b,example.com/c=d"),
+            ("a!=b", "a notin (b)"),
+            ("a in (b, c),d notin(e,f)", "a in (b,c),d notin (e,f)"),
+            ("a,!b", "a,!b"),
+            ("a=", "a="),
+            ("a=b,a=c", "a=b,a in (c)"),
+        ] {
+            assert_eq!(LabelSelector::from_str(typed).unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_broken_selector_never_selects_everything() {
+        for typed in ["", " ", ",", "a,", "=b", "a in ()", "a in (b", "a b", "a>1"] {
+            assert!(LabelSelector::from_str(typed).is_err(), "{typed:?}");
+        }
+    }
+}

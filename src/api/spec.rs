@@ -387,6 +387,13 @@ impl ApplicationWaitSpec {
     }
 }
 
+impl AppTarget {
+    /// Whether its sync deploys something other than the tracked revision.
+    pub fn overrides_revision(&self) -> bool {
+        (self.sync.as_ref()).is_some_and(|sync| sync.override_revision.is_some())
+    }
+}
+
 impl SyncSpec {
     /// Whether this sync goes beyond what the app's owner has declared.
     pub fn overrides(&self) -> bool {

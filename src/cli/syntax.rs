@@ -3,8 +3,8 @@
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::api::{
-    AppUntil, GoDuration, LabelSelector, ParseDurationError, RefreshMode, ResourceFilter,
-    RolloutUntil, SourcePin, WantedHealth, WantedSync,
+    AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RolloutUntil, SourcePin,
+    WantedHealth, WantedSync,
 };
 
 /// Lets a flag take a field's values, in kebab case or as a manifest spells them.
@@ -94,10 +94,6 @@ pub fn name(text: &str) -> Result<Name, String> {
     Ok(Name { namespace, name })
 }
 
-pub fn selector(text: &str) -> Result<LabelSelector, String> {
-    text.parse().map_err(str::to_owned)
-}
-
 /// `GROUP:KIND:[NAMESPACE/]NAME`. A blank group is the core group, and `*` is anything.
 pub fn resource(text: &str) -> Result<ResourceFilter, String> {
     const FORM: &str = "use GROUP:KIND:NAME or GROUP:KIND:NAMESPACE/NAME, such as apps:Deployment:web or :Secret:*";
@@ -161,27 +157,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn selectors_take_every_form_that_kubectl_takes() {
-        for (typed, meant) in [
-            ("a=b, example.com/c == d", "a=b,example.com/c=d"),
-            ("a!=b", "a notin (b)"),
-            ("a in (b, c),d notin(e,f)", "a in (b,c),d notin (e,f)"),
-            ("a,!b", "a,!b"),
-            ("a=", "a="),
-            ("a=b,a=c", "a=b,a in (c)"),
-        ] {
-            assert_eq!(selector(typed).unwrap().to_string(), meant);
-        }
-    }
-
-    #[test]
-    fn a_broken_selector_never_selects_everything() {
-        for typed in ["", " ", ",", "a,", "=b", "a in ()", "a in (b", "a b", "a>1"] {
-            assert!(selector(typed).is_err(), "{typed:?}");
-        }
-    }
 
     #[test]
     fn resources_mean_what_they_mean_to_argocd() {

@@ -10,7 +10,7 @@ use crate::{
     world::{FeedState, Topic},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Handover {
     No,
     /// A dependent's Applications cannot be seen, so that dependent cannot pass either.
@@ -24,46 +24,49 @@ pub(super) fn of(
     targets: &[Target<'_>],
     inquiry: &Inquiry<'_>,
 ) -> Handover {
-    let dependents = graph.dependents(index).into_iter();
-    dependents
-        .map(|dependent| between(&targets[index], &targets[dependent], inquiry))
-        .max()
-        .unwrap_or(Handover::No)
-}
-
-fn between(target: &Target<'_>, dependent: &Target<'_>, inquiry: &Inquiry<'_>) -> Handover {
-    let is_same = target.kind() == dependent.kind()
-        && inquiry.namespace_of(target) == inquiry.namespace_of(dependent)
-        && target.name == dependent.name
-        && (target.name.is_some() || target.selector == dependent.selector);
-    if is_same {
+    let target = &targets[index];
+    let dependents: Vec<_> = (graph.dependents(index).into_iter())
+        .map(|index| &targets[index])
+        .collect();
+    if dependents
+        .iter()
+        .any(|dependent| is_same(target, dependent, inquiry))
+    {
         return Handover::Yes;
     }
-    let Some(reach) = reach_of_pause(target, inquiry) else {
+    let Some(reach) = reach_of_pause(target, inquiry).filter(|_| !dependents.is_empty()) else {
         return Handover::No;
     };
+    let own = apps_of(target, reach, inquiry);
     // An app's pause is its Rollout's pause, so to end the one is to end the other.
-    let (own, theirs) = (
-        apps_of(target, reach, inquiry),
-        apps_of(dependent, reach, inquiry),
-    );
-    let is_taken = |(key, rollouts): (&&Key, &Vec<&ResourceId>)| {
-        (reach == Reach::Covered && theirs.contains_key(key))
-            || rollouts.iter().any(|id| names(dependent, id, inquiry))
-    };
-    match target.goal {
-        Goal::App(_) if !own.is_empty() && own.iter().all(is_taken) => Handover::Yes,
-        Goal::Rollout(_)
-            if theirs
-                .values()
-                .flatten()
-                .any(|id| names(target, id, inquiry)) =>
-        {
-            Handover::Yes
+    let ends_pause = |dependent: &&Target<'_>| {
+        let theirs = apps_of(dependent, reach, inquiry);
+        let is_taken = |(key, rollouts): (&&Key, &Vec<&ResourceId>)| {
+            (reach == Reach::Covered && theirs.contains_key(key))
+                || rollouts.iter().any(|id| names(dependent, id, inquiry))
+        };
+        match target.goal {
+            Goal::App(_) => !own.is_empty() && own.iter().all(is_taken),
+            Goal::Rollout(_) => (theirs.values().flatten()).any(|id| names(target, id, inquiry)),
         }
-        _ if is_unseen(dependent, inquiry) => Handover::Unknown,
-        _ => Handover::No,
+    };
+    if dependents.iter().any(ends_pause) {
+        Handover::Yes
+    } else if dependents
+        .iter()
+        .any(|dependent| is_unseen(dependent, inquiry))
+    {
+        Handover::Unknown
+    } else {
+        Handover::No
     }
+}
+
+fn is_same(one: &Target<'_>, other: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
+    one.kind() == other.kind()
+        && inquiry.namespace_of(one) == inquiry.namespace_of(other)
+        && one.name == other.name
+        && (one.name.is_some() || one.selector == other.selector)
 }
 
 /// Which of a target's apps count.
@@ -168,6 +171,7 @@ fn apps_of<'a>(
 fn apps_behind<'a>(id: &ResourceId, goal: &AppTarget, inquiry: &Inquiry<'a>) -> Vec<&'a Object> {
     let (world, namespace) = (inquiry.world, id.namespace());
     let may_read = || (inquiry.policy.require_readable(inquiry.wait, namespace)).is_ok();
+    // By name, since the set itself may not have been listed yet.
     let is_generated = |app: &&Object| {
         (app.meta.owner.as_ref()).is_some_and(|owner| owner.name == id.name())
             && passes_filters(&[], &goal.ignore_resources, &ResourceId::from(&app.key))

@@ -271,9 +271,8 @@ fn note(record: &mut SyncRecord, operation: &Operation, goal: &AppTarget) {
         OperationPhase::Failed => {
             record.message = super::report::line(&describe_failure(operation));
             // Only Synced shows that the later waves were applied, which an override never is.
-            let overridden =
-                (goal.sync.as_ref()).is_some_and(|sync| sync.override_revision.is_some());
-            record.blames_child = goal.recursive && !overridden && blames_child(operation);
+            record.blames_child =
+                goal.recursive && !goal.overrides_revision() && blames_child(operation);
             SyncPhase::Failed
         }
     };

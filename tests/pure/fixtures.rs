@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, time::Duration};
 use argo_wait::{
     argo::{Kind, Object},
     driver::Settings,
-    run::{Authority, Policy},
+    run::{Authority, Policy, Wait},
     world::Feed,
 };
 use jiff::Timestamp;
@@ -74,6 +74,14 @@ pub fn wait(spec: &Value) -> Value {
         "metadata": {"namespace": "team", "name": "gate", "uid": "uid-gate", "resourceVersion": "1", "generation": 1},
         "spec": spec,
     })
+}
+
+/// A wait whose run began at [`START`], as a restarted controller finds it.
+pub fn open_wait(spec: &Value, targets: &Value) -> Value {
+    let stored = wait(spec);
+    let (parsed, _) = Wait::parse(&stored.to_string()).unwrap();
+    let status = json!({"phase": "Waiting", "startedAt": START, "runHash": parsed.run_hash(), "targets": targets});
+    patched(stored, &json!({"status": status}))
 }
 
 /// `base` with a JSON merge patch applied.

@@ -4,14 +4,13 @@ use argo_wait::{
     api::{Phase::*, Reason},
     argo::{Kind, Version},
     driver::{Input, Settings},
-    run::Wait,
     world::{Feed, FeedEvent},
 };
 use serde_json::{Value, json};
 
 use crate::{
     desk::Desk,
-    fixtures::{B, C, START, apps, git, patched, ready, settings, wait},
+    fixtures::{B, C, START, apps, git, open_wait, patched, ready, settings, wait},
 };
 
 fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
@@ -23,17 +22,14 @@ fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
 /// A restart after the Rollout `web` has passed at its pause and gone, with Applications listed last.
 fn restart_before(dependent: &Value) -> Desk {
     let app = json!({"id": "live", "refresh": "None", "dependsOn": ["web"]});
-    let stored = wait(&json!({
+    let spec = json!({
         "failureGracePeriod": "0s",
         "apps": [patched(app, dependent)], "rollouts": [{"name": "web", "until": "Paused"}],
-    }));
-    let status = json!({
-        "phase": "Waiting", "startedAt": START, "runHash": Wait::parse(&stored.to_string()).unwrap().0.run_hash(),
-        "targets": [
-            {"id": "live", "kind": "Application", "phase": "Waiting"},
-            {"id": "web", "kind": "Rollout", "phase": "Succeeded", "reason": "Ready", "passedAt": START, "seen": {"uid": "uid-web"}},
-        ],
     });
+    let targets = json!([
+        {"id": "live", "kind": "Application", "phase": "Waiting"},
+        {"id": "web", "kind": "Rollout", "phase": "Succeeded", "reason": "Ready", "passedAt": START, "seen": {"uid": "uid-web"}},
+    ]);
     let rollouts = Feed::of(Kind::Rollout, None);
     let mut desk = Desk::empty(Settings {
         feeds: vec![apps(), rollouts.clone()],
@@ -43,7 +39,7 @@ fn restart_before(dependent: &Value) -> Desk {
         rollouts,
         FeedEvent::Listed(Vec::new(), Version(100)),
     ));
-    desk.list_wait(&patched(stored, &json!({"status": status})));
+    desk.list_wait(&open_wait(&spec, &targets));
     assert_eq!((desk.reads, desk.status.phase), (1, Waiting));
 
     desk.list_apps(vec![

@@ -41,7 +41,7 @@ pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> (Verdict,
         ignored: &target.ignore_resources,
         recursive: target.recursive,
         own_sync: own_sync.as_ref(),
-        overridden: (target.sync.as_ref()).is_some_and(|sync| sync.override_revision.is_some()),
+        overridden: target.overrides_revision(),
         ..Wanted::default()
     };
     let mut judge = Judge::new(&object.meta, app, &wanted, evidence);

@@ -4,14 +4,13 @@ use argo_wait::{
     api::{Phase::*, Reason},
     argo::{Body, Kind, Object},
     driver::Input,
-    run::Wait,
     verdict::application_set,
 };
 use serde_json::{Value, json};
 
 use crate::{
     desk::Desk,
-    fixtures::{B, C, START, git, patched, ready, wait},
+    fixtures::{B, C, git, open_wait, patched, ready, wait},
 };
 
 fn parent(name: &str, children: impl IntoIterator<Item = String>) -> Value {
@@ -137,15 +136,11 @@ fn children_are_judged_when_their_parent_need_not_be_synced() {
     apps[1]["status"]["resources"][0]["status"] = json!("OutOfSync");
     apps[1]["status"]["operationState"]["operation"] =
         json!({"info": [{"name": "argo-wait.dev/token", "value": "own"}]});
-    let stored = wait(
-        &json!({"apps": [{"name": "app-0", "recursive": true, "refresh": "None", "sync": {}}]}),
-    );
+    let spec =
+        json!({"apps": [{"name": "app-0", "recursive": true, "refresh": "None", "sync": {}}]});
     let sync =
         json!({"phase": "Started", "token": "own", "appUID": "uid-app-0", "resourceVersion": "1"});
-    let status = json!({
-        "phase": "Waiting", "startedAt": START, "runHash": Wait::parse(&stored.to_string()).unwrap().0.run_hash(),
-        "targets": [{"id": "app-0", "kind": "Application", "phase": "Waiting", "sync": sync}],
-    });
-    let desk = Desk::new(&patched(stored, &json!({"status": status})), apps);
+    let targets = json!([{"id": "app-0", "kind": "Application", "phase": "Waiting", "sync": sync}]);
+    let desk = Desk::new(&open_wait(&spec, &targets), apps);
     desk.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
 }

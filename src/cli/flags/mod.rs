@@ -59,7 +59,7 @@ pub struct TargetArgs {
     #[arg(value_name = "NAME", value_parser = syntax::name, required_unless_present = "selector")]
     names: Vec<Name>,
     /// Wait for all in one namespace that match these labels, beside any that are named
-    #[arg(short = 'l', long, value_parser = syntax::selector)]
+    #[arg(short = 'l', long)]
     selector: Option<LabelSelector>,
     /// How many the selector must match [default: 1]
     #[arg(long, value_name = "N", requires = "selector")]

@@ -10,7 +10,9 @@ use crate::{
     time,
     verdict::{
         Check, Standing, Verdict,
-        application::{self, Evidence, Findings, Gate, Judge, Pins, RefreshAccess, Wanted},
+        application::{
+            self, Evidence, Findings, Gate, Judge, Pins, RefreshAccess, Wanted, passes_filters,
+        },
         application_set,
     },
     world::{Ask, Topic},
@@ -61,9 +63,7 @@ impl Sight {
         let own_sync = syncer.as_ref().and_then(|(syncer, _)| syncer.record());
         let wanted = Wanted {
             own_sync,
-            overridden: syncer
-                .as_ref()
-                .is_some_and(|(_, sync)| sync.override_revision.is_some()),
+            overridden: syncer.is_some() && goal.overrides_revision(),
             ..wanted(goal, look.role, look.inquiry)
         };
         let epoch = self.enter(application::epoch(app, &wanted), cx.world.moment());
@@ -209,14 +209,11 @@ impl Sight {
         let generated = self.generated.get_or_insert(world.moment());
         look.inquiry.require_watch(&apps, generated)?;
         look.inquiry.require_current(&apps, *generated)?;
-        let is_ignored = |app: &Object| {
-            goal.ignore_resources
-                .iter()
-                .any(|filter| application::matches(filter, &ResourceId::from(&app.key)))
-        };
+        let is_judged =
+            |app: &Object| passes_filters(&[], &goal.ignore_resources, &ResourceId::from(&app.key));
         let children = world
             .all(Kind::Application, key.namespace())
-            .filter(|app| app.meta.is_owned_by(meta) && !app.meta.deleting && !is_ignored(app));
+            .filter(|app| app.meta.is_owned_by(meta) && !app.meta.deleting && is_judged(app));
         look.brood = Some(Brood {
             children: children.map(|app| app.key.clone()).collect(),
             stamp: 0,

@@ -11,7 +11,7 @@ mod resources;
 
 pub use operation::{blames_child, describe_failure, describe_running};
 pub use pins::Pins;
-pub use resources::{matches, passes_filters, select};
+pub use resources::{passes_filters, select};
 
 use super::{Check, Standing, Verdict, require_images};
 use crate::{
@@ -359,6 +359,7 @@ impl<'a> Judge<'a> {
     }
 
     fn children(&self, is_syncing: bool) -> Check<Vec<Key>> {
+        let admits_unsynced = !self.must_be_synced() && !is_syncing;
         let mut children = Vec::new();
         for resource in self
             .app
@@ -384,7 +385,7 @@ impl<'a> Judge<'a> {
             // Until the parent has applied a child's spec, the parent blocks, and the child's
             // state is the old spec's.
             let is_synced = resource.sync == SyncState::Synced && !self.wanted.overridden;
-            if is_synced || !(self.must_be_synced() || is_syncing) {
+            if is_synced || admits_unsynced {
                 children.push(Key::new(kind, resource.id.namespace(), resource.id.name()));
             }
         }

@@ -3,10 +3,7 @@
 use super::{Judge, pins::Match, pins::short};
 use crate::{
     api::{Reason, WantedHealth, WantedSync},
-    argo::{
-        Application, Health, Operation, OperationPhase, Resource, ResourceId, ResourceResult,
-        SyncState,
-    },
+    argo::{Application, Health, Operation, OperationPhase, ResourceId, ResourceResult, SyncState},
     text,
     verdict::{Check, Standing, Verdict},
 };
@@ -97,6 +94,23 @@ impl Judge<'_> {
         self.wanted.recursive && self.failed_operation().is_some_and(blames_child)
     }
 
+    /// Whether a failure elsewhere may have stopped the sync before it reached what is judged.
+    fn left_judged_behind(&self, operation: &Operation, pin: Match) -> bool {
+        let mut judged = (self.app.resources.iter()).filter(|resource| self.is_judged(resource));
+        match pin {
+            // It is compared with a later commit, which may be the revert.
+            Match::No => {
+                !operation.is_past_its_waves()
+                    && !self.pin_was_synced()
+                    && judged.any(|resource| operation.result_for(&resource.id).is_none())
+            }
+            _ => {
+                self.app.sync != SyncState::Synced
+                    && judged.any(|resource| resource.sync != SyncState::Synced)
+            }
+        }
+    }
+
     /// A failed hook leaves an app Synced and Healthy, so the operation itself must be read.
     pub(super) fn require_no_failed_operation(&self, pin: Match) -> Check {
         let Some(operation) = self.failed_operation() else {
@@ -107,26 +121,18 @@ impl Judge<'_> {
         } else {
             self.is_at_compared(operation)
         };
+        if !at_wanted {
+            return Ok(());
+        }
         let mut failures = operation.failures().peekable();
-        // A failure elsewhere may have stopped the sync before it reached what is judged.
-        let is_left_behind = |resource: &Resource| match pin {
-            // It is compared with a later commit, which may be the revert.
-            Match::No => {
-                !operation.is_past_its_waves()
-                    && operation.result_for(&resource.id).is_none()
-                    && !self.pin_was_synced()
-            }
-            _ => self.app.sync != SyncState::Synced && resource.sync != SyncState::Synced,
-        };
-        let left_behind = (self.app.resources.iter())
-            .any(|resource| self.is_judged(resource) && is_left_behind(resource));
+        let left_behind = self.left_judged_behind(operation, pin);
         let concerns_judged = failures.peek().is_none()
             || failures.any(|result| self.includes(&result.id))
             || left_behind;
         let excused = self.wanted.health == WantedHealth::Degraded
             || (self.wanted.health.names_degraded() && self.app.health == Health::Degraded)
             || (self.stopped_at_child() && !(pin == Match::No && left_behind));
-        if !at_wanted || !concerns_judged || excused {
+        if !concerns_judged || excused {
             return Ok(());
         }
         let pinned = pin == Match::No || pin.is_exact();
@@ -192,13 +198,14 @@ impl Judge<'_> {
     /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied,
     /// and so does a sync whose failure is excused, since it may have stopped short of later waves.
     pub(super) fn must_be_synced(&self) -> bool {
+        let stopped_at_child = self.stopped_at_child();
         let applied = (self.pin_is_applied() || self.app.applied() == Some(&self.app.compared))
             && self.is_applied_as_wanted()
-            && !self.stopped_at_child();
+            && !stopped_at_child;
         let is_latest = (self.failed_operation()).is_some_and(|failed| self.is_at_compared(failed));
         let wanted = self.wanted.sync == WantedSync::Synced
             || (!self.wanted.pins.is_empty() && !applied)
-            || (self.stopped_at_child() && (is_latest || self.wanted.own_sync.is_some()));
+            || (stopped_at_child && (is_latest || self.wanted.own_sync.is_some()));
         wanted && !self.wanted.overridden && !self.own_sync_is_behind()
     }
 }

@@ -45,11 +45,11 @@ impl Judge<'_> {
     /// Whether the pause belongs to what this operation applied, and not to the previous version.
     fn is_held_by_pause(&self, operation: &Operation) -> bool {
         let resources = || self.app.resources.iter().filter(|resource| !resource.hook);
-        let is_applied = |resource: &&Resource| operation.result_for(&resource.id).is_some();
+        let is_applied = |resource: &Resource| operation.result_for(&resource.id).is_some();
         let is_unsynced =
             |resource: &Resource| !resource.requires_pruning && resource.sync != SyncState::Synced;
         // Argo CD's cache has not caught up. Only later waves stay OutOfSync through a pause.
-        if resources().filter(is_applied).any(is_unsynced) {
+        if resources().any(|resource| is_unsynced(resource) && is_applied(resource)) {
             return false;
         }
         let awaited = || {
@@ -67,6 +67,6 @@ impl Judge<'_> {
             false => can_pause(&resource.id),
         };
         awaited().any(|resource| can_pause(&resource.id))
-            && !resources().any(|resource| is_rival(resource) && !is_applied(&resource))
+            && !resources().any(|resource| is_rival(resource) && !is_applied(resource))
     }
 }

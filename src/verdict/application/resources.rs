@@ -24,7 +24,7 @@ const WITHOUT_HEALTH: [&str; 10] = [
     "CustomResourceDefinition",
 ];
 
-pub fn matches(filter: &ResourceFilter, id: &ResourceId) -> bool {
+fn matches(filter: &ResourceFilter, id: &ResourceId) -> bool {
     [
         (&filter.group, id.group()),
         (&filter.kind, id.kind()),

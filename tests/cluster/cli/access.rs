@@ -242,9 +242,7 @@ fn a_server_that_accepts_and_stays_silent_exits_2() {
 fn no_proxy_may_have_empty_items_and_does_not_override_the_kubeconfigs_proxy() {
     let s = scenario();
     let proxy = Proxy::to(s.cluster.address(Component::ApiServer));
-    let config = kubeconfig(&s, |config| {
-        config["clusters"][0]["cluster"]["proxy-url"] = json!(format!("http://{}", proxy.address));
-    });
+    let config = proxy.kubeconfig(&s);
     let mut command = s.cluster.command(crate::BINARY);
     command
         .args(probe(&s).split(' '))
@@ -262,9 +260,7 @@ fn a_connection_through_a_proxy_is_mended_when_it_is_lost() {
     let (app, _) = running_app(&s);
     s.push("web", &[deployment("web", "v2")]);
     let proxy = Proxy::to(s.cluster.address(Component::ApiServer));
-    let config = kubeconfig(&s, |config| {
-        config["clusters"][0]["cluster"]["proxy-url"] = json!(format!("http://{}", proxy.address));
-    });
+    let config = proxy.kubeconfig(&s);
     let mut cli = start_as(&s, &config, &format!("app {}", app.name));
     cli.says("Progressing");
 
@@ -301,6 +297,13 @@ impl Proxy {
             }
         });
         proxy
+    }
+
+    fn kubeconfig(&self, s: &Scenario) -> PathBuf {
+        let url = format!("http://{}", self.address);
+        kubeconfig(s, |config| {
+            config["clusters"][0]["cluster"]["proxy-url"] = json!(url)
+        })
     }
 
     fn go_down(&self) {
