@@ -3,17 +3,19 @@
 //! Data flows one way round, and everything that decides is pure, with the time passed in:
 //!
 //! ```text
-//! cluster ──> world ──> verdict ──> run ──> driver ──> cluster
+//! cluster ──> cache ──> verdict ──> run ──> driver ──> cluster
 //!  (I/O)              one object  one wait              (I/O)
 //! ```
 //!
 //! [`api`] is the library's interface. The other modules are public only for this project's own
 //! binary, tests and benchmark, and may change in any release.
 
-pub mod api;
+pub mod api {
+    pub use crate::crd::*;
+}
 
 #[doc(hidden)]
-pub mod argo;
+pub mod cache;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
@@ -21,13 +23,15 @@ pub mod cluster;
 #[doc(hidden)]
 pub mod controller;
 #[doc(hidden)]
+pub mod crd;
+#[doc(hidden)]
 pub mod driver;
 mod fair_queue;
 #[doc(hidden)]
-pub mod run;
+pub mod objects;
+#[doc(hidden)]
+pub mod reconcile;
 mod text;
 mod time;
 #[doc(hidden)]
 pub mod verdict;
-#[doc(hidden)]
-pub mod world;

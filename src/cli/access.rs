@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::Error;
-use crate::world::{Failure, FeedState};
+use crate::cache::{Failure, WatchState};
 
 /// An API server that has just restarted refuses everyone until it has loaded the roles.
 const WARM_UP: Duration = Duration::from_secs(15);
@@ -31,15 +31,15 @@ impl Access {
         }
     }
 
-    pub fn watch_changed(&mut self, name: String, state: FeedState, now: Instant) {
+    pub fn watch_changed(&mut self, name: String, state: WatchState, now: Instant) {
         let failure = match state {
-            FeedState::Listing => return,
-            FeedState::Live | FeedState::NotInstalled => {
+            WatchState::Listing => return,
+            WatchState::Live | WatchState::NotInstalled => {
                 self.reached = true;
                 self.broken.remove(&name);
                 return self.refused(name, None, now);
             }
-            FeedState::Broken(failure) => failure,
+            WatchState::Broken(failure) => failure,
         };
         let busy = failure.code == Some(429);
         let hopeless = failure.is_forbidden() || !(self.reached || busy);
@@ -99,8 +99,8 @@ mod tests {
         let (mut access, now) = (Access::new("server".into()), Instant::now());
         for &code in answers {
             let state = match code {
-                Some(200) => FeedState::Live,
-                _ => FeedState::Broken(Failure::new(code, "no")),
+                Some(200) => WatchState::Live,
+                _ => WatchState::Broken(Failure::new(code, "no")),
             };
             access.watch_changed("Applications".into(), state, now);
         }

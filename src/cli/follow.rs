@@ -13,11 +13,11 @@ use super::{
     view::Panel,
 };
 use crate::{
-    api::{ApplicationWait, ApplicationWaitStatus, GoDuration},
-    cluster::{Collection, PATIENCE, within},
-    run::{Authority, Policy, Wait},
+    cache::{Failure, WatchEvent, WatchState},
+    cluster::{Collection, REQUEST_TIMEOUT, within},
+    crd::{ApplicationWait, ApplicationWaitStatus, GoDuration},
+    reconcile::{Authority, Policy, Wait},
     time,
-    world::{Failure, FeedEvent, FeedState},
 };
 
 const TRIES: u32 = 6;
@@ -58,7 +58,7 @@ async fn read(connected: &Connected, namespace: &str, name: &str) -> Result<Sigh
     let attempt = async || -> Result<Sighting, Failure> {
         let request = url.get(name, &GetParams::default())?;
         let reply = connected.cluster.client().request_text(request);
-        Ok(Wait::parse(&within(PATIENCE, reply).await?)?)
+        Ok(Wait::parse(&within(REQUEST_TIMEOUT, reply).await?)?)
     };
     let mut result = attempt().await;
     for failures in 1..TRIES {
@@ -95,25 +95,25 @@ fn panel((wait, status): &Sighting, policy: &Policy) -> Panel {
 async fn relay(
     first: Wait,
     policy: &Policy,
-    mut events: mpsc::Receiver<FeedEvent<Sighting>>,
+    mut events: mpsc::Receiver<WatchEvent<Sighting>>,
     sender: &mpsc::UnboundedSender<News>,
 ) -> Ending {
     let send = |news| drop(sender.send(news));
     let watch = |state| News::Watch(format!("ApplicationWait {}", first.id), state);
-    send(watch(FeedState::Live));
+    send(watch(WatchState::Live));
     while let Some(event) = events.recv().await {
         let (sighting, version, deleted) = match event {
-            FeedEvent::State(FeedState::NotInstalled) => break,
-            FeedEvent::State(state) => {
+            WatchEvent::State(WatchState::NotInstalled) => break,
+            WatchEvent::State(state) => {
                 send(watch(state));
                 continue;
             }
-            FeedEvent::Listed(mut listed, version) => {
-                send(watch(FeedState::Live));
+            WatchEvent::Listed(mut listed, version) => {
+                send(watch(WatchState::Live));
                 (listed.pop(), version, false)
             }
-            FeedEvent::Applied(sighting) => (Some(sighting.clone()), sighting.0.version, false),
-            FeedEvent::Deleted(sighting) => (Some(sighting.clone()), sighting.0.version, true),
+            WatchEvent::Applied(sighting) => (Some(sighting.clone()), sighting.0.version, false),
+            WatchEvent::Deleted(sighting) => (Some(sighting.clone()), sighting.0.version, true),
         };
         if version < first.version {
             continue;

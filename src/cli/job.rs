@@ -3,7 +3,7 @@
 use kube::Resource;
 use serde::Serialize;
 
-use crate::api::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec};
+use crate::crd::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
@@ -20,7 +20,7 @@ impl Job {
         namespace: Option<String>,
         spec: ApplicationWaitSpec,
     ) -> Result<Self, InvalidSpec> {
-        api::check_bounds(&spec)?;
+        crd::check_bounds(&spec)?;
         spec.validate()?;
         Ok(Self {
             name,

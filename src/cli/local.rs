@@ -10,16 +10,17 @@ use futures::future::{pending, try_join_all};
 use tokio::sync::{mpsc, watch};
 
 use super::{
-    Error, Exit, Job, Shared, feeds,
+    Error, Exit, Job, Shared,
     session::{News, Session},
     view::Panel,
+    watches,
 };
 use crate::{
-    api::{Reason, TargetStatus},
+    cache::{Failure, WatchState},
+    crd::{Reason, TargetStatus},
     driver::{self, Observer, Settings, Stored, Waits},
-    run::{Authority, Policy, Wait, WaitId},
+    reconcile::{Authority, Policy, Wait, WaitId},
     time,
-    world::{Failure, FeedState},
 };
 
 const REFRESH_RATE: NonZeroU32 = NonZeroU32::new(20).unwrap();
@@ -39,7 +40,7 @@ pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
         let id = WaitId::new(namespace, &job.name);
         let wait = Wait::new(id, &unique_id(), Ok(job.spec.clone()));
         let settings = Settings {
-            feeds: feeds::narrowest(&wait, &job.spec, &policy),
+            watches: watches::narrowest(&wait, &job.spec, &policy),
             policy: policy.clone(),
             refresh_rate: REFRESH_RATE,
             store_interval: STORE_INTERVAL,
@@ -104,7 +105,7 @@ impl Observer for Relay {
         self.send(News::Status(self.index, Box::new((**new).clone())));
     }
 
-    fn watch_changed(&mut self, name: &str, _kind: &'static str, state: &FeedState) {
+    fn watch_changed(&mut self, name: &str, _kind: &'static str, state: &WatchState) {
         self.send(News::Watch(name.into(), state.clone()));
     }
 

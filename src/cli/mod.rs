@@ -5,7 +5,6 @@
 
 mod access;
 mod connect;
-mod feeds;
 mod flags;
 mod follow;
 mod job;
@@ -17,13 +16,14 @@ mod proxy;
 mod session;
 mod syntax;
 mod view;
+mod watches;
 
 use std::{path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
-use crate::{api, controller};
+use crate::{controller, crd};
 use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared};
 use job::Job;
 use outcome::{Error, Exit};
@@ -95,7 +95,7 @@ impl Command {
                 let result = runtime.block_on(controller::run(*args));
                 result.map(|()| Exit::Succeeded).map_err(Error::new)
             }
-            Self::Crd => output::print(api::crd_yaml().as_bytes()),
+            Self::Crd => output::print(crd::crd_yaml().as_bytes()),
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "argo-wait", &mut script);

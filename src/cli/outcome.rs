@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::{
-    api::{ApplicationWaitStatus, Phase, Reason},
+    crd::{ApplicationWaitStatus, Phase, Reason},
     text,
 };
 

@@ -19,15 +19,15 @@ use super::{
     view::{Panel, View},
 };
 use crate::{
-    api::ApplicationWaitStatus,
-    world::{Failure, FeedState},
+    cache::{Failure, WatchState},
+    crd::ApplicationWaitStatus,
 };
 
 pub enum News {
     Status(usize, Box<ApplicationWaitStatus>),
     /// The one wait that is followed. Its spec can change too.
     Panel(Box<Panel>),
-    Watch(String, FeedState),
+    Watch(String, WatchState),
     /// A read has ended, with its refusal if it met one.
     Read(Option<Failure>),
     /// Something that a wait needs is refused, or no longer.

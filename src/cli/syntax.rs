@@ -2,7 +2,7 @@
 
 use clap::{ValueEnum, builder::PossibleValue};
 
-use crate::api::{
+use crate::crd::{
     AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RolloutUntil, SourcePin,
     WantedHealth, WantedSync,
 };

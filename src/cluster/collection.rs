@@ -6,7 +6,7 @@ use kube::{
     core::Request,
 };
 
-use crate::{api::ApplicationWait, argo::Kind, world::Feed};
+use crate::{cache::WatchScope, crd::ApplicationWait, objects::Kind};
 
 #[derive(Clone, Debug)]
 pub struct Collection {
@@ -16,11 +16,11 @@ pub struct Collection {
 }
 
 impl Collection {
-    pub fn of(feed: &Feed) -> Self {
+    pub fn of(scope: &WatchScope) -> Self {
         Self::new(
-            url(feed.kind, feed.namespace.as_deref()),
-            feed.name.as_deref(),
-            feed.selector.clone(),
+            url(scope.kind, scope.namespace.as_deref()),
+            scope.name.as_deref(),
+            scope.selector.clone(),
         )
     }
 

@@ -8,11 +8,11 @@ use std::{pin::pin, time::Duration};
 use futures::AsyncBufReadExt;
 use serde::Deserialize;
 
-use super::{Cluster, Collection, PATIENCE, splitter::Splitter, within};
-use crate::{argo::Version, world::Failure};
+use super::{Cluster, Collection, REQUEST_TIMEOUT, splitter::Splitter, within};
+use crate::{cache::Failure, objects::Version};
 
 /// The API server sends nothing until it has encoded a list, and gives up itself after a minute.
-pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(65);
+pub(super) const LIST_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// Reads one object. One that cannot be read is logged and left out.
 pub trait Parse<T>:
@@ -44,10 +44,10 @@ impl Cluster {
         parse: impl Parse<T>,
     ) -> Result<(Vec<T>, Version), Failure> {
         let request = collection.url.list(&collection.list_params().match_any())?;
-        let mut body = pin!(within(LIST_PATIENCE, self.client.request_stream(request)).await?);
+        let mut body = pin!(within(LIST_TIMEOUT, self.client.request_stream(request)).await?);
         let (mut splitter, mut items) = (Splitter::default(), Vec::new());
         loop {
-            let chunk = within(PATIENCE, body.fill_buf()).await?;
+            let chunk = within(REQUEST_TIMEOUT, body.fill_buf()).await?;
             if chunk.is_empty() {
                 return Ok((items, splitter.finish()?));
             }

@@ -1,4 +1,4 @@
-//! All talk with the Kubernetes API server: watches, and the requests that the world asks for.
+//! All talk with the Kubernetes API server: watches, and the requests that the cache asks for.
 
 mod client;
 mod collection;
@@ -15,10 +15,10 @@ use tokio::sync::watch::Sender;
 pub use collection::Collection;
 pub use list::Parse;
 
-use crate::world::Failure;
+use crate::cache::Failure;
 
 /// The longest wait for a reply, or for the next part of one. kube's client sets no limit.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone)]
 pub struct Cluster {

@@ -11,15 +11,15 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Cluster, Collection, PATIENCE,
+    Cluster, Collection, REQUEST_TIMEOUT,
     collection::url,
-    list::{LIST_PATIENCE, Versioned},
+    list::{LIST_TIMEOUT, Versioned},
     within,
 };
 use crate::{
-    api::{ApplicationWait, ApplicationWaitStatus},
-    argo::{Key, Object, Version},
-    world::{Failure, Reply, Request, Topic},
+    cache::{Failure, Reply, Request, Subscription},
+    crd::{ApplicationWait, ApplicationWaitStatus},
+    objects::{Key, Object, Version},
 };
 
 const FIELD_MANAGER: &str = "argo-wait";
@@ -39,7 +39,7 @@ impl From<Marked> for Reply {
 impl Cluster {
     pub async fn request(&self, request: &Request) -> Result<Reply, Failure> {
         match request {
-            Request::Read { topic, .. } => self.read(topic).await,
+            Request::Read { subscription, .. } => self.read(subscription).await,
             Request::Refresh {
                 key,
                 version,
@@ -98,7 +98,7 @@ impl Cluster {
         };
         let url = Collection::waits(Some(namespace), None, None).url;
         let request = url.replace_subresource("status", name, &params, wait.to_string().into())?;
-        self.call::<Marked>(request, PATIENCE)
+        self.call::<Marked>(request, REQUEST_TIMEOUT)
             .await
             .map(Reply::from)
     }
@@ -115,41 +115,41 @@ impl Cluster {
         };
         let url = Collection::waits(Some(namespace), None, None).url;
         let request = url.delete(name, &DeleteParams::default().preconditions(preconditions))?;
-        self.call::<serde::de::IgnoredAny>(request, PATIENCE)
+        self.call::<serde::de::IgnoredAny>(request, REQUEST_TIMEOUT)
             .await
             .map(|_| Reply::Absent)
     }
 
-    async fn read(&self, topic: &Topic) -> Result<Reply, Failure> {
+    async fn read(&self, subscription: &Subscription) -> Result<Reply, Failure> {
         #[derive(Deserialize)]
         struct Listed {
             items: Option<Vec<Marked>>,
         }
-        let (kind, namespace) = topic.scope();
+        let (kind, namespace) = subscription.scope();
         let url = url(kind, Some(namespace));
-        match topic {
+        match subscription {
             // A name from someone else's object may be one that no object can have.
-            Topic::Object(key) | Topic::Unwatched(key)
+            Subscription::Object(key) | Subscription::Unwatched(key)
                 if !is_name(key.name()) || !is_name(namespace) =>
             {
                 Ok(Reply::Absent)
             }
-            Topic::Object(key) => {
+            Subscription::Object(key) => {
                 let request = url.get_metadata(key.name(), &GetParams::default())?;
                 let found = self.find::<Marked>(request).await?;
                 Ok(found.map_or(Reply::Absent, Reply::from))
             }
-            Topic::Unwatched(key) => {
+            Subscription::Unwatched(key) => {
                 let request = url.get(key.name(), &GetParams::default())?;
                 Ok(match self.find::<Box<RawValue>>(request).await? {
                     Some(json) => Reply::Object(Box::new(Object::parse(kind, json.get())?)),
                     None => Reply::Absent,
                 })
             }
-            Topic::Matching(selection) => {
+            Subscription::Matching(selection) => {
                 let request =
                     url.list_metadata(&ListParams::default().labels(&selection.selector))?;
-                let Listed { items } = self.call(request, LIST_PATIENCE).await?;
+                let Listed { items } = self.call(request, LIST_TIMEOUT).await?;
                 let newest = items
                     .into_iter()
                     .flatten()
@@ -171,7 +171,7 @@ impl Cluster {
             &params,
             &Patch::Merge(patch),
         )?;
-        self.call::<Marked>(request, PATIENCE)
+        self.call::<Marked>(request, REQUEST_TIMEOUT)
             .await
             .map(Reply::from)
     }
@@ -203,7 +203,7 @@ impl Cluster {
                 other => other.map(Some),
             }
         };
-        let json = self.await_reply(PATIENCE, reply).await?;
+        let json = self.await_reply(REQUEST_TIMEOUT, reply).await?;
         Ok(json.as_deref().map(serde_json::from_str).transpose()?)
     }
 

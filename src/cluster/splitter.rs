@@ -3,7 +3,7 @@
 //! serde_json's reader can do that too, but takes longer over it than over parsing the items.
 
 use super::requests::Marked;
-use crate::argo::Version;
+use crate::objects::Version;
 
 /// Inside the list, and inside its one array.
 const ITEM_DEPTH: isize = 2;

@@ -14,11 +14,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Cluster, Collection, PATIENCE, list::Parse, requests::Marked, within};
+use super::{Cluster, Collection, REQUEST_TIMEOUT, list::Parse, requests::Marked, within};
 use crate::{
-    argo::Version,
+    cache::{Failure, WatchEvent, WatchState},
+    objects::Version,
     time,
-    world::{Failure, FeedEvent, FeedState},
 };
 
 /// The server is asked to end each watch after this long, which bounds how long a dead one lasts.
@@ -48,7 +48,7 @@ struct Watch<P, W, I> {
     wrap: W,
     sender: mpsc::Sender<I>,
     cues: watch::Receiver<Cue>,
-    state: FeedState,
+    state: WatchState,
     /// Absent while a list is needed.
     version: Option<Version>,
 }
@@ -59,7 +59,7 @@ impl Cluster {
         self,
         collection: Collection,
         parse: impl Parse<T>,
-        wrap: impl Fn(FeedEvent<T>) -> I,
+        wrap: impl Fn(WatchEvent<T>) -> I,
         sender: mpsc::Sender<I>,
     ) {
         let cues = self.reconnect.subscribe();
@@ -70,7 +70,7 @@ impl Cluster {
             wrap,
             sender,
             cues,
-            state: FeedState::Listing,
+            state: WatchState::Listing,
             version: None,
         };
         let mut failures = 0;
@@ -79,7 +79,7 @@ impl Cluster {
             let mut was_refused = false;
             if let Err(failure) = watch.follow().await {
                 // A refusal can be slow: after a long list, or a wait in the API server's queue.
-                was_refused = failure.code.is_some() && watch.state != FeedState::Live;
+                was_refused = failure.code.is_some() && watch.state != WatchState::Live;
                 watch.fail(failure).await;
             }
             failures = if was_refused || began.elapsed() < SHORT_LIVED {
@@ -90,7 +90,7 @@ impl Cluster {
             if failures > 0 {
                 tokio::select! {
                     () = sleep(time::backoff(failures)) => {}
-                    _ = watch.cues.changed(), if matches!(watch.state, FeedState::Broken(_)) => {}
+                    _ = watch.cues.changed(), if matches!(watch.state, WatchState::Broken(_)) => {}
                 }
             }
         }
@@ -98,37 +98,37 @@ impl Cluster {
 }
 
 impl<P, W, I> Watch<P, W, I> {
-    async fn send<T>(&mut self, event: FeedEvent<T>)
+    async fn send<T>(&mut self, event: WatchEvent<T>)
     where
-        W: Fn(FeedEvent<T>) -> I,
+        W: Fn(WatchEvent<T>) -> I,
     {
         // A receiver that is gone ends the loop at its next turn.
         let _ = self.sender.send((self.wrap)(event)).await;
     }
 
-    async fn enter<T>(&mut self, state: FeedState)
+    async fn enter<T>(&mut self, state: WatchState)
     where
-        W: Fn(FeedEvent<T>) -> I,
+        W: Fn(WatchEvent<T>) -> I,
     {
         if std::mem::replace(&mut self.state, state.clone()) != state {
-            self.send(FeedEvent::State(state)).await;
+            self.send(WatchEvent::State(state)).await;
         }
     }
 
     async fn fail<T>(&mut self, failure: Failure)
     where
-        W: Fn(FeedEvent<T>) -> I,
+        W: Fn(WatchEvent<T>) -> I,
     {
         let state = match failure.code {
-            Some(404) => FeedState::NotInstalled,
+            Some(404) => WatchState::NotInstalled,
             Some(410) => {
                 let path = &self.collection.url.url_path;
                 tracing::info!(path, "the watch has expired, listing again");
-                FeedState::Listing
+                WatchState::Listing
             }
-            _ => FeedState::Broken(failure),
+            _ => WatchState::Broken(failure),
         };
-        if !matches!(state, FeedState::Broken(_)) {
+        if !matches!(state, WatchState::Broken(_)) {
             self.version = None;
         }
         self.enter(state).await;
@@ -138,9 +138,9 @@ impl<P, W, I> Watch<P, W, I> {
     async fn follow<T: Send + 'static>(&mut self) -> Result<(), Failure>
     where
         P: Parse<T>,
-        W: Fn(FeedEvent<T>) -> I,
+        W: Fn(WatchEvent<T>) -> I,
     {
-        let was_broken = matches!(self.state, FeedState::Broken(_));
+        let was_broken = matches!(self.state, WatchState::Broken(_));
         let (listed, version) = match self.version {
             Some(version) => (None, version),
             None => self
@@ -155,19 +155,20 @@ impl<P, W, I> Watch<P, W, I> {
             .timeout(LIFETIME.as_secs() as u32);
         let request = self.collection.url.watch(&params, &version.to_string())?;
         self.cues.mark_unchanged();
-        let mut body = pin!(within(PATIENCE, self.cluster.client.request_stream(request)).await?);
+        let mut body =
+            pin!(within(REQUEST_TIMEOUT, self.cluster.client.request_stream(request)).await?);
         // A list is handed over only now, so that it is never live without its watch.
         self.version = Some(version);
         if let Some(items) = listed {
-            self.state = FeedState::Live;
-            self.send(FeedEvent::Listed(items, version)).await;
+            self.state = WatchState::Live;
+            self.send(WatchEvent::Listed(items, version)).await;
         }
-        self.enter(FeedState::Live).await;
+        self.enter(WatchState::Live).await;
         if was_broken {
             self.cluster.reconnect.send_replace(Cue::Recovered);
         }
 
-        let end = Instant::now() + LIFETIME + PATIENCE;
+        let end = Instant::now() + LIFETIME + REQUEST_TIMEOUT;
         loop {
             let mut line = String::new();
             let suspected = async {
@@ -187,7 +188,7 @@ impl<P, W, I> Watch<P, W, I> {
     async fn deliver<T>(&mut self, line: &str) -> Result<(), Failure>
     where
         P: Parse<T>,
-        W: Fn(FeedEvent<T>) -> I,
+        W: Fn(WatchEvent<T>) -> I,
     {
         let Event { r#type, object } = serde_json::from_str(line)?;
         let change = match r#type {
@@ -196,8 +197,8 @@ impl<P, W, I> Watch<P, W, I> {
                 let status: Status = serde_json::from_str(object.get())?;
                 return Err(Failure::new(Some(status.code), &status.message));
             }
-            "ADDED" | "MODIFIED" => self.parse.or_log(object.get()).map(FeedEvent::Applied),
-            "DELETED" => self.parse.or_log(object.get()).map(FeedEvent::Deleted),
+            "ADDED" | "MODIFIED" => self.parse.or_log(object.get()).map(WatchEvent::Applied),
+            "DELETED" => self.parse.or_log(object.get()).map(WatchEvent::Deleted),
             _ => None,
         };
         if let Some(change) = change {

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use super::vitals::Vitals;
+use super::readiness::Readiness;
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
@@ -25,7 +25,7 @@ const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// Serves until dropped.
-pub async fn serve(listener: TcpListener, vitals: Arc<Vitals>) {
+pub async fn serve(listener: TcpListener, readiness: Arc<Readiness>) {
     let mut connections = VecDeque::<JoinHandle<()>>::new();
     loop {
         let stream = match listener.accept().await {
@@ -44,12 +44,12 @@ pub async fn serve(listener: TcpListener, vitals: Arc<Vitals>) {
         {
             oldest.abort();
         }
-        connections.push_back(tokio::spawn(answer(stream, Arc::clone(&vitals))));
+        connections.push_back(tokio::spawn(answer(stream, Arc::clone(&readiness))));
     }
 }
 
-async fn answer(stream: TcpStream, vitals: Arc<Vitals>) {
-    let service = service_fn(|request| ready(Ok::<_, Infallible>(route(&request, &vitals))));
+async fn answer(stream: TcpStream, readiness: Arc<Readiness>) {
+    let service = service_fn(|request| ready(Ok::<_, Infallible>(route(&request, &readiness))));
     let connection = http1::Builder::new()
         .keep_alive(false)
         .max_buf_size(MAX_REQUEST_BYTES)
@@ -59,7 +59,7 @@ async fn answer(stream: TcpStream, vitals: Arc<Vitals>) {
     }
 }
 
-fn route<Body>(request: &Request<Body>, vitals: &Vitals) -> Response<String> {
+fn route<Body>(request: &Request<Body>, readiness: &Readiness) -> Response<String> {
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         let mut response = plain(StatusCode::METHOD_NOT_ALLOWED, "method not allowed");
         response
@@ -70,11 +70,11 @@ fn route<Body>(request: &Request<Body>, vitals: &Vitals) -> Response<String> {
     match request.uri().path() {
         // The process exits when a core task ends, so an answer is all that liveness needs.
         "/healthz" => plain(StatusCode::OK, "ok"),
-        "/readyz" => match vitals.problems().as_slice() {
+        "/readyz" => match readiness.problems().as_slice() {
             [] => plain(StatusCode::OK, "ok"),
             problems => plain(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n")),
         },
-        "/metrics" => respond(StatusCode::OK, PROMETHEUS_TEXT, vitals.metrics.render()),
+        "/metrics" => respond(StatusCode::OK, PROMETHEUS_TEXT, readiness.metrics.render()),
         _ => plain(StatusCode::NOT_FOUND, "not found"),
     }
 }
@@ -103,11 +103,11 @@ mod tests {
     async fn start(problems: &[&str]) -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let vitals = Arc::new(Vitals::new());
+        let readiness = Arc::new(Readiness::new());
         for &part in problems {
-            vitals.set_problem(part.into(), Some("broken".into()));
+            readiness.set_problem(part.into(), Some("broken".into()));
         }
-        tokio::spawn(serve(listener, vitals));
+        tokio::spawn(serve(listener, readiness));
         address
     }
 

@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duratio
 
 use super::lease::Term;
 use crate::{
-    api::{GoDuration, LabelSelector},
-    argo::Kind,
+    cache::WatchScope,
+    crd::{GoDuration, LabelSelector},
     driver::{Settings, Waits},
-    run::{Authority, Namespaces, Policy},
-    world::Feed,
+    objects::Kind,
+    reconcile::{Authority, Namespaces, Policy},
 };
 
 const STORE_INTERVAL: Duration = Duration::from_secs(1);
@@ -122,9 +122,9 @@ impl Args {
             Kind::ReplicaSet,
         ];
         Settings {
-            feeds: scopes
+            watches: scopes
                 .iter()
-                .flat_map(|scope| kinds.map(|kind| Feed::of(kind, scope.as_deref())))
+                .flat_map(|scope| kinds.map(|kind| WatchScope::of(kind, scope.as_deref())))
                 .collect(),
             policy: Policy {
                 argocd_namespace: self.argocd_namespace.clone(),

@@ -14,13 +14,13 @@ use kube::{
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use super::vitals::Vitals;
+use super::readiness::Readiness;
 use crate::{
-    api::{ApplicationWait, ApplicationWaitStatus, Phase, SyncPhase, SyncRecord, TargetStatus},
-    argo::Str,
     cluster::within,
+    crd::{ApplicationWait, ApplicationWaitStatus, Phase, SyncPhase, SyncRecord, TargetStatus},
     driver::Stored,
-    run::WaitId,
+    objects::Str,
+    reconcile::WaitId,
     text::{plain, some_of},
     time,
 };
@@ -74,7 +74,7 @@ impl<'a> Milestone<'a> {
 /// The near end of the queue.
 pub struct Events {
     queue: mpsc::Sender<Box<Notice>>,
-    vitals: Arc<Vitals>,
+    readiness: Arc<Readiness>,
 }
 
 /// An Event in the queue, at a fraction of an [`Event`]'s size.
@@ -93,16 +93,16 @@ impl Events {
     pub fn new(
         client: Client,
         host: &str,
-        vitals: Arc<Vitals>,
+        readiness: Arc<Readiness>,
     ) -> (Self, impl Future<Output = ()> + use<>) {
         let (queue, notices) = mpsc::channel(QUEUE_LENGTH);
         let publisher = publish(
             notices,
             client,
             plain(host, INSTANCE_BYTES),
-            Arc::clone(&vitals),
+            Arc::clone(&readiness),
         );
-        (Self { queue, vitals }, publisher)
+        (Self { queue, readiness }, publisher)
     }
 
     pub fn announce(&self, Stored { id, uid, new, .. }: &Stored, milestone: &Milestone) {
@@ -136,7 +136,7 @@ impl Events {
             note,
         };
         if self.queue.try_send(Box::new(notice)).is_err() {
-            self.vitals.metrics.count_dropped_event();
+            self.readiness.metrics.count_dropped_event();
         }
     }
 }
@@ -146,7 +146,7 @@ async fn publish(
     mut notices: mpsc::Receiver<Box<Notice>>,
     client: Client,
     host: String,
-    vitals: Arc<Vitals>,
+    readiness: Arc<Readiness>,
 ) {
     let mut was_failing = false;
     while let Some(notice) = notices.recv().await {
@@ -158,7 +158,7 @@ async fn publish(
             events.create(&PostParams::default(), &event),
         )
         .await;
-        vitals
+        readiness
             .metrics
             .count_request("event", result.as_ref().map(drop));
         if !was_failing && let Err(error) = &result {

@@ -25,8 +25,8 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::vitals::Vitals;
-use crate::{cluster::within, world::Failure};
+use super::readiness::Readiness;
+use crate::{cache::Failure, cluster::within};
 
 /// How long a standby waits for a silent leader, in seconds. The other periods follow from it.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +61,7 @@ pub struct Election {
     name: String,
     identity: String,
     term: Term,
-    vitals: Arc<Vitals>,
+    readiness: Arc<Readiness>,
     /// The record as last read, and since when it has been so. Other machines' clocks are never
     /// compared with ours.
     seen: Option<(LeaseSpec, Instant)>,
@@ -73,16 +73,16 @@ impl Election {
         name: &str,
         host: &str,
         term: Term,
-        vitals: Arc<Vitals>,
+        readiness: Arc<Readiness>,
     ) -> Self {
-        vitals.set_pending(name_of(name), "not read yet");
+        readiness.set_pending(name_of(name), "not read yet");
         Self {
             leases,
             name: name.to_owned(),
             // Two processes can share a host name.
             identity: format!("{host}_{:08x}", random()),
             term,
-            vitals,
+            readiness,
             seen: None,
         }
     }
@@ -117,7 +117,7 @@ impl Election {
 
     fn announce(&self, is_leader: bool, leading: &watch::Sender<bool>) {
         leading.send_replace(is_leader);
-        self.vitals.metrics.set_leader(is_leader);
+        self.readiness.metrics.set_leader(is_leader);
     }
 
     async fn release(&self) -> Result<(), Failure> {
@@ -166,14 +166,14 @@ impl Election {
 
     async fn attempt(&mut self) -> Attempt {
         let result = within(self.term.attempt_timeout(), self.claim()).await;
-        self.vitals
+        self.readiness
             .metrics
             .count_request("lease", result.as_ref().map(drop));
         let problem = result
             .as_ref()
             .err()
             .filter(|failure| !failure.is_conflict());
-        self.vitals
+        self.readiness
             .set_problem(name_of(&self.name), problem.map(Failure::to_string));
         result.unwrap_or(Attempt::Undecided)
     }

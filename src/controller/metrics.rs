@@ -8,8 +8,8 @@ use prometheus::{
 };
 
 use crate::{
-    api::{ApplicationWaitStatus, Phase, Reason},
-    world::Failure,
+    cache::Failure,
+    crd::{ApplicationWaitStatus, Phase, Reason},
 };
 
 const REQUESTS: [&str; 8] = [

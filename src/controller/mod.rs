@@ -6,9 +6,9 @@ mod events;
 mod heap;
 mod lease;
 mod metrics;
+mod readiness;
 mod report;
 mod variables;
-mod vitals;
 
 use std::{env, io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -25,17 +25,17 @@ use tracing_subscriber::{EnvFilter, filter::ParseError};
 pub use args::Args;
 
 use self::{
-    args::LogFormat, events::Events, lease::Election, report::Report, variables::Stray,
-    vitals::Vitals,
+    args::LogFormat, events::Events, lease::Election, readiness::Readiness, report::Report,
+    variables::Stray,
 };
 use crate::{
+    cache::Failure,
     cluster::Cluster,
     driver::{self, TaskDied},
-    world::Failure,
 };
 
 /// How long releasing the lease and sending the last Events may delay the exit.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 /// kube would log each failed connection, which our own lines report once.
 const LOG_FILTER: &str = "info,kube_client::client::builder=off";
 
@@ -80,11 +80,11 @@ pub async fn run(args: Args) -> Result<(), Error> {
 
     // Each of these ends by itself once the driver and its report are gone.
     let mut tasks = JoinSet::new();
-    let vitals = Arc::new(Vitals::new());
-    let (events, publisher) = Events::new(cluster.client().clone(), &host, Arc::clone(&vitals));
+    let readiness = Arc::new(Readiness::new());
+    let (events, publisher) = Events::new(cluster.client().clone(), &host, Arc::clone(&readiness));
     tasks.spawn(publisher);
     let (leadership, leading) = watch::channel(!args.leader_elect);
-    vitals.metrics.set_leader(!args.leader_elect);
+    readiness.metrics.set_leader(!args.leader_elect);
     if args.leader_elect {
         // Its own connections, so that renewals never queue behind the driver's requests.
         let client = connect()?.client().clone();
@@ -98,26 +98,26 @@ pub async fn run(args: Args) -> Result<(), Error> {
             &args.lease_name,
             &host,
             args.lease_duration,
-            Arc::clone(&vitals),
+            Arc::clone(&readiness),
         );
         tasks.spawn(election.run(leadership));
     }
-    let mut report = Report::new(Arc::clone(&vitals), events);
-    let admin = tokio::spawn(admin::serve(listener, Arc::clone(&vitals)));
+    let mut report = Report::new(Arc::clone(&readiness), events);
+    let admin = tokio::spawn(admin::serve(listener, Arc::clone(&readiness)));
 
     let stop = async {
         signalled.await;
         info!("stopping");
-        vitals.set_pending("controller".into(), "stopping");
+        readiness.set_pending("controller".into(), "stopping");
     };
     tokio::select! {
         ended = driver::drive(cluster, args.settings(), args.waits(), leading, &mut report, stop) => ended?,
         Some(Err(died)) = tasks.join_next() => return Err(TaskDied::from(died).into()),
-        never = heap::trim_after(&vitals.work) => match never {},
+        never = heap::trim_after(&readiness.work) => match never {},
         Err(died) = admin => return Err(TaskDied::from(died).into()),
     }
     drop(report);
-    let _ = tokio::time::timeout(FAREWELL, tasks.join_all()).await;
+    let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, tasks.join_all()).await;
     Ok(())
 }
 

@@ -7,11 +7,11 @@ use tracing::{info, warn};
 use super::{
     events::{Events, Milestone},
     metrics::is_routine,
-    vitals::Vitals,
+    readiness::Readiness,
 };
 use crate::{
+    cache::{Failure, WatchState},
     driver::{Observer, Stored},
-    world::{Failure, FeedState},
 };
 
 const STARTING: &str = "controller";
@@ -21,7 +21,7 @@ const NO_CRD: &str =
 const REFUSAL_LASTS: Duration = Duration::from_secs(30);
 
 pub struct Report {
-    vitals: Arc<Vitals>,
+    readiness: Arc<Readiness>,
     events: Events,
     has_started: bool,
     /// Whether each watch can be trusted, by kind and then by name.
@@ -31,10 +31,10 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(vitals: Arc<Vitals>, events: Events) -> Self {
-        vitals.set_pending(STARTING.into(), "starting");
+    pub fn new(readiness: Arc<Readiness>, events: Events) -> Self {
+        readiness.set_pending(STARTING.into(), "starting");
         Self {
-            vitals,
+            readiness,
             events,
             has_started: false,
             watches: BTreeMap::new(),
@@ -56,7 +56,7 @@ impl Observer for Report {
                     let revision = sync.revisions.join(",");
                     info!(namespace, wait, id = target.id, revision, "sync started");
                 }
-                Milestone::Finished => self.vitals.metrics.count_outcome(new),
+                Milestone::Finished => self.readiness.metrics.count_outcome(new),
             }
         }
         let has_changed =
@@ -67,39 +67,39 @@ impl Observer for Report {
         }
     }
 
-    fn watch_changed(&mut self, name: &str, kind: &'static str, state: &FeedState) {
+    fn watch_changed(&mut self, name: &str, kind: &'static str, state: &WatchState) {
         let problem = match state {
-            FeedState::Broken(failure) => Some(failure.to_string()),
-            FeedState::NotInstalled if kind == "ApplicationWait" => Some(NO_CRD.into()),
+            WatchState::Broken(failure) => Some(failure.to_string()),
+            WatchState::NotInstalled if kind == "ApplicationWait" => Some(NO_CRD.into()),
             // Argo CD and Argo Rollouts are each optional.
-            FeedState::NotInstalled => {
+            WatchState::NotInstalled => {
                 info!(part = name, "not installed");
                 None
             }
-            FeedState::Listing | FeedState::Live => None,
+            WatchState::Listing | WatchState::Live => None,
         };
         let watches = self.watches.entry(kind).or_default();
         watches.insert(
             name.into(),
-            problem.is_none() && *state != FeedState::Listing,
+            problem.is_none() && *state != WatchState::Listing,
         );
-        self.vitals
+        self.readiness
             .metrics
             .set_watch_healthy(kind, watches.values().all(|healthy| *healthy));
         match state {
-            FeedState::Listing => self.vitals.set_pending(name.into(), "listing"),
-            _ => self.vitals.set_problem(name.into(), problem),
+            WatchState::Listing => self.readiness.set_pending(name.into(), "listing"),
+            _ => self.readiness.set_problem(name.into(), problem),
         }
     }
 
     fn answered(&mut self, verb: &'static str, result: Result<(), &Failure>) {
-        self.vitals.metrics.count_request(verb, result);
+        self.readiness.metrics.count_request(verb, result);
         let part = || format!("{verb} requests");
         match result {
             Ok(()) => {
                 if self.failing.remove(verb).is_some() {
                     info!(request = verb, "requests work again");
-                    self.vitals.set_problem(part(), None);
+                    self.readiness.set_problem(part(), None);
                 }
             }
             Err(failure) if is_routine(failure) => {}
@@ -109,7 +109,7 @@ impl Observer for Report {
                 }
                 // Any other refusal shows in the status of the wait that it stops.
                 if failure.is_forbidden() && matches!(verb, "store" | "delete") {
-                    self.vitals
+                    self.readiness
                         .set_problem_for(part(), failure.to_string(), REFUSAL_LASTS);
                 }
             }
@@ -117,11 +117,11 @@ impl Observer for Report {
     }
 
     fn stepped(&mut self, took: Duration, open_runs: usize) {
-        self.vitals.work.notify_one();
-        self.vitals.metrics.count_step(took, open_runs);
+        self.readiness.work.notify_one();
+        self.readiness.metrics.count_step(took, open_runs);
         // By the first step, every watch has reported that it is listing.
         if !std::mem::replace(&mut self.has_started, true) {
-            self.vitals.set_problem(STARTING.into(), None);
+            self.readiness.set_problem(STARTING.into(), None);
         }
     }
 }

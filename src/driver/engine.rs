@@ -17,12 +17,15 @@ use super::{
     store::{Store, Urgency},
 };
 use crate::{
-    api::ApplicationWaitStatus as Status,
-    argo::{Object, Str, Version, fingerprint},
+    cache::{
+        Cache, Change, Failure, Need, Reply, Request, Subscription, WatchEvent, WatchScope,
+        WatchState,
+    },
+    crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
-    run::{self, Context, Policy, Run, SyncOrder, Wait, WaitId},
+    objects::{Object, Str, Version, fingerprint},
+    reconcile::{self, Context, Policy, Run, SyncOrder, Wait, WaitId},
     time,
-    world::{Ask, Change, Failure, Feed, FeedEvent, FeedState, Reply, Request, Topic, World},
 };
 
 /// The API server's write rate is at its best around here.
@@ -32,7 +35,7 @@ const MAX_WRITES_IN_FLIGHT: usize = 16;
 pub struct Settings {
     pub policy: Policy,
     /// The watches to start with. They must not overlap.
-    pub feeds: Vec<Feed>,
+    pub watches: Vec<WatchScope>,
     /// Refreshes a second, over all waits.
     pub refresh_rate: NonZeroU32,
     /// The least time between two stores of one wait, unless the second decides something.
@@ -42,8 +45,8 @@ pub struct Settings {
 #[derive(Debug)]
 pub enum Input {
     /// From the watch of waits in one namespace, or in all.
-    Waits(Option<Str>, FeedEvent<Box<(Wait, Status)>>),
-    Objects(Feed, FeedEvent<Object>),
+    Waits(Option<Str>, WatchEvent<Box<(Wait, Status)>>),
+    Objects(WatchScope, WatchEvent<Object>),
     Answer(Command, Result<Reply, Failure>),
     /// Whether this process may act. A standby keeps its caches warm and steps nothing.
     Leading(bool),
@@ -79,9 +82,9 @@ pub struct Stored {
 pub struct Engine {
     policy: Policy,
     store_interval: Duration,
-    world: World,
+    cache: Cache,
     waits: BTreeMap<WaitId, Box<Entry>>,
-    wait_feeds: BTreeMap<Option<Str>, FeedState>,
+    wait_watches: BTreeMap<Option<Str>, WatchState>,
     leading: bool,
     index: Index,
     timers: BTreeSet<(Timestamp, WaitId)>,
@@ -99,7 +102,7 @@ struct Entry {
     wait: Wait,
     run: Option<Box<Run>>,
     store: Store,
-    follows: Vec<Topic>,
+    follows: Vec<Subscription>,
     timer: Option<Timestamp>,
 }
 
@@ -112,16 +115,16 @@ enum News {
 
 impl Engine {
     pub fn new(settings: Settings, now: Timestamp) -> Self {
-        let mut world = World::new(settings.refresh_rate);
-        for feed in settings.feeds {
-            world.ask(Ask::Watch(feed), Lane::default(), now);
+        let mut cache = Cache::new(settings.refresh_rate);
+        for scope in settings.watches {
+            cache.ask(Need::Watch(scope), Lane::default(), now);
         }
         Self {
             policy: settings.policy,
             store_interval: settings.store_interval,
-            world,
+            cache,
             waits: BTreeMap::new(),
-            wait_feeds: BTreeMap::new(),
+            wait_watches: BTreeMap::new(),
             leading: false,
             index: Index::default(),
             timers: BTreeSet::new(),
@@ -137,7 +140,7 @@ impl Engine {
     pub fn handle(&mut self, input: Input, now: Timestamp) {
         match input {
             Input::Waits(scope, event) => self.observe_waits(scope, event, now),
-            Input::Objects(feed, event) => self.world.observe(&feed, event),
+            Input::Objects(scope, event) => self.cache.observe(&scope, event),
             Input::Answer(command, result) => self.answer(command, result, now),
             Input::Leading(leading) => {
                 if std::mem::replace(&mut self.leading, leading) != leading {
@@ -177,11 +180,11 @@ impl Engine {
             self.commands.extend(command);
         }
         let leading = self.leading;
-        let requests = self.world.take_requests(now).into_iter();
+        let requests = self.cache.take_requests(now).into_iter();
         let (allowed, withheld): (Vec<_>, Vec<_>) =
             requests.partition(|request| leading || !request.writes());
         for request in withheld {
-            self.world.answer(
+            self.cache.answer(
                 &request,
                 Err(Failure::new(None, "this process does not lead")),
                 now,
@@ -196,7 +199,7 @@ impl Engine {
     pub fn next_wake(&self) -> Option<Timestamp> {
         time::earliest(
             self.timers.first().map(|(at, _)| *at),
-            self.world.next_alarm(),
+            self.cache.next_alarm(),
         )
     }
 
@@ -211,9 +214,10 @@ impl Engine {
 
     /// A wait is stepped only while its own watch is live, since its spec may have changed unseen.
     fn is_active(&self, id: &WaitId) -> bool {
-        let mut feeds = self.wait_feeds.iter();
+        let mut watches = self.wait_watches.iter();
         self.leading
-            && feeds.any(|(scope, state)| covers(scope.as_ref(), id) && *state == FeedState::Live)
+            && watches
+                .any(|(scope, state)| covers(scope.as_ref(), id) && *state == WatchState::Live)
     }
 
     fn ids_in(&self, scope: Option<&Str>) -> Vec<WaitId> {
@@ -227,11 +231,11 @@ impl Engine {
     fn observe_waits(
         &mut self,
         scope: Option<Str>,
-        event: FeedEvent<Box<(Wait, Status)>>,
+        event: WatchEvent<Box<(Wait, Status)>>,
         now: Timestamp,
     ) {
         let state = match event {
-            FeedEvent::Applied(applied) => {
+            WatchEvent::Applied(applied) => {
                 let id = applied.0.id.clone();
                 return match self.upsert(*applied) {
                     News::None => {}
@@ -239,8 +243,8 @@ impl Engine {
                     News::Spec => self.step(&id, Some(&Change::Everything), now),
                 };
             }
-            FeedEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
-            FeedEvent::Listed(listed, _) => {
+            WatchEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
+            WatchEvent::Listed(listed, _) => {
                 let present: BTreeSet<_> =
                     listed.iter().map(|listed| listed.0.id.clone()).collect();
                 for id in self
@@ -253,11 +257,11 @@ impl Engine {
                 for listed in listed {
                     self.upsert(*listed);
                 }
-                FeedState::Live
+                WatchState::Live
             }
-            FeedEvent::State(state) => state,
+            WatchEvent::State(state) => state,
         };
-        self.wait_feeds.insert(scope.clone(), state);
+        self.wait_watches.insert(scope.clone(), state);
         self.resume(scope.as_ref(), now);
     }
 
@@ -300,7 +304,7 @@ impl Engine {
             return;
         };
         self.open_runs -= usize::from(entry.run.is_some());
-        self.index.unfollow(id, entry.follows, &mut self.world);
+        self.index.unfollow(id, entry.follows, &mut self.cache);
         entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
     }
 
@@ -314,7 +318,7 @@ impl Engine {
                 entry
                     .run
                     .iter_mut()
-                    .for_each(|run| run.resume(&self.world, now));
+                    .for_each(|run| run.resume(&self.cache, now));
                 self.step(&id, Some(&Change::Everything), now);
             }
         }
@@ -322,7 +326,7 @@ impl Engine {
 
     fn answer(&mut self, command: Command, result: Result<Reply, Failure>, now: Timestamp) {
         match command {
-            Command::Request(request) => self.world.answer(&request, result, now),
+            Command::Request(request) => self.cache.answer(&request, result, now),
             Command::Sync(id, order) => {
                 if let Some(run) = self.waits.get_mut(&id).and_then(|entry| entry.run.as_mut()) {
                     run.sync_answered(&order, result.map(drop), now);
@@ -346,12 +350,12 @@ impl Engine {
     }
 
     fn spread_changes(&mut self, now: Timestamp) {
-        for change in self.world.take_changes(now) {
+        for change in self.cache.take_changes(now) {
             let followers = match &change {
-                Change::Topic(topic) => self.index.followers(topic),
+                Change::Subscription(subscription) => self.index.followers(subscription),
                 Change::Membership(key) => self
                     .index
-                    .followers(&Topic::all(key.kind(), key.namespace())),
+                    .followers(&Subscription::all(key.kind(), key.namespace())),
                 Change::Everything => self
                     .waits
                     .iter()
@@ -376,25 +380,25 @@ impl Engine {
         let cx = Context {
             wait: &entry.wait,
             stored: entry.store.stored(),
-            world: &self.world,
+            cache: &self.cache,
             policy: &self.policy,
             now,
         };
-        let actions = run::step(&mut entry.run, &mut status, cx, change);
+        let actions = reconcile::step(&mut entry.run, &mut status, cx, change);
         self.open_runs = self.open_runs + usize::from(entry.run.is_some()) - usize::from(was_open);
 
         if !same_run || entry.run.is_none() {
             self.index
-                .unfollow(id, std::mem::take(&mut entry.follows), &mut self.world);
+                .unfollow(id, std::mem::take(&mut entry.follows), &mut self.cache);
         }
         entry.follows.extend(
             actions
                 .follows
                 .into_iter()
-                .filter(|topic| self.index.follow(id, topic)),
+                .filter(|subscription| self.index.follow(id, subscription)),
         );
         for ask in actions.asks {
-            self.world.ask(ask, lane(id), now);
+            self.cache.ask(ask, lane(id), now);
         }
         self.commands.extend(
             actions

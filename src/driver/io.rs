@@ -5,11 +5,11 @@ use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{Command, Input, Observer, observer::report_waits};
 use crate::{
-    api::ApplicationWaitStatus,
-    argo::{Object, Str, Version},
+    cache::{Failure, Reply, Request, WatchScope, WatchState},
     cluster::{Cluster, Collection},
-    run::Wait,
-    world::{Failure, Feed, FeedState, Reply, Request},
+    crd::ApplicationWaitStatus,
+    objects::{Object, Str, Version},
+    reconcile::Wait,
 };
 
 pub(super) struct Io {
@@ -40,7 +40,7 @@ impl Io {
         selector: Option<String>,
         observer: &mut impl Observer,
     ) {
-        report_waits(namespace.as_ref(), &FeedState::Listing, observer);
+        report_waits(namespace.as_ref(), &WatchState::Listing, observer);
         let collection = Collection::waits(namespace.as_deref(), None, selector);
         let parse = |json: &str| Wait::parse(json).map(Box::new);
         let wrap = move |event| Input::Waits(namespace.clone(), event);
@@ -49,11 +49,15 @@ impl Io {
             .spawn(cluster.watch(collection, parse, wrap, sender));
     }
 
-    fn watch_objects(&mut self, feed: Feed, observer: &mut impl Observer) {
-        observer.watch_changed(&feed.to_string(), feed.kind.as_str(), &FeedState::Listing);
-        let (collection, kind) = (Collection::of(&feed), feed.kind);
+    fn watch_objects(&mut self, scope: WatchScope, observer: &mut impl Observer) {
+        observer.watch_changed(
+            &scope.to_string(),
+            scope.kind.as_str(),
+            &WatchState::Listing,
+        );
+        let (collection, kind) = (Collection::of(&scope), scope.kind);
         let parse = move |json: &str| Object::parse(kind, json);
-        let wrap = move |event| Input::Objects(feed.clone(), event);
+        let wrap = move |event| Input::Objects(scope.clone(), event);
         let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
         self.watches
             .spawn(cluster.watch(collection, parse, wrap, sender));
@@ -62,7 +66,7 @@ impl Io {
     pub fn carry_out(&mut self, command: Command, observer: &mut impl Observer) {
         match command {
             Command::Request(Request::Reconnect) => self.cluster.reconnect(),
-            Command::Request(Request::Watch(feed)) => self.watch_objects(feed, observer),
+            Command::Request(Request::Watch(scope)) => self.watch_objects(scope, observer),
             command => {
                 let (cluster, local) = (self.cluster.clone(), self.local);
                 self.requests.push(Box::pin(async move {

@@ -1,6 +1,6 @@
 //! The one loop: step, store the status, act.
 //!
-//! [`Engine`] decides and does no I/O. [`drive`] feeds it from the cluster and carries out its
+//! [`Engine`] decides and does no I/O. [`drive`] watches it from the cluster and carries out its
 //! commands, for the controller and the command line alike.
 
 mod engine;
@@ -18,7 +18,8 @@ pub use engine::{Command, Engine, Input, Settings, Stored};
 pub use observer::Observer;
 
 use crate::{
-    api::ApplicationWaitStatus, argo::Version, cluster::Cluster, run::Wait, time, world::FeedEvent,
+    cache::WatchEvent, cluster::Cluster, crd::ApplicationWaitStatus, objects::Version,
+    reconcile::Wait, time,
 };
 use io::Io;
 
@@ -59,7 +60,7 @@ pub async fn drive(
     let mut input = Some(Input::Leading(*leading.borrow_and_update()));
     match waits {
         Waits::Local(wait) => {
-            let listed = FeedEvent::Listed(
+            let listed = WatchEvent::Listed(
                 vec![Box::new((*wait, ApplicationWaitStatus::default()))],
                 Version::default(),
             );

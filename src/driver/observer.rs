@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::{Command, Input, Stored};
 use crate::{
-    argo::Str,
-    world::{Failure, FeedEvent, FeedState, Request},
+    cache::{Failure, Request, WatchEvent, WatchState},
+    objects::Str,
 };
 
 /// Hears what the loop does. It is called on the loop, so it must not block.
 pub trait Observer {
     fn stored(&mut self, _stored: &Stored) {}
     /// A watch was started or changed its state. `name` is like `Applications in argocd`.
-    fn watch_changed(&mut self, _name: &str, _kind: &'static str, _state: &FeedState) {}
+    fn watch_changed(&mut self, _name: &str, _kind: &'static str, _state: &WatchState) {}
     /// A request has ended. `verb` is one of `read`, `refresh`, `nudge`, `sync`, `store` and `delete`.
     fn answered(&mut self, _verb: &'static str, _result: Result<(), &Failure>) {}
     /// The engine has dealt with one input or timer.
@@ -20,20 +20,20 @@ pub trait Observer {
 }
 
 pub(super) fn report(input: &Input, observer: &mut impl Observer) {
-    fn state<T>(event: &FeedEvent<T>) -> Option<&FeedState> {
+    fn state<T>(event: &WatchEvent<T>) -> Option<&WatchState> {
         match event {
-            FeedEvent::Listed(..) => Some(&FeedState::Live),
-            FeedEvent::State(state) => Some(state),
-            FeedEvent::Applied(_) | FeedEvent::Deleted(_) => None,
+            WatchEvent::Listed(..) => Some(&WatchState::Live),
+            WatchEvent::State(state) => Some(state),
+            WatchEvent::Applied(_) | WatchEvent::Deleted(_) => None,
         }
     }
     match input {
         Input::Waits(scope, event) => state(event)
             .into_iter()
             .for_each(|state| report_waits(scope.as_ref(), state, observer)),
-        Input::Objects(feed, event) => {
+        Input::Objects(scope, event) => {
             state(event).into_iter().for_each(|state| {
-                observer.watch_changed(&feed.to_string(), feed.kind.as_str(), state)
+                observer.watch_changed(&scope.to_string(), scope.kind.as_str(), state)
             });
         }
         Input::Answer(command, result) => {
@@ -45,7 +45,7 @@ pub(super) fn report(input: &Input, observer: &mut impl Observer) {
 
 pub(super) fn report_waits(
     namespace: Option<&Str>,
-    state: &FeedState,
+    state: &WatchState,
     observer: &mut impl Observer,
 ) {
     let place = namespace

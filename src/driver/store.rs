@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::{Command, Stored};
 use crate::{
-    api::{ApplicationWaitStatus as Status, Reason},
-    argo::Version,
-    run::{self, Wait},
+    cache::{Failure, Reply},
+    crd::{ApplicationWaitStatus as Status, Reason},
+    objects::Version,
+    reconcile::{self, Wait},
     time,
-    world::{Failure, Reply},
 };
 
 /// So many conflicts with no newer version in sight mean that the watch has stalled.
@@ -79,7 +79,7 @@ impl Store {
         if self.is_behind()
             && !(self.stored.phase.is_final() && self.stored.started_at == self.latest.started_at)
         {
-            run::reopen(Arc::make_mut(&mut self.latest));
+            reconcile::reopen(Arc::make_mut(&mut self.latest));
         }
     }
 

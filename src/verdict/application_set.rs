@@ -1,7 +1,7 @@
 //! The verdict on an ApplicationSet: has it generated its Applications?
 
 use super::Verdict;
-use crate::{api::Reason, argo::ApplicationSet, text};
+use crate::{crd::Reason, objects::ApplicationSet, text};
 
 /// `refreshed` says that it has answered a refresh, or that none may be asked for.
 /// `refusal` is what the API server said, if it refused the request for one.

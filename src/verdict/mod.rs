@@ -6,7 +6,7 @@ pub mod application;
 pub mod application_set;
 pub mod rollout;
 
-use crate::{api::Reason, argo::Str, text};
+use crate::{crd::Reason, objects::Str, text};
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +82,7 @@ fn require_images(wanted: &[String], actual: &[Str]) -> Check {
     let is_missing = |wanted: &&String| {
         !actual
             .iter()
-            .any(|actual| crate::argo::same_image(wanted, actual))
+            .any(|actual| crate::objects::same_image(wanted, actual))
     };
     let missing = text::some_of(wanted.iter().filter(is_missing));
     if missing.is_empty() {

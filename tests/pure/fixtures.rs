@@ -3,10 +3,10 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
-    argo::{Kind, Object},
+    cache::WatchScope,
     driver::Settings,
-    run::{Authority, Policy, Wait},
-    world::Feed,
+    objects::{Kind, Object},
+    reconcile::{Authority, Policy, Wait},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -24,14 +24,14 @@ pub fn settings() -> Settings {
                 readable: ["argocd"].into_iter().collect(),
             },
         },
-        feeds: vec![apps()],
+        watches: vec![apps()],
         refresh_rate: NonZeroU32::new(20).unwrap(),
         store_interval: Duration::from_secs(1),
     }
 }
 
-pub fn apps() -> Feed {
-    Feed::of(Kind::Application, None)
+pub fn apps() -> WatchScope {
+    WatchScope::of(Kind::Application, None)
 }
 
 pub fn parse(app: &Value) -> Object {

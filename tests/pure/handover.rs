@@ -1,15 +1,15 @@
 //! Targets that need not hold at the end, because a dependent takes their object further.
 
 use argo_wait::{
-    api::{Phase::*, Reason},
-    argo::{Kind, Version},
+    cache::{WatchEvent, WatchScope},
+    crd::{Phase::*, Reason},
     driver::{Input, Settings},
-    world::{Feed, FeedEvent},
+    objects::{Kind, Version},
 };
 use serde_json::{Value, json};
 
 use crate::{
-    desk::Desk,
+    engine::TestEngine,
     fixtures::{B, C, START, apps, git, open_wait, patched, ready, settings, wait},
 };
 
@@ -20,7 +20,7 @@ fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
 }
 
 /// A restart after the Rollout `web` has passed at its pause and gone, with Applications listed last.
-fn restart_before(dependent: &Value) -> Desk {
+fn restart_before(dependent: &Value) -> TestEngine {
     let app = json!({"id": "live", "refresh": "None", "dependsOn": ["web"]});
     let spec = json!({
         "failureGracePeriod": "0s",
@@ -30,23 +30,23 @@ fn restart_before(dependent: &Value) -> Desk {
         {"id": "live", "kind": "Application", "phase": "Waiting"},
         {"id": "web", "kind": "Rollout", "phase": "Succeeded", "reason": "Ready", "passedAt": START, "seen": {"uid": "uid-web"}},
     ]);
-    let rollouts = Feed::of(Kind::Rollout, None);
-    let mut desk = Desk::empty(Settings {
-        feeds: vec![apps(), rollouts.clone()],
+    let rollouts = WatchScope::of(Kind::Rollout, None);
+    let mut engine = TestEngine::empty(Settings {
+        watches: vec![apps(), rollouts.clone()],
         ..settings()
     });
-    desk.feed(Input::Objects(
+    engine.feed(Input::Objects(
         rollouts,
-        FeedEvent::Listed(Vec::new(), Version(100)),
+        WatchEvent::Listed(Vec::new(), Version(100)),
     ));
-    desk.list_wait(&open_wait(&spec, &targets));
-    assert_eq!((desk.reads, desk.status.phase), (1, Waiting));
+    engine.list_wait(&open_wait(&spec, &targets));
+    assert_eq!((engine.reads, engine.status.phase), (1, Waiting));
 
-    desk.list_apps(vec![
+    engine.list_apps(vec![
         app_of("root", "Application", "argocd", "shop"),
         app_of("shop", "Rollout", "team", "web"),
     ]);
-    desk
+    engine
 }
 
 #[test]
@@ -80,14 +80,14 @@ fn a_suspended_app_is_handed_on_to_its_tree() {
         {"name": "root", "recursive": true, "refresh": "None", "dependsOn": ["shop"]},
     ]});
     let shop = patched(ready("shop", git(), B), &health("Suspended"));
-    let mut desk = Desk::new(
+    let mut engine = TestEngine::new(
         &wait(&spec),
         vec![app_of("root", "Application", "argocd", "shop"), shop],
     );
-    desk.pass(1);
-    desk.expect(Waiting, Reason::Unhealthy, "root > shop: Suspended");
-    desk.patch("shop", &health("Healthy"));
-    desk.expect(Succeeded, Reason::Ready, "all 2 targets hold");
+    engine.pass(1);
+    engine.expect(Waiting, Reason::Unhealthy, "root > shop: Suspended");
+    engine.patch("shop", &health("Healthy"));
+    engine.expect(Succeeded, Reason::Ready, "all 2 targets hold");
 }
 
 #[test]
@@ -98,9 +98,9 @@ fn an_app_that_may_be_healthy_keeps_its_pin_beside_its_tree() {
     ]});
     let busy = json!({"status": {"health": {"status": "Progressing"}}});
     let root = patched(app_of("root", "Application", "argocd", "shop"), &busy);
-    let mut desk = Desk::new(&wait(&spec), vec![root, ready("shop", git(), B)]);
-    desk.pass(1);
-    desk.expect(Waiting, Reason::Progressing, "root: Progressing");
-    desk.patch("shop", &ready("shop", git(), C));
-    desk.expect(Failed, Reason::Superseded, "shop");
+    let mut engine = TestEngine::new(&wait(&spec), vec![root, ready("shop", git(), B)]);
+    engine.pass(1);
+    engine.expect(Waiting, Reason::Progressing, "root: Progressing");
+    engine.patch("shop", &ready("shop", git(), C));
+    engine.expect(Failed, Reason::Superseded, "shop");
 }

@@ -1,7 +1,7 @@
 //! Judges one version of an Application.
 
 use argo_wait::{
-    api::{AppTarget, Reason, SyncRecord},
+    crd::{AppTarget, Reason, SyncRecord},
     verdict::{
         Verdict,
         application::{Evidence, Findings, Judge, Pins, Wanted},

@@ -1,7 +1,7 @@
 //! Tests of the parts that decide. They do no I/O, so they need no cluster.
 
 mod application;
-mod desk;
+mod engine;
 mod fixtures;
 mod handover;
 mod judging;

@@ -1,7 +1,7 @@
 //! What a running, partial or failed sync means for the verdict on an Application.
 
 use argo_wait::{
-    api::{PinSighting, Reason::*},
+    crd::{PinSighting, Reason::*},
     verdict::{Standing, application::Evidence},
 };
 use serde_json::{Value, json};

@@ -1,16 +1,16 @@
 //! Whatever the cluster holds, reading and judging it never panics.
 
 use argo_wait::{
-    api::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
-    argo::{Body, Kind, Object, same_image},
-    run::{Namespaces, Wait},
+    crd::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
+    objects::{Body, Kind, Object, same_image},
+    reconcile::{Namespaces, Wait},
     verdict::rollout,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
-    desk::Desk,
+    engine::TestEngine,
     fixtures::{B, git, patched, ready, wait},
 };
 
@@ -84,8 +84,8 @@ proptest! {
 
     #[test]
     fn a_mangled_application_gets_a_verdict(app in mangled(ready("web", git(), B))) {
-        let desk = Desk::new(&wait(&json!({"apps": [{"name": "web", "revision": B, "recursive": true}]})), vec![app]);
-        prop_assert!(desk.status.phase != Phase::Pending && !desk.status.message.is_empty());
+        let engine = TestEngine::new(&wait(&json!({"apps": [{"name": "web", "revision": B, "recursive": true}]})), vec![app]);
+        prop_assert!(engine.status.phase != Phase::Pending && !engine.status.message.is_empty());
     }
 
     #[test]
@@ -148,19 +148,21 @@ fn a_huge_message_with_control_characters_comes_out_short_and_plain() {
         ready("web", git(), B),
         &json!({"status": {"conditions": [{"type": "ComparisonError", "message": message}]}}),
     );
-    let desk = Desk::new(
+    let engine = TestEngine::new(
         &wait(&json!({"apps": [{"name": "web", "refresh": "None"}]})),
         vec![app],
     );
-    desk.expect(Phase::Waiting, Reason::ComparisonError, "[2J boom é");
-    assert!(desk.status.message.len() <= 1000 && !desk.status.message.contains(char::is_control));
+    engine.expect(Phase::Waiting, Reason::ComparisonError, "[2J boom é");
+    assert!(
+        engine.status.message.len() <= 1000 && !engine.status.message.contains(char::is_control)
+    );
 }
 
 #[test]
 fn an_unreadable_application_is_named_with_the_field() {
     let app = patched(ready("web", git(), B), &json!({"status": {"resources": 7}}));
-    let desk = Desk::new(&wait(&json!({"apps": [{"name": "web"}]})), vec![app]);
-    desk.expect(
+    let engine = TestEngine::new(&wait(&json!({"apps": [{"name": "web"}]})), vec![app]);
+    engine.expect(
         Phase::Waiting,
         Reason::InvalidApplication,
         "status.resources",

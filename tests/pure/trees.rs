@@ -1,15 +1,15 @@
 //! Trees at their limits.
 
 use argo_wait::{
-    api::{Phase::*, Reason},
-    argo::{Body, Kind, Object},
+    crd::{Phase::*, Reason},
     driver::Input,
+    objects::{Body, Kind, Object},
     verdict::application_set,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    desk::Desk,
+    engine::TestEngine,
     fixtures::{B, C, git, open_wait, patched, ready, wait},
 };
 
@@ -47,24 +47,24 @@ fn wide(leaves: usize) -> Vec<Value> {
 
 #[test]
 fn two_thousand_apps_make_a_small_status_and_few_writes() {
-    let mut desk = Desk::new(&tree("None"), wide(2000));
-    desk.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+    let mut engine = TestEngine::new(&tree("None"), wide(2000));
+    engine.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
     assert!(
-        json!(desk.status.clone().with_conditions())
+        json!(engine.status.clone().with_conditions())
             .to_string()
             .len()
             < 16 * 1024
     );
 
-    let before = (desk.stores, desk.reads);
+    let before = (engine.stores, engine.reads);
     for index in 1..=2000 {
-        desk.patch(
+        engine.patch(
             &name(index),
             &json!({"status": {"health": {"status": "Healthy"}}}),
         );
     }
-    desk.expect(Succeeded, Reason::Ready, "all 2001 are ready");
-    assert!(desk.stores - before.0 <= 2 && desk.reads == before.1);
+    engine.expect(Succeeded, Reason::Ready, "all 2001 are ready");
+    assert!(engine.stores - before.0 <= 2 && engine.reads == before.1);
 }
 
 #[test]
@@ -86,11 +86,11 @@ fn a_sets_write_conflict_is_no_failure_to_generate() {
 
 #[test]
 fn a_big_tree_is_refreshed_at_the_set_rate() {
-    let mut desk = Desk::new(&tree("Normal"), wide(500));
-    let burst = desk.writes.len();
-    desk.pass(10);
+    let mut engine = TestEngine::new(&tree("Normal"), wide(500));
+    let burst = engine.writes.len();
+    engine.pass(10);
     assert!(burst <= 41, "{burst}");
-    assert_eq!(desk.writes.len() - burst, 200);
+    assert_eq!(engine.writes.len() - burst, 200);
 }
 
 #[test]
@@ -100,9 +100,9 @@ fn a_tree_past_the_limits_is_refused() {
             .map(|level| parent(&name(level), (level < depth).then(|| name(level + 1))))
             .collect()
     };
-    Desk::new(&tree("None"), chain(32)).expect(Succeeded, Reason::Ready, "all 33 are ready");
-    Desk::new(&tree("None"), chain(33)).expect(Failed, Reason::TooLarge, "32 levels");
-    Desk::new(&tree("None"), vec![parent("app-0", (1..=10_000).map(name))]).expect(
+    TestEngine::new(&tree("None"), chain(32)).expect(Succeeded, Reason::Ready, "all 33 are ready");
+    TestEngine::new(&tree("None"), chain(33)).expect(Failed, Reason::TooLarge, "32 levels");
+    TestEngine::new(&tree("None"), vec![parent("app-0", (1..=10_000).map(name))]).expect(
         Failed,
         Reason::TooLarge,
         "10000 objects",
@@ -111,19 +111,19 @@ fn a_tree_past_the_limits_is_refused() {
 
 #[test]
 fn faults_that_began_close_together_fail_the_tree() {
-    let mut desk = Desk::new(&tree("None"), wide(2));
+    let mut engine = TestEngine::new(&tree("None"), wide(2));
     for index in 1..=2 {
-        desk.patch(
+        engine.patch(
             &name(index),
             &json!({"status": {"health": {"status": "Degraded"}}}),
         );
-        desk.pass(1);
+        engine.pass(1);
     }
-    desk.held_reads = Some(Vec::new());
-    desk.pass(60);
-    let (read, reply) = desk.held_reads.as_mut().unwrap().remove(0);
-    desk.feed(Input::Answer(read, Ok(reply)));
-    desk.expect(Failed, Reason::Degraded, "app-0 > app-1: Degraded");
+    engine.held_reads = Some(Vec::new());
+    engine.pass(60);
+    let (read, reply) = engine.held_reads.as_mut().unwrap().remove(0);
+    engine.feed(Input::Answer(read, Ok(reply)));
+    engine.expect(Failed, Reason::Degraded, "app-0 > app-1: Degraded");
 }
 
 #[test]
@@ -141,6 +141,6 @@ fn children_are_judged_when_their_parent_need_not_be_synced() {
     let sync =
         json!({"phase": "Started", "token": "own", "appUID": "uid-app-0", "resourceVersion": "1"});
     let targets = json!([{"id": "app-0", "kind": "Application", "phase": "Waiting", "sync": sync}]);
-    let desk = Desk::new(&open_wait(&spec, &targets), apps);
-    desk.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+    let engine = TestEngine::new(&open_wait(&spec, &targets), apps);
+    engine.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
 }

@@ -1,7 +1,7 @@
 //! The flags of `argo-wait app`, with those that a line from `argocd app wait` brings along.
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
-use crate::api::{
+use crate::crd::{
     AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, SourcePin, SyncSpec,
     WantedHealth, WantedSync,
 };

@@ -15,7 +15,7 @@ use super::{
     output::Format,
     syntax::{self, Name},
 };
-use crate::api::{ApplicationWaitSpec, GoDuration, LabelSelector};
+use crate::crd::{ApplicationWaitSpec, GoDuration, LabelSelector};
 
 #[derive(Debug, clap::Args)]
 pub struct Shared {

@@ -15,7 +15,7 @@ use serde_saphyr::{NonFiniteFloatPolicy, UserMessageFormatter};
 
 use super::{Error, Job, output, syntax};
 use crate::{
-    api::{ApplicationWait, ApplicationWaitSpec},
+    crd::{ApplicationWait, ApplicationWaitSpec},
     text,
 };
 

@@ -1,6 +1,6 @@
 //! What to try once a wait has failed, where a target's own message does not say.
 
-use crate::api::Reason;
+use crate::crd::Reason;
 
 /// By the reason of the target that failed, or that was still open at the timeout.
 ///

@@ -6,7 +6,7 @@ use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
 
 use super::{Panel, clock, colour, panel::Row, retrying, style};
-use crate::{api::Phase, time, world::Failure};
+use crate::{cache::Failure, crd::Phase, time};
 
 pub const FRAME: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];

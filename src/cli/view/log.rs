@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Panel, clock, retrying};
-use crate::{api::Reason, time, world::Failure};
+use crate::{cache::Failure, crd::Reason, time};
 
 #[derive(Default)]
 pub struct Log {

@@ -16,7 +16,7 @@ use super::{
     outcome::{Ending, Error, safe},
     output::tell,
 };
-use crate::{api::Phase, time, world::Failure};
+use crate::{cache::Failure, crd::Phase, time};
 
 pub enum View {
     Live(live::Live),

@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    api::{ApplicationWaitStatus, Phase, Reason, TargetKind},
     cli::outcome::safe,
-    run::{Policy, Wait},
+    crd::{ApplicationWaitStatus, Phase, Reason, TargetKind},
+    reconcile::{Policy, Wait},
 };
 
 pub struct Panel {
@@ -106,7 +106,7 @@ impl Panel {
 #[cfg(test)]
 impl Panel {
     pub fn example(status: &str) -> Self {
-        use crate::run::{Authority, WaitId};
+        use crate::reconcile::{Authority, WaitId};
         let spec = serde_saphyr::from_str("apps: [{name: db}, {name: root}]").unwrap();
         let policy = Policy {
             argocd_namespace: "argocd".into(),

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{Panel, advice, clock, colour, style};
 use crate::{
-    api::{Phase, Reason, SyncPhase},
     cli::outcome::safe,
+    crd::{Phase, Reason, SyncPhase},
     text,
 };
 

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::{Judge, RefreshAccess, describe_running, pins::Match, pins::short};
 use crate::{
-    api::{Reason, WantedHealth},
-    argo::{Hydration, SyncState},
+    crd::{Reason, WantedHealth},
+    objects::{Hydration, SyncState},
     text,
     verdict::{Check, Verdict},
 };

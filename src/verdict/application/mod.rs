@@ -15,8 +15,8 @@ pub use resources::{passes_filters, select};
 
 use super::{Check, Standing, Verdict, require_images};
 use crate::{
-    api::{PinSighting, Reason, ResourceFilter, SyncRecord, WantedHealth, WantedSync},
-    argo::{
+    crd::{PinSighting, Reason, ResourceFilter, SyncRecord, WantedHealth, WantedSync},
+    objects::{
         Application, Key, Kind, Meta, Object, Operation, OperationPhase, Str, SyncState,
         fingerprint,
     },

@@ -2,8 +2,10 @@
 
 use super::{Judge, pins::Match, pins::short};
 use crate::{
-    api::{Reason, WantedHealth, WantedSync},
-    argo::{Application, Health, Operation, OperationPhase, ResourceId, ResourceResult, SyncState},
+    crd::{Reason, WantedHealth, WantedSync},
+    objects::{
+        Application, Health, Operation, OperationPhase, ResourceId, ResourceResult, SyncState,
+    },
     text,
     verdict::{Check, Standing, Verdict},
 };

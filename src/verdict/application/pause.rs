@@ -2,8 +2,8 @@
 
 use super::{Judge, describe_running, pins::Match, pins::short};
 use crate::{
-    api::Reason,
-    argo::{Health, Operation, Resource, ResourceId, SyncState},
+    crd::Reason,
+    objects::{Health, Operation, Resource, ResourceId, SyncState},
     verdict::{Check, Verdict},
 };
 

@@ -1,8 +1,8 @@
 //! Matches the revisions that a wait names against an Application's sources.
 
 use crate::{
-    api::{AppTarget, Reason, SourcePin},
-    argo::{Application, Release, Source, SourceType},
+    crd::{AppTarget, Reason, SourcePin},
+    objects::{Application, Release, Source, SourceType},
     text,
     verdict::{Check, Verdict},
 };
@@ -69,7 +69,7 @@ impl<'a> Pins<'a> {
         let Some(hydration) = &app.hydration else {
             return self.find_in(&app.compared);
         };
-        let at = |revision: &crate::argo::Str| {
+        let at = |revision: &crate::objects::Str| {
             self.find_in(&Release {
                 sources: [hydration.dry_source.clone()].into(),
                 revisions: [revision.clone()].into(),

@@ -2,8 +2,8 @@
 
 use super::{Judge, describe_failure, pins::short};
 use crate::{
-    api::{Reason, ResourceFilter, WantedHealth},
-    argo::{Application, Health, Resource, ResourceId, SyncState},
+    crd::{Reason, ResourceFilter, WantedHealth},
+    objects::{Application, Health, Resource, ResourceId, SyncState},
     text,
     verdict::{Check, Verdict},
 };

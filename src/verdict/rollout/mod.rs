@@ -9,8 +9,8 @@ mod phase;
 
 use super::{Check, Verdict, require_images};
 use crate::{
-    api::{Reason, RolloutTarget, RolloutUntil},
-    argo::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
+    crd::{Reason, RolloutTarget, RolloutUntil},
+    objects::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
     text,
 };
 
@@ -173,7 +173,7 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn spec_images(&self) -> &'a [crate::argo::Str] {
+    fn spec_images(&self) -> &'a [crate::objects::Str] {
         self.evidence
             .workload
             .and_then(Object::workload)

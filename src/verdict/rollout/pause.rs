@@ -2,8 +2,8 @@
 
 use super::phase;
 use crate::{
-    api::{Reason, RolloutTarget},
-    argo::{Canary, Rollout, Strategy, Workload},
+    crd::{Reason, RolloutTarget},
+    objects::{Canary, Rollout, Strategy, Workload},
     verdict::{Check, Verdict},
 };
 

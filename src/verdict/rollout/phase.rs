@@ -1,6 +1,6 @@
 //! A Rollout's phase, for objects that have none and for those whose phase lags their fields.
 
-use crate::argo::{Condition, Rollout, RolloutPhase, Strategy};
+use crate::objects::{Condition, Rollout, RolloutPhase, Strategy};
 
 const ABORTED: &str = "RolloutAborted";
 const DEADLINE_EXCEEDED: &str = "ProgressDeadlineExceeded";

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use argo_wait::{
-    api::{ApplicationWaitStatus, Reason},
-    argo::Version,
+    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchState},
+    crd::{ApplicationWaitStatus, Reason},
     driver::{Command, Engine, Input},
-    run::{SyncOrder, Wait},
-    world::{Failure, FeedEvent, FeedState, Reply, Request, Topic},
+    objects::Version,
+    reconcile::{SyncOrder, Wait},
 };
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -250,18 +250,20 @@ impl History {
     }
 
     fn misbehave(&mut self, index: usize) {
-        let broken = || FeedState::Broken(Failure::new(None, "connection reset"));
+        let broken = || WatchState::Broken(Failure::new(None, "connection reset"));
         match self.rng.u16(..500) {
             0..3 => self.restart(),
             3..5 => {
                 self.app_log.broken = true;
-                self.engine
-                    .handle(Input::Objects(apps(), FeedEvent::State(broken())), self.now);
+                self.engine.handle(
+                    Input::Objects(apps(), WatchEvent::State(broken())),
+                    self.now,
+                );
             }
             5..7 => {
                 self.wait_log.broken = true;
                 self.engine
-                    .handle(Input::Waits(None, FeedEvent::State(broken())), self.now);
+                    .handle(Input::Waits(None, WatchEvent::State(broken())), self.now);
             }
             7..11 => self.write_wait(self.wait.clone()),
             11..15 => self.write_app(index, Some(App::refresh_request())),
@@ -296,12 +298,12 @@ impl History {
         let event = if self.app_log.broken {
             self.contested |= !self.goals.is_empty();
             let (objects, version) = self.app_log.list(self.apps.len(), &mut self.rng);
-            Some(FeedEvent::Listed(
+            Some(WatchEvent::Listed(
                 objects.iter().map(seen).collect(),
                 version,
             ))
         } else {
-            self.app_log.next().map(seen).map(FeedEvent::Applied)
+            self.app_log.next().map(seen).map(WatchEvent::Applied)
         };
         event
             .into_iter()
@@ -313,9 +315,12 @@ impl History {
         let event = if self.wait_log.broken {
             self.contested |= !self.goals.is_empty();
             let (waits, version) = self.wait_log.list(0, &mut self.rng);
-            Some(FeedEvent::Listed(waits.iter().map(seen).collect(), version))
+            Some(WatchEvent::Listed(
+                waits.iter().map(seen).collect(),
+                version,
+            ))
         } else {
-            self.wait_log.next().map(seen).map(FeedEvent::Applied)
+            self.wait_log.next().map(seen).map(WatchEvent::Applied)
         };
         event
             .into_iter()
@@ -356,7 +361,7 @@ impl History {
         };
         let (key, guard, patch) = match request {
             Request::Read {
-                topic: Topic::Object(key),
+                subscription: Subscription::Object(key),
                 ..
             } => (key, None, None),
             Request::Refresh { key, version, .. } => {

@@ -8,7 +8,7 @@ mod truth;
 
 use std::collections::HashMap;
 
-use argo_wait::api::Reason;
+use argo_wait::crd::Reason;
 use serde_json::{Value, json};
 
 use crate::fixtures::patched;

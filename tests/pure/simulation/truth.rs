@@ -1,6 +1,6 @@
 //! The three promises, checked against what really happened in a history.
 
-use argo_wait::api::{ApplicationWaitStatus, Phase, Reason};
+use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason};
 use serde_json::{Value, json};
 
 use super::argo::{App, Quality, sha};

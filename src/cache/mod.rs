@@ -4,10 +4,10 @@
 //! before it concludes: by an uncached read that the watch then catches up with, or by a refresh.
 //! Both are shared among all the waits that need them. Nothing here does I/O.
 
-mod feed;
 mod reads;
 mod refreshes;
 mod request;
+mod watches;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,62 +17,62 @@ use std::{
 use jiff::Timestamp;
 
 pub use crate::fair_queue::Lane;
-pub use feed::{Feed, FeedEvent, FeedState};
-pub use request::{Ask, Failure, Moment, Reply, Request, Selection, Topic};
+pub use request::{Failure, Need, Reply, Request, Selection, Seq, Subscription};
+pub use watches::{WatchEvent, WatchScope, WatchState};
 
 use crate::{
-    argo::{Key, Kind, Object, Version},
+    objects::{Key, Kind, Object, Version},
     time,
 };
-use feed::Feeds;
 use reads::Reads;
 use refreshes::Refreshes;
+use watches::Watches;
 
 /// What waits must look at again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     /// The object, or what is known of its freshness.
-    Topic(Topic),
+    Subscription(Subscription),
     /// The object came, went, or changed its labels or owner.
     Membership(Key),
     Everything,
 }
 
 #[derive(Debug)]
-pub struct World {
+pub struct Cache {
     objects: BTreeMap<Key, Object>,
-    feeds: Feeds,
+    watches: Watches,
     reads: Reads,
     refreshes: Refreshes,
-    agenda: Agenda,
+    outbox: Outbox,
 }
 
-/// What the parts of the world have in store for the driver.
+/// What the parts of the cache have in store for the driver.
 #[derive(Debug, Default)]
-struct Agenda {
-    moment: Moment,
+struct Outbox {
+    seq: Seq,
     changes: Vec<Change>,
     requests: Vec<Request>,
-    /// When to have a topic's waits ask again.
-    alarms: BTreeSet<(Timestamp, Topic)>,
+    /// When to have a subscription's waits ask again.
+    alarms: BTreeSet<(Timestamp, Subscription)>,
 }
 
-impl Agenda {
-    fn next_moment(&mut self) -> Moment {
-        self.moment.0 += 1;
-        self.moment
+impl Outbox {
+    fn next_seq(&mut self) -> Seq {
+        self.seq.0 += 1;
+        self.seq
     }
 }
 
-impl World {
-    /// A world that watches nothing yet, and asks for at most `refresh_rate` refreshes a second.
+impl Cache {
+    /// A cache that watches nothing yet, and asks for at most `refresh_rate` refreshes a second.
     pub fn new(refresh_rate: NonZeroU32) -> Self {
         Self {
             objects: BTreeMap::new(),
-            feeds: Feeds::default(),
+            watches: Watches::default(),
             reads: Reads::default(),
             refreshes: Refreshes::new(refresh_rate),
-            agenda: Agenda::default(),
+            outbox: Outbox::default(),
         }
     }
 
@@ -87,84 +87,86 @@ impl World {
             .map(|(_, object)| object)
     }
 
-    /// The state of the watch that covers a topic, if one does.
-    pub fn feed_state(&self, topic: &Topic) -> Option<&FeedState> {
-        self.feeds.covering(topic).map(|watched| &watched.state)
+    /// The state of the watch that covers a subscription, if one does.
+    pub fn watch_state(&self, subscription: &Subscription) -> Option<&WatchState> {
+        self.watches
+            .covering(subscription)
+            .map(|watched| &watched.state)
     }
 
-    pub fn feeds(&self) -> impl Iterator<Item = (&Feed, &FeedState)> {
-        self.feeds
+    pub fn watches(&self) -> impl Iterator<Item = (&WatchScope, &WatchState)> {
+        self.watches
             .iter()
-            .map(|watched| (&watched.feed, &watched.state))
+            .map(|watched| (&watched.scope, &watched.state))
     }
 
     /// Every request that is made from now on is later than this.
-    pub fn moment(&self) -> Moment {
-        self.agenda.moment
+    pub fn seq(&self) -> Seq {
+        self.outbox.seq
     }
 
     /// Whether the cache is known to be at least as new as the cluster was at `since`.
-    pub fn is_current(&self, topic: &Topic, since: Moment) -> bool {
-        self.reads.confirmed(topic) > since
-            || matches!(topic, Topic::Object(key) if self.refreshed(key, since, false).is_some())
+    pub fn is_current(&self, subscription: &Subscription, since: Seq) -> bool {
+        self.reads.confirmed(subscription) > since
+            || matches!(subscription, Subscription::Object(key) if self.refreshed(key, since, false).is_some())
     }
 
     /// The version that answered a refresh which was requested after `since`.
-    pub fn refreshed(&self, key: &Key, since: Moment, hard: bool) -> Option<Version> {
+    pub fn refreshed(&self, key: &Key, since: Seq, hard: bool) -> Option<Version> {
         self.refreshes.answered(key, since, hard)
     }
 
-    /// What the last read of a [`Topic::Unwatched`] found.
-    pub fn fetched(&self, topic: &Topic) -> Option<&Object> {
-        self.reads.fetched(topic)
+    /// What the last read of a [`Subscription::Unwatched`] found.
+    pub fn fetched(&self, subscription: &Subscription) -> Option<&Object> {
+        self.reads.fetched(subscription)
     }
 
     /// Why the last read failed, if it was asked for after `since`.
-    pub fn read_failure(&self, topic: &Topic, since: Moment) -> Option<&Failure> {
-        self.reads.failure(topic, since)
+    pub fn read_failure(&self, subscription: &Subscription, since: Seq) -> Option<&Failure> {
+        self.reads.failure(subscription, since)
     }
 
     pub fn refresh_failure(&self, key: &Key) -> Option<&Failure> {
         self.refreshes.failure(key)
     }
 
-    /// Takes a wish of a run, which repeats it whenever the topic changes for as long as it stands.
+    /// Takes a wish of a run, which repeats it whenever the subscription changes for as long as it stands.
     /// Wishes in different lanes are served in turn.
-    pub fn ask(&mut self, ask: Ask, lane: Lane, now: Timestamp) {
+    pub fn ask(&mut self, ask: Need, lane: Lane, now: Timestamp) {
         match ask {
-            Ask::Watch(feed) => {
-                if self.feeds.add(feed.clone()) {
-                    self.agenda.requests.push(Request::Watch(feed));
+            Need::Watch(scope) => {
+                if self.watches.add(scope.clone()) {
+                    self.outbox.requests.push(Request::Watch(scope));
                 }
             }
-            Ask::Read(topic) => self.reads.ask(topic, lane, now, &mut self.agenda),
-            Ask::Refresh { key, hard } => {
+            Need::Read(subscription) => self.reads.ask(subscription, lane, now, &mut self.outbox),
+            Need::Refresh { key, hard } => {
                 if let Some(object) = self.objects.get(&key) {
                     self.refreshes
-                        .ask(object, hard, lane, now, &mut self.agenda);
+                        .ask(object, hard, lane, now, &mut self.outbox);
                 }
             }
-            Ask::Remind(key, at) => {
-                self.agenda.alarms.insert((at, Topic::Object(key)));
+            Need::Remind(key, at) => {
+                self.outbox.alarms.insert((at, Subscription::Object(key)));
             }
-            Ask::Nudge(key) => self.refreshes.nudge(key, lane, now, &mut self.agenda),
+            Need::Nudge(key) => self.refreshes.nudge(key, lane, now, &mut self.outbox),
         }
     }
 
-    /// Drops what was kept for a topic that no wait follows any more.
-    pub fn forget(&mut self, topic: &Topic) {
-        self.reads.forget(topic);
-        if let Topic::Object(key) = topic {
+    /// Drops what was kept for a subscription that no wait follows any more.
+    pub fn forget(&mut self, subscription: &Subscription) {
+        self.reads.forget(subscription);
+        if let Subscription::Object(key) = subscription {
             self.refreshes.forget(key);
         }
     }
 
-    pub fn observe(&mut self, feed: &Feed, event: FeedEvent<Object>) {
+    pub fn observe(&mut self, scope: &WatchScope, event: WatchEvent<Object>) {
         match event {
-            FeedEvent::Listed(objects, version) => {
+            WatchEvent::Listed(objects, version) => {
                 let mut previous: BTreeMap<_, _> = self
                     .objects
-                    .extract_if(.., |key, _| feed.holds(key))
+                    .extract_if(.., |key, _| scope.holds(key))
                     .collect();
                 for object in objects {
                     self.refreshes
@@ -172,11 +174,11 @@ impl World {
                     self.objects.insert(object.key.clone(), object);
                 }
                 previous.keys().for_each(|key| self.refreshes.forget(key));
-                self.feeds.advance(feed, version);
-                self.feeds.set_state(feed, FeedState::Live);
-                self.agenda.changes.push(Change::Everything);
+                self.watches.advance(scope, version);
+                self.watches.set_state(scope, WatchState::Live);
+                self.outbox.changes.push(Change::Everything);
             }
-            FeedEvent::Applied(object) => {
+            WatchEvent::Applied(object) => {
                 let previous = self.objects.get(&object.key);
                 let same_membership = previous.is_some_and(|previous| {
                     let (old, new) = (&previous.meta, &object.meta);
@@ -184,30 +186,32 @@ impl World {
                         == (&new.labels, &new.owner, new.deleting)
                 });
                 self.refreshes.observe(previous, &object);
-                self.note(feed, &object, !same_membership);
+                self.note(scope, &object, !same_membership);
                 self.objects.insert(object.key.clone(), object);
             }
-            FeedEvent::Deleted(object) => {
+            WatchEvent::Deleted(object) => {
                 self.refreshes.forget(&object.key);
-                self.note(feed, &object, true);
+                self.note(scope, &object, true);
                 self.objects.remove(&object.key);
             }
-            FeedEvent::State(state) => {
-                if self.feeds.set_state(feed, state) {
-                    self.agenda.changes.push(Change::Everything);
+            WatchEvent::State(state) => {
+                if self.watches.set_state(scope, state) {
+                    self.outbox.changes.push(Change::Everything);
                 }
             }
         }
-        self.reads.catch_up(&self.feeds, &mut self.agenda);
+        self.reads.catch_up(&self.watches, &mut self.outbox);
     }
 
-    fn note(&mut self, feed: &Feed, object: &Object, membership: bool) {
-        self.feeds.advance(feed, object.meta.version);
-        self.agenda
+    fn note(&mut self, scope: &WatchScope, object: &Object, membership: bool) {
+        self.watches.advance(scope, object.meta.version);
+        self.outbox
             .changes
-            .push(Change::Topic(Topic::Object(object.key.clone())));
+            .push(Change::Subscription(Subscription::Object(
+                object.key.clone(),
+            )));
         if membership {
-            self.agenda
+            self.outbox
                 .changes
                 .push(Change::Membership(object.key.clone()));
         }
@@ -216,11 +220,14 @@ impl World {
     /// Takes the outcome of a request from [`Self::take_requests`].
     pub fn answer(&mut self, request: &Request, result: Result<Reply, Failure>, now: Timestamp) {
         match request {
-            Request::Read { topic, asked } => {
-                let cached = matches!(topic, Topic::Object(key) if self.objects.contains_key(key));
+            Request::Read {
+                subscription,
+                asked,
+            } => {
+                let cached = matches!(subscription, Subscription::Object(key) if self.objects.contains_key(key));
                 self.reads
-                    .answer(topic, *asked, result, cached, now, &mut self.agenda);
-                self.reads.catch_up(&self.feeds, &mut self.agenda);
+                    .answer(subscription, *asked, result, cached, now, &mut self.outbox);
+                self.reads.catch_up(&self.watches, &mut self.outbox);
             }
             Request::Refresh {
                 key,
@@ -231,16 +238,16 @@ impl World {
                 let Some(object) = self.objects.get(key) else {
                     return;
                 };
-                let topic = Topic::Object(key.clone());
+                let subscription = Subscription::Object(key.clone());
                 // The cache is behind. A read finds out whether its watch has stalled.
                 if result.as_ref().is_err_and(Failure::is_conflict)
                     && object.meta.version == *version
                 {
                     self.reads
-                        .ask(topic.clone(), Lane::default(), now, &mut self.agenda);
+                        .ask(subscription.clone(), Lane::default(), now, &mut self.outbox);
                 }
                 self.refreshes.answer(object, *asked, *version, result, now);
-                self.agenda.changes.push(Change::Topic(topic));
+                self.outbox.changes.push(Change::Subscription(subscription));
             }
             Request::Watch(_)
             | Request::Reconnect
@@ -251,27 +258,27 @@ impl World {
 
     /// What waits must look at again by now.
     pub fn take_changes(&mut self, now: Timestamp) -> Vec<Change> {
-        while self.agenda.alarms.first().is_some_and(|(at, _)| *at <= now) {
-            let due = self.agenda.alarms.pop_first();
-            self.agenda
+        while self.outbox.alarms.first().is_some_and(|(at, _)| *at <= now) {
+            let due = self.outbox.alarms.pop_first();
+            self.outbox
                 .changes
-                .extend(due.map(|(_, topic)| Change::Topic(topic)));
+                .extend(due.map(|(_, subscription)| Change::Subscription(subscription)));
         }
-        std::mem::take(&mut self.agenda.changes)
+        std::mem::take(&mut self.outbox.changes)
     }
 
     /// The requests to make now.
     pub fn take_requests(&mut self, now: Timestamp) -> Vec<Request> {
-        self.reads.dispatch(&mut self.agenda);
+        self.reads.dispatch(&mut self.outbox);
         self.refreshes
-            .dispatch(&self.objects, now, &mut self.agenda);
-        std::mem::take(&mut self.agenda.requests)
+            .dispatch(&self.objects, now, &mut self.outbox);
+        std::mem::take(&mut self.outbox.requests)
     }
 
     /// When changes or requests next fall due by themselves.
     pub fn next_alarm(&self) -> Option<Timestamp> {
         time::earliest(
-            self.agenda.alarms.first().map(|(at, _)| *at),
+            self.outbox.alarms.first().map(|(at, _)| *at),
             self.refreshes.next_slot(),
         )
     }

@@ -4,10 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Agenda, Change, Failure, Moment, Reply, Request, Topic, feed::Feeds};
+use super::{Change, Failure, Outbox, Reply, Request, Seq, Subscription, watches::Watches};
 use crate::{
-    argo::{Object, Version},
     fair_queue::{FairQueue, Lane},
+    objects::{Object, Version},
     time,
 };
 
@@ -17,87 +17,96 @@ const LONGEST_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {
-    topics: HashMap<Topic, Read>,
-    queue: FairQueue<Topic>,
+    subscriptions: HashMap<Subscription, Read>,
+    queue: FairQueue<Subscription>,
     in_flight: usize,
     /// Answered reads whose version the watch has yet to reach.
-    lagging: HashMap<Topic, (Moment, Version)>,
+    lagging: HashMap<Subscription, (Seq, Version)>,
 }
 
 #[derive(Debug, Default)]
 struct Read {
     /// The cache is at least as new as the cluster was at this moment.
-    confirmed: Moment,
+    confirmed: Seq,
     /// Queued or in flight.
     under_way: bool,
     hold_until: Option<Timestamp>,
     failures: u32,
     /// The last read's, with when it was asked.
-    failure: Option<(Moment, Failure)>,
+    failure: Option<(Seq, Failure)>,
     fetched: Option<Box<Object>>,
 }
 
 impl Reads {
-    pub fn confirmed(&self, topic: &Topic) -> Moment {
-        self.topics
-            .get(topic)
+    pub fn confirmed(&self, subscription: &Subscription) -> Seq {
+        self.subscriptions
+            .get(subscription)
             .map(|read| read.confirmed)
             .unwrap_or_default()
     }
 
-    pub fn fetched(&self, topic: &Topic) -> Option<&Object> {
-        self.topics.get(topic)?.fetched.as_deref()
+    pub fn fetched(&self, subscription: &Subscription) -> Option<&Object> {
+        self.subscriptions.get(subscription)?.fetched.as_deref()
     }
 
-    pub fn failure(&self, topic: &Topic, since: Moment) -> Option<&Failure> {
-        let (asked, failure) = self.topics.get(topic)?.failure.as_ref()?;
+    pub fn failure(&self, subscription: &Subscription, since: Seq) -> Option<&Failure> {
+        let (asked, failure) = self.subscriptions.get(subscription)?.failure.as_ref()?;
         (*asked > since).then_some(failure)
     }
 
-    pub fn forget(&mut self, topic: &Topic) {
-        self.topics.remove(topic);
-        self.lagging.remove(topic);
+    pub fn forget(&mut self, subscription: &Subscription) {
+        self.subscriptions.remove(subscription);
+        self.lagging.remove(subscription);
     }
 
-    pub fn ask(&mut self, topic: Topic, lane: Lane, now: Timestamp, agenda: &mut Agenda) {
-        let read = self.topics.entry(topic.clone()).or_default();
+    pub fn ask(
+        &mut self,
+        subscription: Subscription,
+        lane: Lane,
+        now: Timestamp,
+        outbox: &mut Outbox,
+    ) {
+        let read = self.subscriptions.entry(subscription.clone()).or_default();
         if read.under_way {
             return;
         }
         if let Some(until) = read.hold_until.filter(|until| now < *until) {
-            agenda.alarms.insert((until, topic));
+            outbox.alarms.insert((until, subscription));
             return;
         }
-        if self.lagging.remove(&topic).is_some() {
-            agenda.requests.push(Request::Reconnect);
+        if self.lagging.remove(&subscription).is_some() {
+            outbox.requests.push(Request::Reconnect);
         }
         read.under_way = true;
-        self.queue.push(lane, topic);
+        self.queue.push(lane, subscription);
     }
 
-    pub fn dispatch(&mut self, agenda: &mut Agenda) {
+    pub fn dispatch(&mut self, outbox: &mut Outbox) {
         while self.in_flight < MAX_IN_FLIGHT
-            && let Some(topic) = self.queue.pop()
+            && let Some(subscription) = self.queue.pop()
         {
-            if self.topics.contains_key(&topic) {
+            if self.subscriptions.contains_key(&subscription) {
                 self.in_flight += 1;
-                let asked = agenda.next_moment();
-                agenda.requests.push(Request::Read { topic, asked });
+                let asked = outbox.next_seq();
+                outbox.requests.push(Request::Read {
+                    subscription,
+                    asked,
+                });
             }
         }
     }
 
     pub fn answer(
         &mut self,
-        topic: &Topic,
-        asked: Moment,
+        subscription: &Subscription,
+        asked: Seq,
         result: Result<Reply, Failure>,
         cached: bool,
         now: Timestamp,
-        agenda: &mut Agenda,
+        outbox: &mut Outbox,
     ) {
         self.in_flight = self.in_flight.saturating_sub(1);
-        let Some(read) = self.topics.get_mut(topic) else {
+        let Some(read) = self.subscriptions.get_mut(subscription) else {
             return;
         };
         read.under_way = false;
@@ -108,7 +117,7 @@ impl Reads {
         match result {
             Ok(Reply::Version(version)) => {
                 read.hold_until = Some(time::after(now, LONGEST_LAG));
-                self.lagging.insert(topic.clone(), (asked, version));
+                self.lagging.insert(subscription.clone(), (asked, version));
             }
             Ok(Reply::Object(object)) => read.confirm(asked, Some(object)),
             Ok(Reply::Absent) if !cached => read.confirm(asked, None),
@@ -118,26 +127,28 @@ impl Reads {
                 read.hold_until = Some(time::after(now, time::backoff(read.failures)));
             }
         }
-        agenda.changes.push(Change::Topic(topic.clone()));
+        outbox
+            .changes
+            .push(Change::Subscription(subscription.clone()));
     }
 
-    pub fn catch_up(&mut self, feeds: &Feeds, agenda: &mut Agenda) {
-        let reached = |topic: &Topic, (_, version): &mut (Moment, Version)| {
-            feeds
-                .covering(topic)
+    pub fn catch_up(&mut self, watches: &Watches, outbox: &mut Outbox) {
+        let reached = |subscription: &Subscription, (_, version): &mut (Seq, Version)| {
+            watches
+                .covering(subscription)
                 .is_some_and(|watched| watched.version >= *version)
         };
-        for (topic, (asked, _)) in self.lagging.extract_if(reached) {
-            if let Some(read) = self.topics.get_mut(&topic) {
+        for (subscription, (asked, _)) in self.lagging.extract_if(reached) {
+            if let Some(read) = self.subscriptions.get_mut(&subscription) {
                 read.confirm(asked, None);
             }
-            agenda.changes.push(Change::Topic(topic));
+            outbox.changes.push(Change::Subscription(subscription));
         }
     }
 }
 
 impl Read {
-    fn confirm(&mut self, asked: Moment, fetched: Option<Box<Object>>) {
+    fn confirm(&mut self, asked: Seq, fetched: Option<Box<Object>>) {
         *self = Self {
             confirmed: self.confirmed.max(asked),
             fetched,

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::Inquiry;
 use crate::{
-    api::{AppTarget, Reason, SyncPhase, SyncRecord, SyncSpec},
-    argo::{Application, Object, Operation, OperationPhase, Str, TOKEN_INFO, Version},
+    cache::{Failure, Request},
+    crd::{AppTarget, Reason, SyncPhase, SyncRecord, SyncSpec},
+    objects::{Application, Object, Operation, OperationPhase, Str, TOKEN_INFO, Version},
     time,
     verdict::{
         Check, Verdict,
         application::{blames_child, describe_failure, select},
     },
-    world::{Failure, Request},
 };
 
 /// A sync request that a step wants made, and whose answer its run must be given.

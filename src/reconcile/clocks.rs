@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::Inquiry;
 use crate::{
-    api::Reason,
+    crd::Reason,
     time,
     verdict::{Standing, Verdict},
 };

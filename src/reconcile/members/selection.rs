@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    api::{Reason, Seen, Target},
-    argo::{Key, Kind, Object},
-    run::{Inquiry, clocks::Certainty},
+    cache::{Change, Seq, Subscription},
+    crd::{Reason, Seen, Target},
+    objects::{Key, Kind, Object},
+    reconcile::{Inquiry, clocks::Certainty},
     verdict::{Check, Standing, Verdict},
-    world::{Change, Moment, Topic},
 };
 
 #[derive(Debug)]
 pub(super) struct Selection {
-    topic: Topic,
-    read_since: Moment,
+    subscription: Subscription,
+    read_since: Seq,
     /// Whether the set of matches can be trusted.
     known: Check,
     /// Since when the kind's CRD has been absent.
@@ -38,8 +38,12 @@ fn selector_of(target: &Target<'_>) -> String {
 impl Selection {
     pub fn new(kind: Kind, target: &Target<'_>, seen: &Seen, inquiry: &Inquiry<'_>) -> Self {
         Self {
-            topic: Topic::matching(kind, inquiry.namespace_of(target), selector_of(target)),
-            read_since: inquiry.world.moment(),
+            subscription: Subscription::matching(
+                kind,
+                inquiry.namespace_of(target),
+                selector_of(target),
+            ),
+            read_since: inquiry.cache.seq(),
             known: Ok(()),
             fault_since: None,
             matched: BTreeSet::new(),
@@ -65,7 +69,7 @@ impl Selection {
                 && (!object.meta.deleting || target.awaits_deletion())
         };
         for key in candidates {
-            if let Some(object) = inquiry.world.get(&key).filter(counts) {
+            if let Some(object) = inquiry.cache.get(&key).filter(counts) {
                 self.first_uid
                     .get_or_insert_with(|| object.meta.uid.to_string());
                 if self.matched.insert(key.clone()) {
@@ -80,25 +84,30 @@ impl Selection {
 
     /// The objects that may have joined or left, if the change concerns this selection at all.
     fn candidates(&self, change: &Change, inquiry: &Inquiry<'_>) -> Option<Vec<Key>> {
-        let (kind, namespace) = self.topic.scope();
+        let (kind, namespace) = self.subscription.scope();
         match change {
             Change::Membership(key) => {
                 ((key.kind(), key.namespace()) == (kind, namespace)).then(|| vec![key.clone()])
             }
-            Change::Topic(topic) => (*topic == self.topic).then(Vec::new),
+            Change::Subscription(subscription) => {
+                (*subscription == self.subscription).then(Vec::new)
+            }
             Change::Everything => {
-                let listed = inquiry.world.all(kind, namespace).map(|object| &object.key);
+                let listed = inquiry.cache.all(kind, namespace).map(|object| &object.key);
                 Some(listed.chain(&self.matched).cloned().collect())
             }
         }
     }
 
     fn observe(&mut self, inquiry: &mut Inquiry<'_>) {
-        let (kind, namespace) = self.topic.scope();
-        inquiry.actions.follows.push(Topic::all(kind, namespace));
+        let (kind, namespace) = self.subscription.scope();
+        inquiry
+            .actions
+            .follows
+            .push(Subscription::all(kind, namespace));
         self.known = inquiry
-            .require_watch(&self.topic, &mut self.read_since)
-            .and_then(|()| inquiry.require_current(&self.topic, self.read_since));
+            .require_watch(&self.subscription, &mut self.read_since)
+            .and_then(|()| inquiry.require_current(&self.subscription, self.read_since));
         let faulty = self
             .known
             .as_ref()
@@ -113,7 +122,7 @@ impl Selection {
             target.min_count.unwrap_or(1).unsigned_abs() as usize,
         );
         let found = || {
-            let (kind, namespace) = self.topic.scope();
+            let (kind, namespace) = self.subscription.scope();
             let selector = selector_of(target);
             match matched {
                 1 => format!("1 {kind} in {namespace} matches \"{selector}\""),

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use super::{Failure, Topic};
-use crate::argo::{Key, Kind, Str, Version};
+use super::{Failure, Subscription};
+use crate::objects::{Key, Kind, Str, Version};
 
-/// One watch. The feeds of a world must not overlap.
+/// One watch. The watches of a cache must not overlap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Feed {
+pub struct WatchScope {
     pub kind: Kind,
     /// All namespaces, if absent.
     pub namespace: Option<Str>,
@@ -17,7 +17,7 @@ pub struct Feed {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum FeedState {
+pub enum WatchState {
     Listing,
     Live,
     /// The kind's CRD is absent.
@@ -26,23 +26,24 @@ pub enum FeedState {
 }
 
 #[derive(Clone, Debug)]
-pub enum FeedEvent<T> {
-    /// Replaces all that the feed has told so far, and makes it live.
+pub enum WatchEvent<T> {
+    /// Replaces all that the scope has told so far, and makes it live.
     Listed(Vec<T>, Version),
     Applied(T),
     Deleted(T),
-    State(FeedState),
+    State(WatchState),
 }
 
-impl Feed {
-    /// A feed of a whole kind, in one namespace or all.
+impl WatchScope {
+    /// A scope of a whole kind, in one namespace or all.
     pub fn of(kind: Kind, namespace: Option<&str>) -> Self {
         Self {
             kind,
             namespace: namespace.map(Str::from),
             name: None,
             // Only those of Rollouts, which are few among a cluster's ReplicaSets.
-            selector: (kind == Kind::ReplicaSet).then(|| crate::argo::Rollout::HASH_LABEL.into()),
+            selector: (kind == Kind::ReplicaSet)
+                .then(|| crate::objects::Rollout::HASH_LABEL.into()),
         }
     }
 
@@ -56,7 +57,7 @@ impl Feed {
     }
 }
 
-impl fmt::Display for Feed {
+impl fmt::Display for WatchScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "{} {name}", self.kind)?,
@@ -70,56 +71,57 @@ impl fmt::Display for Feed {
 
 #[derive(Debug)]
 pub(super) struct Watched {
-    pub feed: Feed,
-    pub state: FeedState,
+    pub scope: WatchScope,
+    pub state: WatchState,
     /// Every change up to this version has been seen.
     pub version: Version,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Feeds(Vec<Watched>);
+pub(super) struct Watches(Vec<Watched>);
 
-impl Feeds {
+impl Watches {
     pub fn iter(&self) -> impl Iterator<Item = &Watched> {
         self.0.iter()
     }
 
-    pub fn covering(&self, topic: &Topic) -> Option<&Watched> {
-        self.iter().find(|Watched { feed, .. }| match topic {
-            Topic::Object(key) => feed.holds(key),
-            Topic::Matching(selection) => {
-                feed.spans(selection.kind, &selection.namespace) && feed.name.is_none()
-            }
-            Topic::Unwatched(_) => false,
-        })
+    pub fn covering(&self, subscription: &Subscription) -> Option<&Watched> {
+        self.iter()
+            .find(|Watched { scope, .. }| match subscription {
+                Subscription::Object(key) => scope.holds(key),
+                Subscription::Matching(selection) => {
+                    scope.spans(selection.kind, &selection.namespace) && scope.name.is_none()
+                }
+                Subscription::Unwatched(_) => false,
+            })
     }
 
-    /// Returns whether the feed is new.
-    pub fn add(&mut self, feed: Feed) -> bool {
-        let new = self.find(&feed).is_none();
+    /// Returns whether the scope is new.
+    pub fn add(&mut self, scope: WatchScope) -> bool {
+        let new = self.find(&scope).is_none();
         if new {
             self.0.push(Watched {
-                feed,
-                state: FeedState::Listing,
+                scope,
+                state: WatchState::Listing,
                 version: Version::default(),
             });
         }
         new
     }
 
-    pub fn advance(&mut self, feed: &Feed, version: Version) {
-        if let Some(watched) = self.find(feed) {
+    pub fn advance(&mut self, scope: &WatchScope, version: Version) {
+        if let Some(watched) = self.find(scope) {
             watched.version = version;
         }
     }
 
     /// Returns whether the state changed.
-    pub fn set_state(&mut self, feed: &Feed, state: FeedState) -> bool {
-        self.find(feed)
+    pub fn set_state(&mut self, scope: &WatchScope, state: WatchState) -> bool {
+        self.find(scope)
             .is_some_and(|watched| std::mem::replace(&mut watched.state, state) != watched.state)
     }
 
-    fn find(&mut self, feed: &Feed) -> Option<&mut Watched> {
-        self.0.iter_mut().find(|watched| watched.feed == *feed)
+    fn find(&mut self, scope: &WatchScope) -> Option<&mut Watched> {
+        self.0.iter_mut().find(|watched| watched.scope == *scope)
     }
 }

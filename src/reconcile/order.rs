@@ -1,7 +1,7 @@
 //! What `dependsOn` means while a run is open.
 
 use crate::{
-    api::{Graph, Reason, TargetStatus},
+    crd::{Graph, Reason, TargetStatus},
     text,
     verdict::Verdict,
 };

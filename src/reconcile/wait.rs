@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    api::{ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Phase},
-    argo::{Meta, Str, Version},
+    crd::{ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Phase},
+    objects::{Meta, Str, Version},
 };
 
 /// A wait's namespace and name.

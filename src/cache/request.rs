@@ -1,20 +1,20 @@
-//! The vocabulary between runs, the world and the cluster.
+//! The vocabulary between runs, the cache and the cluster.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Feed;
-use crate::argo::{Key, Kind, Message, Object, Str, Version};
+use super::WatchScope;
+use crate::objects::{Key, Kind, Message, Object, Str, Version};
 
 /// A point in the order of this process's requests. It needs no clock, so skew cannot touch it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(pub(super) u64);
+pub struct Seq(pub(super) u64);
 
 /// Something that a wait can follow, and can have read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Topic {
+pub enum Subscription {
     Object(Key),
     /// An object that no watch covers. Reading it is the only way to see it.
     Unwatched(Key),
@@ -29,7 +29,7 @@ pub struct Selection {
     pub selector: String,
 }
 
-impl Topic {
+impl Subscription {
     pub fn matching(kind: Kind, namespace: &str, selector: String) -> Self {
         Self::Matching(Arc::new(Selection {
             kind,
@@ -38,7 +38,7 @@ impl Topic {
         }))
     }
 
-    /// The topic that hears of every [`Change::Membership`](super::Change::Membership) here.
+    /// The subscription that hears of every [`Change::Membership`](super::Change::Membership) here.
     pub fn all(kind: Kind, namespace: &str) -> Self {
         Self::matching(kind, namespace, String::new())
     }
@@ -51,11 +51,11 @@ impl Topic {
     }
 }
 
-/// What a run wishes for. The world merges wishes into requests.
+/// What a run wishes for. The cache merges wishes into requests.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ask {
-    Watch(Feed),
-    Read(Topic),
+pub enum Need {
+    Watch(WatchScope),
+    Read(Subscription),
     Refresh {
         key: Key,
         hard: bool,
@@ -69,19 +69,19 @@ pub enum Ask {
 /// What to ask of the API server.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    Watch(Feed),
+    Watch(WatchScope),
     /// A watch has fallen behind without an error, so open them all again.
     Reconnect,
     Read {
-        topic: Topic,
-        asked: Moment,
+        subscription: Subscription,
+        asked: Seq,
     },
     /// Sets these annotations, on this version of the object only.
     Refresh {
         key: Key,
         version: Version,
         annotations: Vec<(&'static str, &'static str)>,
-        asked: Moment,
+        asked: Seq,
     },
     /// Changes an annotation of no meaning, on this version of the object only.
     Nudge {
@@ -109,7 +109,7 @@ impl Request {
 pub enum Reply {
     /// The version that was written, or the newest that was read.
     Version(Version),
-    /// The answer for a [`Topic::Unwatched`].
+    /// The answer for a [`Subscription::Unwatched`].
     Object(Box<Object>),
     Absent,
 }

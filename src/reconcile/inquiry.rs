@@ -1,4 +1,4 @@
-//! A step's access to the world, which turns what is not known yet into asks.
+//! A step's access to the cache, which turns what is not known yet into asks.
 
 use std::ops::Deref;
 
@@ -6,18 +6,18 @@ use jiff::Timestamp;
 
 use super::{Actions, Authority, Context};
 use crate::{
-    api::{ApplicationWaitSpec, Reason, Target},
-    argo::Kind,
+    cache::{Need, Seq, Subscription, WatchScope, WatchState},
+    crd::{ApplicationWaitSpec, Reason, Target},
+    objects::Kind,
     time,
     verdict::{Check, Verdict},
-    world::{Ask, Feed, FeedState, Moment, Topic},
 };
 
 pub(super) struct Inquiry<'a> {
     cx: Context<'a>,
     pub spec: &'a ApplicationWaitSpec,
     pub deadline: Option<Timestamp>,
-    read_floor: Moment,
+    read_floor: Seq,
     pub actions: Actions,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Inquiry<'a> {
         cx: Context<'a>,
         spec: &'a ApplicationWaitSpec,
         started_at: Option<Timestamp>,
-        read_floor: Moment,
+        read_floor: Seq,
     ) -> Self {
         Self {
             cx,
@@ -55,7 +55,7 @@ impl<'a> Inquiry<'a> {
         self.cx.policy.namespace_of(self.cx.wait, target)
     }
 
-    pub fn ask(&mut self, ask: Ask) {
+    pub fn ask(&mut self, ask: Need) {
         self.actions.asks.push(ask);
     }
 
@@ -63,17 +63,17 @@ impl<'a> Inquiry<'a> {
         self.actions.wake_at = time::earliest(self.actions.wake_at, Some(at));
     }
 
-    /// Follows a topic, and requires its watch to be live.
+    /// Follows a subscription, and requires its watch to be live.
     ///
     /// While it is not, `read_since` moves along, so that the cache must prove itself again after.
-    pub fn require_watch(&mut self, topic: &Topic, read_since: &mut Moment) -> Check {
-        self.actions.follows.push(topic.clone());
-        let (kind, namespace) = topic.scope();
+    pub fn require_watch(&mut self, subscription: &Subscription, read_since: &mut Seq) -> Check {
+        self.actions.follows.push(subscription.clone());
+        let (kind, namespace) = subscription.scope();
         let listing = || Verdict::unsure(Reason::Observing, format!("listing {kind}s"));
-        let verdict = match self.cx.world.feed_state(topic) {
-            Some(FeedState::Live) => return Ok(()),
-            Some(FeedState::Listing) => listing(),
-            Some(FeedState::NotInstalled) => {
+        let verdict = match self.cx.cache.watch_state(subscription) {
+            Some(WatchState::Live) => return Ok(()),
+            Some(WatchState::Listing) => listing(),
+            Some(WatchState::NotInstalled) => {
                 let product = if kind == Kind::Rollout {
                     "Argo Rollouts"
                 } else {
@@ -84,7 +84,7 @@ impl<'a> Inquiry<'a> {
                     format!("this cluster has no {kind} CRD; install {product}"),
                 )
             }
-            Some(FeedState::Broken(failure)) => {
+            Some(WatchState::Broken(failure)) => {
                 let remedy = if failure.is_forbidden() {
                     "; allow get, list and watch on them"
                 } else {
@@ -96,7 +96,7 @@ impl<'a> Inquiry<'a> {
                 )
             }
             None if matches!(self.policy.authority, Authority::Caller) => {
-                self.ask(Ask::Watch(Feed::of(kind, Some(namespace))));
+                self.ask(Need::Watch(WatchScope::of(kind, Some(namespace))));
                 listing()
             }
             None => Verdict::blocked(
@@ -104,24 +104,28 @@ impl<'a> Inquiry<'a> {
                 format!("the controller does not watch namespace {namespace}"),
             ),
         };
-        *read_since = self.world.moment();
+        *read_since = self.cache.seq();
         Err(verdict)
     }
 
-    pub fn is_current(&self, topic: &Topic, since: Moment) -> bool {
-        self.world.is_current(topic, since.max(self.read_floor))
+    pub fn is_current(&self, subscription: &Subscription, since: Seq) -> bool {
+        self.cache
+            .is_current(subscription, since.max(self.read_floor))
     }
 
-    /// Requires what is known of a topic to be at least as new as `since`, and asks for a read if not.
-    pub fn require_current(&mut self, topic: &Topic, since: Moment) -> Check {
-        self.actions.follows.push(topic.clone());
-        if self.is_current(topic, since) {
+    /// Requires what is known of a subscription to be at least as new as `since`, and asks for a read if not.
+    pub fn require_current(&mut self, subscription: &Subscription, since: Seq) -> Check {
+        self.actions.follows.push(subscription.clone());
+        if self.is_current(subscription, since) {
             return Ok(());
         }
-        self.ask(Ask::Read(topic.clone()));
-        let (kind, _) = topic.scope();
+        self.ask(Need::Read(subscription.clone()));
+        let (kind, _) = subscription.scope();
         Err(
-            match self.world.read_failure(topic, since.max(self.read_floor)) {
+            match self
+                .cache
+                .read_failure(subscription, since.max(self.read_floor))
+            {
                 Some(failure) => Verdict::unsure(
                     Reason::CannotObserve,
                     format!("cannot read {kind}s: {failure}"),

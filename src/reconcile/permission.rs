@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Wait;
 use crate::{
-    api::{ALLOW_OVERRIDE_FROM, ALLOW_SYNC_FROM, Goal, Reason, SyncSpec, Target},
-    argo::Meta,
+    crd::{ALLOW_OVERRIDE_FROM, ALLOW_SYNC_FROM, Goal, Reason, SyncSpec, Target},
+    objects::Meta,
     verdict::{Check, Verdict},
 };
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::{Brood, Look, Reached, Role, Sight};
 use crate::{
-    api::{AppTarget, Reason, RefreshMode},
-    argo::{Application, ApplicationSet, Key, Kind, Object, ResourceId, Version, fingerprint},
-    run::Authority,
+    cache::{Need, Subscription},
+    crd::{AppTarget, Reason, RefreshMode},
+    objects::{Application, ApplicationSet, Key, Kind, Object, ResourceId, Version, fingerprint},
+    reconcile::Authority,
     time,
     verdict::{
         Check, Standing, Verdict,
@@ -15,7 +16,6 @@ use crate::{
         },
         application_set,
     },
-    world::{Ask, Topic},
 };
 
 /// Argo CD itself tries a failed comparison again only at its next poll, after the grace period.
@@ -46,7 +46,7 @@ impl Sight {
         let hard = goal.refresh == RefreshMode::Hard;
         if self.seen.refreshed_version.is_none() {
             self.seen.refreshed_version = cx
-                .world
+                .cache
                 .refreshed(key, self.joined, hard)
                 .map(|version| version.to_string());
         }
@@ -66,15 +66,15 @@ impl Sight {
             overridden: syncer.is_some() && goal.overrides_revision(),
             ..wanted(goal, look.role, look.inquiry)
         };
-        let epoch = self.enter(application::epoch(app, &wanted), cx.world.moment());
+        let epoch = self.enter(application::epoch(app, &wanted), cx.cache.seq());
         let evidence = Evidence {
-            access: match cx.world.refresh_failure(key) {
+            access: match cx.cache.refresh_failure(key) {
                 _ if goal.refresh == RefreshMode::None => RefreshAccess::Off,
                 Some(failure) if failure.is_refusal() => RefreshAccess::Denied(&failure.message),
                 _ => RefreshAccess::Allowed,
             },
             refreshed,
-            settled: cx.world.refreshed(key, epoch, false).is_some(),
+            settled: cx.cache.refreshed(key, epoch, false).is_some(),
             inherited: self.inherits(application::ended_operation(app), look.current),
             pin: self.seen.pin.as_ref(),
         };
@@ -127,7 +127,7 @@ impl Sight {
                     .policy
                     .require_readable(cx.wait, child.namespace())
                     .is_ok()
-                && cx.world.get(child).is_some_and(Object::is_degraded)
+                && cx.cache.get(child).is_some_and(Object::is_degraded)
         };
         self.degraded_child = brood.children.iter().find(is_cause).cloned();
         self.degraded_child.as_ref().map_or(verdict, |child| {
@@ -149,21 +149,21 @@ impl Sight {
         self.retry_at = (findings.wants_retry && may_refresh)
             .then(|| self.retry_at.unwrap_or(time::after(now, RETRY)));
         if findings.wants_refresh || self.retry_at.is_some_and(|at| at <= now) {
-            look.inquiry.ask(Ask::Refresh {
+            look.inquiry.ask(Need::Refresh {
                 key: key.clone(),
                 hard,
             });
         } else if let Some(at) = self.retry_at {
-            look.inquiry.ask(Ask::Remind(key.clone(), at));
+            look.inquiry.ask(Need::Remind(key.clone(), at));
         }
         let syncs = look.role == Role::Named && look.subject.syncer.is_some();
         if (may_refresh && look.object.meta.refresh_pending())
             || (syncs && app.has_unstarted_sync())
         {
-            look.inquiry.ask(Ask::Nudge(key.clone()));
+            look.inquiry.ask(Need::Nudge(key.clone()));
         }
         look.refreshing =
-            findings.wants_refresh && look.inquiry.world.refresh_failure(key).is_none();
+            findings.wants_refresh && look.inquiry.cache.refresh_failure(key).is_none();
         if look.current && findings.pin.is_some() {
             self.seen.pin = findings.pin;
         }
@@ -180,22 +180,22 @@ impl Sight {
         look: &mut Look<'_, '_, '_>,
     ) -> Check<Verdict> {
         let Object { key, meta, .. } = look.object;
-        let world = look.inquiry.world;
+        let cache = look.inquiry.cache;
         // Its status names no generation, so each new spec needs a refresh of its own.
-        let epoch = self.enter(fingerprint(meta.generation), world.moment());
+        let epoch = self.enter(fingerprint(meta.generation), cache.seq());
         let refreshed =
-            goal.refresh == RefreshMode::None || world.refreshed(key, epoch, false).is_some();
+            goal.refresh == RefreshMode::None || cache.refreshed(key, epoch, false).is_some();
         if !refreshed {
             look.inquiry.ask(if meta.refresh_pending() {
-                Ask::Nudge(key.clone())
+                Need::Nudge(key.clone())
             } else {
-                Ask::Refresh {
+                Need::Refresh {
                     key: key.clone(),
                     hard: false,
                 }
             });
         }
-        let refusal = world
+        let refusal = cache
             .refresh_failure(key)
             .filter(|failure| failure.is_refusal());
         let verdict =
@@ -205,13 +205,13 @@ impl Sight {
         }
 
         // Its Applications come through another watch, which may not have delivered them yet.
-        let apps = Topic::all(Kind::Application, key.namespace());
-        let generated = self.generated.get_or_insert(world.moment());
+        let apps = Subscription::all(Kind::Application, key.namespace());
+        let generated = self.generated.get_or_insert(cache.seq());
         look.inquiry.require_watch(&apps, generated)?;
         look.inquiry.require_current(&apps, *generated)?;
         let is_judged =
             |app: &Object| passes_filters(&[], &goal.ignore_resources, &ResourceId::from(&app.key));
-        let children = world
+        let children = cache
             .all(Kind::Application, key.namespace())
             .filter(|app| app.meta.is_owned_by(meta) && !app.meta.deleting && is_judged(app));
         look.brood = Some(Brood {
@@ -223,7 +223,11 @@ impl Sight {
 }
 
 /// What a member must be. Pins, images and `resources` are about the target's own apps alone.
-fn wanted<'a>(goal: &'a AppTarget, role: Role, inquiry: &crate::run::Inquiry<'a>) -> Wanted<'a> {
+fn wanted<'a>(
+    goal: &'a AppTarget,
+    role: Role,
+    inquiry: &crate::reconcile::Inquiry<'a>,
+) -> Wanted<'a> {
     let wait = inquiry.wait;
     let of_tree = Wanted {
         health: goal.health_status.unwrap_or(inquiry.spec.health_status),

@@ -12,9 +12,9 @@ use super::{
     sync::Syncer,
 };
 use crate::{
-    api::{Phase, Reason, SyncPhase, Target, TargetStatus},
+    cache::{Change, Failure},
+    crd::{Phase, Reason, SyncPhase, Target, TargetStatus},
     verdict::{Standing, Verdict},
-    world::{Change, Failure},
 };
 
 #[derive(Debug)]

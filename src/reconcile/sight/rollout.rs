@@ -2,13 +2,13 @@
 
 use super::{Look, Reached, Sight};
 use crate::{
-    api::{PinSighting, Reason, RolloutTarget},
-    argo::Rollout,
+    cache::Subscription,
+    crd::{PinSighting, Reason, RolloutTarget},
+    objects::Rollout,
     verdict::{
         Check, Standing, Verdict,
         rollout::{self, Evidence, Judge},
     },
-    world::Topic,
 };
 
 impl Sight {
@@ -18,12 +18,12 @@ impl Sight {
         goal: &RolloutTarget,
         look: &mut Look<'_, '_, '_>,
     ) -> Check<Verdict> {
-        let (meta, status, world) = (&look.object.meta, &rollout.status, look.inquiry.world);
-        let epoch = self.enter(rollout::epoch(meta, rollout), world.moment());
+        let (meta, status, cache) = (&look.object.meta, &rollout.status, look.inquiry.cache);
+        let epoch = self.enter(rollout::epoch(meta, rollout), cache.seq());
         let inherited = self.inherits(rollout::outcome(rollout, goal), look.current);
 
         let key = rollout::replica_set_key(meta, rollout);
-        let replica_set = Topic::Object(key.clone());
+        let replica_set = Subscription::Object(key.clone());
         look.inquiry
             .require_watch(&replica_set, &mut self.read_since)
             .inspect_err(|_| self.blind = true)?;
@@ -33,14 +33,14 @@ impl Sight {
         } else {
             look.inquiry.require_current(&replica_set, since)
         };
-        let workload = rollout.workload.clone().map(Topic::Unwatched);
+        let workload = rollout.workload.clone().map(Subscription::Unwatched);
         if let Some(workload) = &workload {
             look.inquiry.require_current(workload, since)?;
         }
 
         let evidence = Evidence {
-            replica_set: world.get(&key),
-            workload: workload.and_then(|workload| world.fetched(&workload)),
+            replica_set: cache.get(&key),
+            workload: workload.and_then(|workload| cache.fetched(&workload)),
             pin_seen: self.seen.pin.is_some(),
             inherited,
         };

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 
 use super::{Inquiry, clocks::Certainty, sync::Syncer};
 use crate::{
-    api::{Goal, Reason, Seen, Target, TargetStatus},
-    argo::{Body, Key, Kind, Object, Str},
+    cache::{Seq, Subscription},
+    crd::{Goal, Reason, Seen, Target, TargetStatus},
+    objects::{Body, Key, Kind, Object, Str},
     verdict::{self, Check, Standing, Verdict},
-    world::{Moment, Topic},
 };
 
 /// The target that an object is judged for.
@@ -58,12 +58,12 @@ pub(super) struct Sight {
     /// The child that is judged in place of this object's Degraded health.
     pub degraded_child: Option<Key>,
     /// A refresh counts if it was requested after this.
-    joined: Moment,
-    read_since: Moment,
+    joined: Seq,
+    read_since: Seq,
     /// The object's present epoch, and when it was first seen.
-    epoch: Option<(u64, Moment)>,
+    epoch: Option<(u64, Seq)>,
     /// When an ApplicationSet was first seen to have generated in this epoch.
-    generated: Option<Moment>,
+    generated: Option<Seq>,
     /// The final fault that the object stood at when the run first looked, if it has looked.
     first_outcome: Option<Option<u64>>,
     retry_at: Option<Timestamp>,
@@ -84,7 +84,7 @@ struct Look<'l, 'a, 's> {
 }
 
 impl Sight {
-    pub fn new(now: Moment, seen: Seen) -> Self {
+    pub fn new(now: Seq, seen: Seen) -> Self {
         Self {
             verdict: Verdict::unsure(Reason::Observing, ""),
             certainty: Certainty::Reading,
@@ -102,7 +102,7 @@ impl Sight {
     }
 
     /// Requires a new read before anything more is concluded.
-    pub fn doubt(&mut self, now: Moment) {
+    pub fn doubt(&mut self, now: Seq) {
         self.read_since = now;
     }
 
@@ -120,19 +120,20 @@ impl Sight {
         inquiry: &mut Inquiry<'_>,
     ) -> Option<Brood> {
         self.degraded_child = None;
-        let topic = Topic::Object(key.clone());
+        let subscription = Subscription::Object(key.clone());
         let visible = inquiry
             .policy
             .require_readable(inquiry.wait, key.namespace());
-        let visible = visible.and_then(|()| inquiry.require_watch(&topic, &mut self.read_since));
+        let visible =
+            visible.and_then(|()| inquiry.require_watch(&subscription, &mut self.read_since));
         self.blind = visible.is_err();
         if let Err(verdict) = visible {
             self.settle(Certainty::of_doubt(&verdict), verdict, inquiry.now);
             return None;
         }
 
-        let current = inquiry.is_current(&topic, self.read_since);
-        let (verdict, brood, refreshing) = match inquiry.world.get(key) {
+        let current = inquiry.is_current(&subscription, self.read_since);
+        let (verdict, brood, refreshing) = match inquiry.cache.get(key) {
             None => (
                 self.absent(key, role, &subject.target),
                 Some(Brood::default()),
@@ -155,7 +156,7 @@ impl Sight {
         let proof = if refreshing && !inquiry.is_overdue() {
             Ok(())
         } else {
-            inquiry.require_current(&topic, self.read_since)
+            inquiry.require_current(&subscription, self.read_since)
         };
         match proof {
             Ok(()) if verdict.standing == Standing::Unsure => {
@@ -243,7 +244,7 @@ impl Sight {
                     format!("{key} is being deleted"),
                 ));
             }
-            _ if replaced => *self = Self::new(look.inquiry.world.moment(), Seen::default()),
+            _ if replaced => *self = Self::new(look.inquiry.cache.seq(), Seen::default()),
             _ => {}
         }
         if let Some(selector) = target.selector.filter(|_| !labelled) {
@@ -279,7 +280,7 @@ impl Sight {
     }
 
     /// When the run first saw this epoch of the object.
-    fn enter(&mut self, epoch: u64, now: Moment) -> Moment {
+    fn enter(&mut self, epoch: u64, now: Seq) -> Seq {
         if self.epoch.is_none_or(|(known, _)| known != epoch) {
             (self.epoch, self.generated) = (Some((epoch, now)), None);
         }

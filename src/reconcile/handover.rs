@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Inquiry;
 use crate::{
-    api::{AppTarget, Goal, Graph, RolloutUntil, Target},
-    argo::{Key, Kind, Object, ResourceId},
+    cache::{Subscription, WatchState},
+    crd::{AppTarget, Goal, Graph, RolloutUntil, Target},
+    objects::{Key, Kind, Object, ResourceId},
     verdict::application::passes_filters,
-    world::{FeedState, Topic},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,19 +98,20 @@ fn reach_of_pause(target: &Target<'_>, inquiry: &Inquiry<'_>) -> Option<Reach> {
 
 fn is_unseen(target: &Target<'_>, inquiry: &Inquiry<'_>) -> bool {
     let namespace = inquiry.namespace_of(target);
-    let topic = match target.name {
-        Some(name) => Topic::Object(Key::new(Kind::Application, namespace, name)),
-        None => Topic::all(Kind::Application, namespace),
+    let subscription = match target.name {
+        Some(name) => Subscription::Object(Key::new(Kind::Application, namespace, name)),
+        None => Subscription::all(Kind::Application, namespace),
     };
     target.app().is_some()
-        && (inquiry.world.feed_state(&topic)).is_some_and(|state| *state != FeedState::Live)
+        && (inquiry.cache.watch_state(&subscription))
+            .is_some_and(|state| *state != WatchState::Live)
 }
 
 /// Whether a target names or selects this Rollout.
 fn names(target: &Target<'_>, rollout: &ResourceId, inquiry: &Inquiry<'_>) -> bool {
     let is_selected = || {
         let key = Key::new(Kind::Rollout, rollout.namespace(), rollout.name());
-        (inquiry.world.get(&key).zip(target.selector))
+        (inquiry.cache.get(&key).zip(target.selector))
             .is_some_and(|(object, selector)| selector.matches(|key| object.meta.label(key)))
     };
     target.app().is_none()
@@ -130,10 +131,10 @@ fn apps_of<'a>(
     let Some(goal) = target.app() else {
         return apps;
     };
-    let (world, namespace) = (inquiry.world, inquiry.namespace_of(target));
+    let (cache, namespace) = (inquiry.cache, inquiry.namespace_of(target));
     let roots: Vec<&Object> = match (target.name, target.selector) {
-        (Some(name), _) => Vec::from_iter(world.get(&Key::new(Kind::Application, namespace, name))),
-        (None, Some(selector)) if reach == Reach::Covered => (world
+        (Some(name), _) => Vec::from_iter(cache.get(&Key::new(Kind::Application, namespace, name))),
+        (None, Some(selector)) if reach == Reach::Covered => (cache
             .all(Kind::Application, namespace))
         .filter(|app| selector.matches(|key| app.meta.label(key)))
         .collect(),
@@ -169,7 +170,7 @@ fn apps_of<'a>(
 
 /// The Application that a resource is, or those that it generates, if the wait may read them.
 fn apps_behind<'a>(id: &ResourceId, goal: &AppTarget, inquiry: &Inquiry<'a>) -> Vec<&'a Object> {
-    let (world, namespace) = (inquiry.world, id.namespace());
+    let (cache, namespace) = (inquiry.cache, id.namespace());
     let may_read = || (inquiry.policy.require_readable(inquiry.wait, namespace)).is_ok();
     // By name, since the set itself may not have been listed yet.
     let is_generated = |app: &&Object| {
@@ -177,9 +178,9 @@ fn apps_behind<'a>(id: &ResourceId, goal: &AppTarget, inquiry: &Inquiry<'a>) -> 
             && passes_filters(&[], &goal.ignore_resources, &ResourceId::from(&app.key))
     };
     if id.is_argo("Application") && may_read() {
-        Vec::from_iter(world.get(&Key::new(Kind::Application, namespace, id.name())))
+        Vec::from_iter(cache.get(&Key::new(Kind::Application, namespace, id.name())))
     } else if id.is_argo("ApplicationSet") && may_read() {
-        world
+        cache
             .all(Kind::Application, namespace)
             .filter(is_generated)
             .collect()

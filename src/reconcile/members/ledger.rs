@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::Member;
-use crate::{argo::Key, verdict::Standing};
+use crate::{objects::Key, verdict::Standing};
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots};
 use crate::{
-    api::{Goal, Reason, Seen, Target, TargetStatus},
-    argo::Key,
-    run::{clocks::Certainty, report},
+    crd::{Goal, Reason, Seen, Target, TargetStatus},
+    objects::Key,
+    reconcile::{clocks::Certainty, report},
     verdict::{Standing, Verdict},
 };
 
 const BLOCKERS_SHOWN: usize = 5;
 
-pub(in crate::run) struct Summary {
+pub(in crate::reconcile) struct Summary {
     pub verdict: Verdict,
     /// Whether the target has ceased to hold, or may have done so unseen.
     pub interrupted: bool,

@@ -13,9 +13,9 @@ use super::{
     sight::{Brood, Role, Sight, Subject},
 };
 use crate::{
-    api::{Seen, Target},
-    argo::{Key, Kind},
-    world::{Change, Moment, Topic},
+    cache::{Change, Seq, Subscription},
+    crd::{Seen, Target},
+    objects::{Key, Kind},
 };
 use ledger::Ledger;
 use selection::{Selection, Turnover};
@@ -70,7 +70,7 @@ impl Members {
             too_large: false,
         };
         if let Roots::Named(key) = &members.roots {
-            let sight = Sight::new(inquiry.world.moment(), seen.clone());
+            let sight = Sight::new(inquiry.cache.seq(), seen.clone());
             members.admit(key.clone(), None, sight);
         }
         members
@@ -87,7 +87,7 @@ impl Members {
             dirty.extend(self.touched_by(change, inquiry));
             if let Roots::Selected(selection) = &mut self.roots {
                 let turnover = selection.update(&subject.target, inquiry, change);
-                self.turn_over(&turnover, &subject.target, inquiry.world.moment());
+                self.turn_over(&turnover, &subject.target, inquiry.cache.seq());
                 dirty.extend(turnover.joined);
             }
         }
@@ -117,23 +117,18 @@ impl Members {
             }
         };
         for key in &keys {
-            self.doubt(key, inquiry.world.moment());
+            self.doubt(key, inquiry.cache.seq());
         }
         self.examine(keys, subject, inquiry);
     }
 
-    fn doubt(&mut self, key: &Key, now: Moment) {
+    fn doubt(&mut self, key: &Key, now: Seq) {
         if let Some(member) = self.members.get_mut(key) {
             member.sight.doubt(now);
         }
     }
 
-    fn turn_over(
-        &mut self,
-        Turnover { joined, left }: &Turnover,
-        target: &Target<'_>,
-        now: Moment,
-    ) {
+    fn turn_over(&mut self, Turnover { joined, left }: &Turnover, target: &Target<'_>, now: Seq) {
         // One that was there as a child is now a root, which only a sweep can tell it.
         let promoted = joined.iter().any(|key| self.members.contains_key(key));
         let is_flat = !target.app().is_some_and(|app| app.recursive);
@@ -160,22 +155,22 @@ impl Members {
         };
         match change {
             Change::Everything => self.members.keys().cloned().collect(),
-            Change::Topic(Topic::Object(key)) if key.kind() == Kind::ReplicaSet => {
+            Change::Subscription(Subscription::Object(key)) if key.kind() == Kind::ReplicaSet => {
                 let rollout = key
                     .name()
                     .rsplit_once('-')
                     .map(|(name, _)| Key::new(Kind::Rollout, key.namespace(), name));
                 rollout.into_iter().collect()
             }
-            Change::Topic(Topic::Object(key)) => {
+            Change::Subscription(Subscription::Object(key)) => {
                 let parents = self.ledger.excused_by(key);
                 std::iter::once(key).chain(parents).cloned().collect()
             }
-            Change::Topic(Topic::Unwatched(_)) => of_kind(Kind::Rollout),
-            Change::Topic(Topic::Matching(_)) => of_kind(Kind::ApplicationSet),
+            Change::Subscription(Subscription::Unwatched(_)) => of_kind(Kind::Rollout),
+            Change::Subscription(Subscription::Matching(_)) => of_kind(Kind::ApplicationSet),
             Change::Membership(key) => {
                 let owner = inquiry
-                    .world
+                    .cache
                     .get(key)
                     .and_then(|object| object.meta.owner.as_ref());
                 let owner =
@@ -216,7 +211,7 @@ impl Members {
         subject: &mut Subject<'_>,
         inquiry: &mut Inquiry<'_>,
     ) {
-        let (now, mut pruned) = (inquiry.world.moment(), false);
+        let (now, mut pruned) = (inquiry.cache.seq(), false);
         while let Some(key) = dirty.pop_front() {
             let Some(member) = self.members.get_mut(&key) else {
                 continue;

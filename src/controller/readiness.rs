@@ -11,7 +11,7 @@ use tracing::{info, warn};
 
 use super::metrics::Metrics;
 
-pub struct Vitals {
+pub struct Readiness {
     pub metrics: Metrics,
     /// Notified whenever the driver has done something.
     pub work: Notify,
@@ -26,7 +26,7 @@ struct Problem {
     expires: Option<Instant>,
 }
 
-impl Vitals {
+impl Readiness {
     pub fn new() -> Self {
         Self {
             metrics: Metrics::new(),
@@ -109,14 +109,14 @@ mod tests {
 
     #[test]
     fn problems_end_when_cleared_or_expired() {
-        let vitals = Vitals::new();
-        vitals.set_pending("a".into(), "listing");
-        vitals.set_problem_for("b".into(), "refused".into(), Duration::from_secs(3600));
-        vitals.set_problem_for("c".into(), "refused".into(), Duration::ZERO);
-        assert_eq!(vitals.problems(), ["a: listing", "b: refused"]);
+        let readiness = Readiness::new();
+        readiness.set_pending("a".into(), "listing");
+        readiness.set_problem_for("b".into(), "refused".into(), Duration::from_secs(3600));
+        readiness.set_problem_for("c".into(), "refused".into(), Duration::ZERO);
+        assert_eq!(readiness.problems(), ["a: listing", "b: refused"]);
 
-        vitals.set_problem("a".into(), None);
-        vitals.set_problem("b".into(), None);
-        assert!(vitals.problems().is_empty());
+        readiness.set_problem("a".into(), None);
+        readiness.set_problem("b".into(), None);
+        assert!(readiness.problems().is_empty());
     }
 }

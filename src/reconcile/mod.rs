@@ -1,4 +1,4 @@
-//! One step of one wait: from the world and the last status to the next status, the actions and
+//! One step of one wait: from the cache and the last status to the next status, the actions and
 //! when to wake.
 //!
 //! A [`Run`] is memory that may be lost. All that must survive a restart is in the status.
@@ -22,9 +22,9 @@ pub use sync::SyncOrder;
 pub use wait::{Wait, WaitId};
 
 use crate::{
-    api::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, Phase, Reason, Target, TargetStatus},
+    cache::{Cache, Change, Failure, Need, Seq, Subscription},
+    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, Phase, Reason, Target, TargetStatus},
     verdict::{Standing, Verdict},
-    world::{Ask, Change, Failure, Moment, Topic, World},
 };
 use clocks::Deadline;
 use inquiry::Inquiry;
@@ -36,7 +36,7 @@ pub struct Context<'a> {
     pub wait: &'a Wait,
     /// The status as the cluster holds it. A sync is requested only once its intent is in here.
     pub stored: &'a ApplicationWaitStatus,
-    pub world: &'a World,
+    pub cache: &'a Cache,
     pub policy: &'a Policy,
     pub now: Timestamp,
 }
@@ -44,9 +44,9 @@ pub struct Context<'a> {
 /// What a step wants done.
 #[derive(Debug, Default)]
 pub struct Actions {
-    /// Topics whose changes concern this run from now on.
-    pub follows: Vec<Topic>,
-    pub asks: Vec<Ask>,
+    /// Subscriptions whose changes concern this run from now on.
+    pub follows: Vec<Subscription>,
+    pub asks: Vec<Need>,
     pub syncs: Vec<SyncOrder>,
     pub wake_at: Option<Timestamp>,
 }
@@ -58,7 +58,7 @@ pub struct Run {
     targets: Box<[TargetRun]>,
     deadline: Deadline,
     /// Reads from before this moment prove nothing: the run began, or sight was lost, after them.
-    read_floor: Moment,
+    read_floor: Seq,
 }
 
 /// Brings `status` up to date with `change`, or with the clock alone.
@@ -141,17 +141,17 @@ impl Run {
             graph,
             targets: status.targets.iter().map(TargetRun::new).collect(),
             deadline: Deadline::default(),
-            read_floor: cx.world.moment(),
+            read_floor: cx.cache.seq(),
         });
         if !is_new {
-            run.resume(cx.world, cx.now);
+            run.resume(cx.cache, cx.now);
         }
         Ok(run)
     }
 
     /// Tells the run that it has missed events. Step it with [`Change::Everything`] next.
-    pub fn resume(&mut self, world: &World, now: Timestamp) {
-        self.read_floor = world.moment();
+    pub fn resume(&mut self, cache: &Cache, now: Timestamp) {
+        self.read_floor = cache.seq();
         self.deadline.resume(now);
         self.targets.iter_mut().for_each(TargetRun::resume);
     }

@@ -3,18 +3,18 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
-    api::{ApplicationWaitStatus, Phase, Reason},
-    argo::Version,
+    cache::{Reply, Request, Subscription, WatchEvent},
+    crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Engine, Input, Settings},
-    run::Wait,
-    world::{FeedEvent, Reply, Request, Topic},
+    objects::Version,
+    reconcile::Wait,
 };
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::fixtures::{START, apps, parse, patched, settings};
 
-pub struct Desk {
+pub struct TestEngine {
     pub engine: Engine,
     pub now: Timestamp,
     pub status: ApplicationWaitStatus,
@@ -29,17 +29,17 @@ pub struct Desk {
     version: u64,
 }
 
-impl Desk {
+impl TestEngine {
     pub fn new(wait: &Value, listed: Vec<Value>) -> Self {
-        let mut desk = Self::empty(settings());
-        desk.list_apps(listed);
-        desk.list_wait(wait);
-        desk
+        let mut engine = Self::empty(settings());
+        engine.list_apps(listed);
+        engine.list_wait(wait);
+        engine
     }
 
     /// A leader none of whose watches has listed yet.
     pub fn empty(settings: Settings) -> Self {
-        let mut desk = Self {
+        let mut engine = Self {
             engine: Engine::new(settings, START),
             now: START,
             status: ApplicationWaitStatus::default(),
@@ -51,25 +51,25 @@ impl Desk {
             apps: BTreeMap::new(),
             version: 100,
         };
-        desk.feed(Input::Leading(true));
-        desk
+        engine.feed(Input::Leading(true));
+        engine
     }
 
     pub fn list_apps(&mut self, listed: Vec<Value>) {
         let objects = listed.into_iter().map(|app| self.stamp(app)).collect();
-        let event = FeedEvent::Listed(objects, Version(self.version));
+        let event = WatchEvent::Listed(objects, Version(self.version));
         self.feed(Input::Objects(apps(), event));
     }
 
     pub fn list_wait(&mut self, wait: &Value) {
         let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
         self.status = status.clone();
-        let event = FeedEvent::Listed(vec![Box::new((wait, status))], Version(1));
+        let event = WatchEvent::Listed(vec![Box::new((wait, status))], Version(1));
         self.feed(Input::Waits(None, event));
         self.pass(1);
     }
 
-    fn stamp(&mut self, mut app: Value) -> argo_wait::argo::Object {
+    fn stamp(&mut self, mut app: Value) -> argo_wait::objects::Object {
         self.version += 1;
         app["metadata"]["resourceVersion"] = self.version.to_string().into();
         let object = parse(&app);
@@ -80,7 +80,7 @@ impl Desk {
 
     pub fn patch(&mut self, name: &str, patch: &Value) {
         let object = self.stamp(patched(self.apps[name].1.clone(), patch));
-        self.feed(Input::Objects(apps(), FeedEvent::Applied(object)));
+        self.feed(Input::Objects(apps(), WatchEvent::Applied(object)));
     }
 
     pub fn pass(&mut self, seconds: u64) {
@@ -126,10 +126,10 @@ impl Desk {
                     (ApplicationWaitStatus::clone(status), self.stores + 1);
                 Some(Reply::Version(Version(version.0 + 1)))
             }
-            Command::Request(Request::Read { topic, .. }) => {
+            Command::Request(Request::Read { subscription, .. }) => {
                 self.reads += 1;
-                Some(match topic {
-                    Topic::Object(key) => self
+                Some(match subscription {
+                    Subscription::Object(key) => self
                         .apps
                         .get(key.name())
                         .map_or(Reply::Absent, |app| Reply::Version(app.0)),

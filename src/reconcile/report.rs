@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{TargetRun, Wait};
 use crate::{
-    api::{ApplicationWaitStatus, InvalidSpec, Phase, Reason, TargetStatus},
+    crd::{ApplicationWaitStatus, InvalidSpec, Phase, Reason, TargetStatus},
     text,
     verdict::{Standing, Verdict},
 };

@@ -1,54 +1,55 @@
 //! The narrowest watches that show a wait its targets, which is all that RBAC need allow.
 
 use crate::{
-    api::{ApplicationWaitSpec, Goal, Target},
-    argo::Kind,
-    run::{Policy, Wait},
-    world::Feed,
+    cache::WatchScope,
+    crd::{ApplicationWaitSpec, Goal, Target},
+    objects::Kind,
+    reconcile::{Policy, Wait},
 };
 
 /// None of them overlap. The engine starts what else a run turns out to need.
-pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Vec<Feed> {
+pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Vec<WatchScope> {
     let whole = |target: &Target<'_>| {
         let kind = match target.goal {
             Goal::App(_) => Kind::Application,
             Goal::Rollout(_) => Kind::Rollout,
         };
-        Feed::of(kind, Some(policy.namespace_of(wait, target)))
+        WatchScope::of(kind, Some(policy.namespace_of(wait, target)))
     };
     // A tree's children can be in any namespace, so also beside another target.
     let has_tree = spec.apps.iter().any(|app| app.recursive);
-    let mut feeds = Vec::new();
+    let mut watches = Vec::new();
     for target in spec.targets() {
-        let mut feed = whole(&target);
-        let neighbours: Vec<_> = (spec.targets().filter(|other| whole(other) == feed)).collect();
-        if has_tree && feed.kind == Kind::Application {
+        let mut scope = whole(&target);
+        let neighbours: Vec<_> = (spec.targets().filter(|other| whole(other) == scope)).collect();
+        if has_tree && scope.kind == Kind::Application {
             // The whole namespace.
         } else if neighbours.iter().all(|other| other.name.is_some()) {
-            feed.name = target.name.map(Into::into);
+            scope.name = target.name.map(Into::into);
         } else if neighbours.len() == 1 {
-            feed.selector = target.selector.map(ToString::to_string);
+            scope.selector = target.selector.map(ToString::to_string);
         }
-        if !feeds.contains(&feed) {
-            feeds.push(feed);
+        if !watches.contains(&scope) {
+            watches.push(scope);
         }
     }
-    feeds
+    watches
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Authority, WaitId};
+    use crate::reconcile::{Authority, WaitId};
 
-    fn feeds(spec: &str) -> Vec<String> {
+    fn watches(spec: &str) -> Vec<String> {
         let spec: ApplicationWaitSpec = serde_saphyr::from_str(spec).unwrap();
         let wait = Wait::new(WaitId::new("ci", "gate"), "uid", Ok(spec.clone()));
         let policy = Policy {
             argocd_namespace: "argocd".into(),
             authority: Authority::Caller,
         };
-        let describe = |feed: &Feed| format!("{feed}|{}", feed.selector.as_deref().unwrap_or(""));
+        let describe =
+            |scope: &WatchScope| format!("{scope}|{}", scope.selector.as_deref().unwrap_or(""));
         narrowest(&wait, &spec, &policy)
             .iter()
             .map(describe)
@@ -58,7 +59,7 @@ mod tests {
     #[test]
     fn each_named_object_is_watched_once_and_alone() {
         assert_eq!(
-            feeds(
+            watches(
                 "{apps: [{name: a}, {name: a, id: b, namespace: argocd}], rollouts: [{name: a}]}"
             ),
             ["Application a in argocd|", "Rollout a in ci|"]
@@ -69,11 +70,11 @@ mod tests {
     fn a_selector_narrows_its_watch_only_where_it_is_alone() {
         let selected = "{id: s, selector: {matchLabels: {k: v}}}";
         assert_eq!(
-            feeds(&format!("apps: [{selected}, {{name: a, namespace: b}}]")),
+            watches(&format!("apps: [{selected}, {{name: a, namespace: b}}]")),
             ["Applications in argocd|k=v", "Application a in b|"]
         );
         assert_eq!(
-            feeds(&format!("apps: [{{name: a}}, {selected}]")),
+            watches(&format!("apps: [{{name: a}}, {selected}]")),
             ["Applications in argocd|"]
         );
     }
@@ -81,7 +82,7 @@ mod tests {
     #[test]
     fn a_tree_widens_every_watch_of_applications() {
         assert_eq!(
-            feeds(
+            watches(
                 "{apps: [{name: a, recursive: true}, {name: b, namespace: c}], rollouts: [{name: d}]}"
             ),
             [

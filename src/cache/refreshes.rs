@@ -12,10 +12,10 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Agenda, Failure, Moment, Reply, Request, Topic};
+use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
-    argo::{Application, Key, Kind, Object, RefreshRequest, Version},
     fair_queue::{FairQueue, Lane},
+    objects::{Application, Key, Kind, Object, RefreshRequest, Version},
     time,
 };
 
@@ -26,7 +26,7 @@ const NUDGES: [Duration; 3] = [
     Duration::from_secs(45),
 ];
 /// How long the comparison that follows a hydration may take before the refresh is asked again.
-const HYDRATOR_PATIENCE: Duration = Duration::from_secs(3);
+const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
 const BURST: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -40,11 +40,11 @@ pub(super) struct Refreshes {
 #[derive(Debug, Default)]
 struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
-    wish: Option<Wish>,
+    wish: Option<Queued>,
     queued: bool,
-    flight: Option<Flight>,
-    answered: Moment,
-    answered_hard: Moment,
+    flight: Option<InFlight>,
+    answered: Seq,
+    answered_hard: Seq,
     answered_version: Version,
     conflicted: Option<Version>,
     hold_until: Option<Timestamp>,
@@ -55,15 +55,15 @@ struct Refresh {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Wish {
+enum Queued {
     Nudge,
     Normal,
     Hard,
 }
 
 #[derive(Debug)]
-struct Flight {
-    asked: Moment,
+struct InFlight {
+    asked: Seq,
     hard: bool,
     /// The version that carries the request, once the API server has said so.
     written: Option<Version>,
@@ -80,7 +80,7 @@ impl Refreshes {
         }
     }
 
-    pub fn answered(&self, key: &Key, since: Moment, hard: bool) -> Option<Version> {
+    pub fn answered(&self, key: &Key, since: Seq, hard: bool) -> Option<Version> {
         let refresh = self.objects.get(key)?;
         let asked = if hard {
             refresh.answered_hard
@@ -108,7 +108,7 @@ impl Refreshes {
         hard: bool,
         lane: Lane,
         now: Timestamp,
-        agenda: &mut Agenda,
+        outbox: &mut Outbox,
     ) {
         let refresh = self.objects.entry(object.key.clone()).or_default();
         if object.is_refreshing() || refresh.conflicted == Some(object.meta.version) {
@@ -120,29 +120,29 @@ impl Refreshes {
             }
             refresh
                 .hold_until
-                .get_or_insert(time::after(now, HYDRATOR_PATIENCE));
+                .get_or_insert(time::after(now, HYDRATOR_TIMEOUT));
         }
         if let Some(until) = refresh.hold_until.filter(|until| now < *until) {
-            agenda
+            outbox
                 .alarms
-                .insert((until, Topic::Object(object.key.clone())));
+                .insert((until, Subscription::Object(object.key.clone())));
             return;
         }
         (refresh.flight, refresh.hold_until) = (None, None);
-        if refresh.wish_for(if hard { Wish::Hard } else { Wish::Normal }) {
+        if refresh.wish_for(if hard { Queued::Hard } else { Queued::Normal }) {
             self.queue.push(lane, object.key.clone());
         }
     }
 
-    pub fn nudge(&mut self, key: Key, lane: Lane, now: Timestamp, agenda: &mut Agenda) {
+    pub fn nudge(&mut self, key: Key, lane: Lane, now: Timestamp, outbox: &mut Outbox) {
         let refresh = self.objects.entry(key.clone()).or_default();
         let Some(&patience) = NUDGES.get(refresh.nudges) else {
             return;
         };
         let due = time::after(*refresh.pending_since.get_or_insert(now), patience);
         if now < due {
-            agenda.alarms.insert((due, Topic::Object(key)));
-        } else if refresh.wish_for(Wish::Nudge) {
+            outbox.alarms.insert((due, Subscription::Object(key)));
+        } else if refresh.wish_for(Queued::Nudge) {
             self.queue.push(lane, key);
         }
     }
@@ -151,7 +151,7 @@ impl Refreshes {
         &mut self,
         objects: &BTreeMap<Key, Object>,
         now: Timestamp,
-        agenda: &mut Agenda,
+        outbox: &mut Outbox,
     ) {
         let oldest_credit = now.saturating_sub(BURST).unwrap_or(now);
         // The upper bound keeps a clock that was set back from stopping refreshes.
@@ -171,21 +171,21 @@ impl Refreshes {
             };
             self.next_slot = time::after(self.next_slot, self.interval);
             let version = object.meta.version;
-            if wish == Wish::Nudge {
+            if wish == Queued::Nudge {
                 refresh.nudges += 1;
-                agenda.requests.push(Request::Nudge { key, version });
+                outbox.requests.push(Request::Nudge { key, version });
                 continue;
             }
-            let hard = wish == Wish::Hard;
-            let asked = agenda.next_moment();
-            refresh.flight = Some(Flight {
+            let hard = wish == Queued::Hard;
+            let asked = outbox.next_seq();
+            refresh.flight = Some(InFlight {
                 asked,
                 hard,
                 written: None,
                 reconciled_at: object.application().and_then(|app| app.reconciled_at),
             });
             let annotations = annotations(object, hard);
-            agenda.requests.push(Request::Refresh {
+            outbox.requests.push(Request::Refresh {
                 key,
                 version,
                 annotations,
@@ -197,7 +197,7 @@ impl Refreshes {
     pub fn answer(
         &mut self,
         object: &Object,
-        asked: Moment,
+        asked: Seq,
         from: Version,
         result: Result<Reply, Failure>,
         now: Timestamp,
@@ -245,7 +245,7 @@ impl Refreshes {
 
 impl Refresh {
     /// Returns whether the object needs a place in the queue.
-    fn wish_for(&mut self, wish: Wish) -> bool {
+    fn wish_for(&mut self, wish: Queued) -> bool {
         self.wish = self.wish.max(Some(wish));
         !std::mem::replace(&mut self.queued, true)
     }
@@ -262,7 +262,7 @@ impl Refresh {
     }
 }
 
-impl Flight {
+impl InFlight {
     fn is_consumed(&self, object: &Object) -> bool {
         self.written
             .is_some_and(|written| object.meta.version >= written)
