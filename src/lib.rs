@@ -10,9 +10,7 @@
 //! [`api`] is the library's interface. The other modules are public only for this project's own
 //! binary, tests and benchmark, and may change in any release.
 
-pub mod api {
-    pub use crate::crd::*;
-}
+pub mod api;
 
 #[doc(hidden)]
 pub mod cache;

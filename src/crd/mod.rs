@@ -1,4 +1,6 @@
 //! The `ApplicationWait` resource: its types, its validation and its conditions.
+//!
+//! Only the types marked `#[non_exhaustive]` may grow. [`crate::api`] exports the others as they are.
 
 mod conditions;
 mod duration;

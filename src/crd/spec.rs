@@ -50,6 +50,7 @@ const ID: &str = "^[A-Za-z0-9]([-A-Za-z0-9._]*[A-Za-z0-9])?$";
 )]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ApplicationWaitSpec {
     /// The Argo CD Applications to wait for. With rollouts, 1 to 64 targets in all.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
@@ -92,6 +93,7 @@ pub struct ApplicationWaitSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
+#[non_exhaustive]
 pub struct AppTarget {
     /// The Application's name. One that does not exist yet is waited for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,6 +162,7 @@ pub struct AppTarget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
+#[non_exhaustive]
 pub struct RolloutTarget {
     /// The Rollout's name. One that does not exist yet is waited for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -246,6 +249,7 @@ pub struct ResourceFilter {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
+#[non_exhaustive]
 pub struct SyncSpec {
     /// Deletes resources that are gone from the source.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]

@@ -10,6 +10,7 @@ use super::{Reason, is_default};
 /// The state of the current run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ApplicationWaitStatus {
     /// Pending, Waiting, Succeeded or Failed. The last two are final for a run.
     #[serde(default)]
@@ -93,6 +94,7 @@ pub enum TargetKind {
 /// The state of one target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct TargetStatus {
     /// The target's id, or its name.
     pub id: String,
@@ -139,6 +141,7 @@ pub struct TargetStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Seen {
     /// The object's UID. Another object of the same name does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -161,6 +164,7 @@ pub struct Seen {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct PinSighting {
     /// The revisions that an app had last been synced to when the pin was seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -173,6 +177,7 @@ pub struct PinSighting {
 /// A sync, recorded before it is requested.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct SyncRecord {
     /// Intended, Started, Succeeded or Failed.
     pub phase: SyncPhase,
@@ -198,6 +203,7 @@ pub struct SyncRecord {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum SyncPhase {
     #[default]
     Intended,

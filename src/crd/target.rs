@@ -3,6 +3,7 @@
 use super::{AppTarget, AppUntil, ApplicationWaitSpec, LabelSelector, RolloutTarget, TargetKind};
 
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Target<'a> {
     pub name: Option<&'a str>,
     pub selector: Option<&'a LabelSelector>,

@@ -230,10 +230,8 @@ fn a_pin_holds_through_commits_that_change_nothing() {
         )
     };
     let with = |app: &Value, synced| {
-        let seen = PinSighting {
-            deployed: vec![A.into()],
-            synced,
-        };
+        let mut seen = PinSighting::default();
+        (seen.deployed, seen.synced) = (vec![A.into()], synced);
         judge(
             app,
             &pin,

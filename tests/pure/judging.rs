@@ -28,9 +28,10 @@ pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> (Verdict,
     let target: AppTarget = serde_json::from_value(target.clone()).unwrap();
     let object = parse(app);
     let app = object.application().unwrap();
-    let own_sync = target.sync.as_ref().map(|_| SyncRecord {
-        revisions: vec![app.applied().unwrap().revisions[0].to_string()],
-        ..SyncRecord::default()
+    let own_sync = target.sync.as_ref().map(|_| {
+        let mut record = SyncRecord::default();
+        record.revisions = vec![app.applied().unwrap().revisions[0].to_string()];
+        record
     });
     let wanted = Wanted {
         health: target.health_status.unwrap_or_default(),

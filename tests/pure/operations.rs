@@ -241,10 +241,8 @@ fn a_revert_does_not_pass_for_a_pin_that_was_never_applied() {
     let root = moved_on(&[&child, &deployment], &failed(&[&child]));
     let tree = json!({"revision": B, "recursive": true});
     assert_eq!(reason(&root, &tree), SyncFailed);
-    let synced = PinSighting {
-        deployed: vec![B.into()],
-        synced: true,
-    };
+    let mut synced = PinSighting::default();
+    (synced.deployed, synced.synced) = (vec![B.into()], true);
     assert_eq!(judge(&root, &tree, having_seen(&synced)).reason, Ready);
 }
 

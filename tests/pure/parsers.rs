@@ -96,7 +96,8 @@ proptest! {
         });
         let pods = Object::parse(Kind::ReplicaSet, &pods.to_string()).unwrap();
         let object = Object::parse(Kind::Rollout, &json.to_string()).unwrap();
-        let target = RolloutTarget { until: RolloutUntil::Paused, ..RolloutTarget::default() };
+        let mut target = RolloutTarget::default();
+        target.until = RolloutUntil::Paused;
         let evidence = rollout::Evidence { replica_set: Some(&pods), ..Default::default() };
         let told = match &object.body {
             Body::Rollout(body) => rollout::Judge::new(&object.meta, body, &target, evidence).verdict().message,

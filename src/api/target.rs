@@ -1,0 +1,74 @@
+//! What app and rollout targets have in common.
+//!
+//! This view borrows from the frozen types, so it cannot be made from the one in `crd`.
+
+use super::{AppTarget, AppUntil, ApplicationWaitSpec, LabelSelector, RolloutTarget, TargetKind};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub name: Option<&'a str>,
+    pub selector: Option<&'a LabelSelector>,
+    pub namespace: Option<&'a str>,
+    pub min_count: Option<i32>,
+    pub explicit_id: Option<&'a str>,
+    pub depends_on: &'a [String],
+    pub goal: Goal<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Goal<'a> {
+    App(&'a AppTarget),
+    Rollout(&'a RolloutTarget),
+}
+
+macro_rules! target_from {
+    ($source:ty, $goal:path) => {
+        impl<'a> From<&'a $source> for Target<'a> {
+            fn from(target: &'a $source) -> Self {
+                Self {
+                    name: target.name.as_deref(),
+                    selector: target.selector.as_ref(),
+                    namespace: target.namespace.as_deref(),
+                    min_count: target.min_count,
+                    explicit_id: target.id.as_deref(),
+                    depends_on: &target.depends_on,
+                    goal: $goal(target),
+                }
+            }
+        }
+    };
+}
+target_from!(AppTarget, Goal::App);
+target_from!(RolloutTarget, Goal::Rollout);
+
+impl<'a> Target<'a> {
+    pub fn id(&self) -> &'a str {
+        self.explicit_id.or(self.name).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        match self.goal {
+            Goal::App(_) => TargetKind::Application,
+            Goal::Rollout(_) => TargetKind::Rollout,
+        }
+    }
+
+    pub fn awaits_deletion(&self) -> bool {
+        self.app().is_some_and(|app| app.until == AppUntil::Deleted)
+    }
+
+    pub fn app(&self) -> Option<&'a AppTarget> {
+        match self.goal {
+            Goal::App(app) => Some(app),
+            Goal::Rollout(_) => None,
+        }
+    }
+}
+
+impl ApplicationWaitSpec {
+    /// The targets in the order of the status: apps first.
+    pub fn targets(&self) -> impl Iterator<Item = Target<'_>> {
+        let apps = self.apps.iter().map(Target::from);
+        apps.chain(self.rollouts.iter().map(Target::from))
+    }
+}
