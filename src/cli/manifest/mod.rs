@@ -130,24 +130,21 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
     Ok(contents)
 }
 
-/// UTF-8, or the UTF-16 that PowerShell writes.
+/// UTF-8, or what a byte-order mark names, such as the UTF-16 that PowerShell writes.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-        text.ok()
-            .filter(|_| rest.is_empty())
-            .ok_or("it is not valid UTF-16; save it as UTF-8")
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, _, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.into()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|byte| *byte == b'\n').count();
-            format!("line {line} is not valid UTF-8; save the file as UTF-8")
-        })?,
-    };
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let line_of = |wanted| Some(text.lines().position(|line| line.contains(wanted))? + 1);
+    if let Some(line) = line_of('\0') {
+        return Err(format!(
+            "line {line} holds a NUL, as UTF-16 without a byte-order mark does; save the file as UTF-8"
+        ));
+    }
+    if is_malformed && let Some(line) = line_of(char::REPLACEMENT_CHARACTER) {
+        let encoding = encoding.name();
+        return Err(format!(
+            "line {line} is not valid {encoding}; save the file as UTF-8"
+        ));
+    }
     // Files that were joined into one each bring their byte-order mark.
     Ok(text
         .trim_start_matches('\u{feff}')

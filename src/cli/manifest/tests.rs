@@ -32,7 +32,6 @@ fn a_wait_is_the_same_however_it_was_saved() {
         windows.clone().into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        WAIT.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!(
             "# é\n---\n{}\n---\n# end\n---\n",
             WAIT.replace("web", "web # ours")
@@ -50,6 +49,26 @@ fn a_wait_is_the_same_however_it_was_saved() {
     ];
     for file in files {
         assert_eq!(jobs(&file), wanted, "{}", String::from_utf8_lossy(&file));
+    }
+}
+
+#[test]
+fn bytes_that_are_not_text_are_refused_with_their_line() {
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    };
+    let unmarked = "line 1 holds a NUL, as UTF-16 without a byte-order mark does";
+    let marked = utf16(&format!("\u{feff}{WAIT}"), u16::to_le_bytes);
+    for (file, problem) in [
+        (utf16(WAIT, u16::to_le_bytes), unmarked),
+        (utf16(WAIT, u16::to_be_bytes), unmarked),
+        ([&marked[..], b"#"].concat(), "line 9 is not valid UTF-16LE"),
+        (
+            [WAIT.as_bytes(), b"# caf\xe9"].concat(),
+            "line 9 is not valid UTF-8",
+        ),
+    ] {
+        assert_eq!(refusal(file), format!("{problem}; save the file as UTF-8"));
     }
 }
 
