@@ -9,6 +9,7 @@ mod operations;
 mod parsers;
 mod runs;
 mod simulation;
+mod stored;
 mod trees;
 
 use proptest::test_runner::{Config, RngSeed};

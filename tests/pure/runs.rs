@@ -30,31 +30,6 @@ fn watch(state: WatchState) -> Input {
     Input::Objects(apps(), WatchEvent::State(state))
 }
 
-/// The file is what the first release stored. It is never edited.
-#[test]
-fn an_open_run_of_the_first_release_carries_on() {
-    let stored: Value = serde_json::from_str(include_str!("stored/v1alpha1.json")).unwrap();
-    let (_, status) = Wait::parse(&stored.to_string()).unwrap();
-    assert_eq!(json!(status), stored["status"]);
-
-    let mut engine = TestEngine::new(
-        &stored,
-        vec![
-            ready("db", git(), B),
-            patched(ready("web", git(), B), &health("Degraded")),
-        ],
-    );
-    engine.pass(28);
-    assert_eq!(
-        (engine.stores, engine.writes.len(), engine.syncs.len()),
-        (0, 0, 0),
-        "{:#?}",
-        engine.status
-    );
-    engine.pass(1);
-    engine.expect(Failed, Reason::Degraded, "web: Degraded");
-}
-
 #[test]
 fn an_open_wait_costs_nothing_while_nothing_changes() {
     let mut engine = pinned(&json!({"timeout": "0s"}), "Progressing");

@@ -1,0 +1,242 @@
+//! Waits as earlier releases stored them. The files are never edited.
+//!
+//! Each file in `stored/v0.1` is what the controller left on a real cluster. It is a list of the
+//! wait and, if that is open, of the objects that it was looking at.
+
+use std::{fs, path::Path, time::Duration};
+
+use argo_wait::{
+    cache::{Reply, Request, Subscription, WatchEvent, WatchScope},
+    crd::{ApplicationWaitStatus, Phase, Reason, SyncPhase},
+    driver::{Command, Engine, Input},
+    objects::{Key, Kind, Object, Version},
+    reconcile::Wait,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    engine::TestEngine,
+    fixtures::{B, apps, git, parse, patched, ready, settings},
+};
+
+struct Fixture {
+    name: String,
+    wait: Value,
+    objects: Vec<Value>,
+}
+
+/// The files whose names end in this way.
+fn fixtures(ending: &str) -> Vec<Fixture> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pure/stored/v0.1");
+    let mut found = Vec::new();
+    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = file.file_name().into_string().unwrap();
+        if name.ends_with(ending) {
+            let text = fs::read(file.path()).unwrap();
+            let mut objects: Vec<Value> = serde_json::from_slice(&text).unwrap();
+            let wait = objects.remove(0);
+            found.push(Fixture {
+                name,
+                wait,
+                objects,
+            });
+        }
+    }
+    assert!(!found.is_empty(), "no file ends in {ending}");
+    found
+}
+
+/// What a controller that starts on a fixture does in its first minute.
+#[derive(Debug, Default)]
+struct Restart {
+    statuses: Vec<ApplicationWaitStatus>,
+    syncs: Vec<Request>,
+    other_writes: usize,
+}
+
+impl Fixture {
+    fn parse(&self) -> (Wait, ApplicationWaitStatus) {
+        Wait::parse(&self.wait.to_string()).expect(&self.name)
+    }
+
+    fn objects(&self, kind: Kind) -> impl Iterator<Item = (Object, &Value)> {
+        let is_of_kind = move |json: &&Value| json["kind"] == kind.to_string();
+        (self.objects.iter().filter(is_of_kind))
+            .map(move |json| (Object::parse(kind, &json.to_string()).unwrap(), json))
+    }
+
+    fn find(&self, key: &Key) -> Option<(Object, &Value)> {
+        self.objects(key.kind())
+            .find(|(object, _)| object.key == *key)
+    }
+
+    /// The objects keep their versions, which the records in the status refer to. Argo CD answers
+    /// a refresh without finding anything new.
+    fn restart(&self) -> Restart {
+        let (wait, status) = self.parse();
+        let mut now = status.started_at.unwrap() + Duration::from_mins(1);
+        let (end, mut restart) = (now + Duration::from_mins(1), Restart::default());
+        let mut settings = settings();
+        let kinds = [Kind::Application, Kind::Rollout, Kind::ReplicaSet];
+        settings.watches = kinds.map(|kind| WatchScope::of(kind, None)).into();
+        let mut engine = Engine::new(settings, now);
+        let listed = WatchEvent::Listed(vec![Box::new((wait, status))], Version(1));
+        engine.handle(Input::Leading(true), now);
+        engine.handle(Input::Waits(None, listed), now);
+        let mut version = 1_000_000;
+        while now < end {
+            let commands = engine.poll(now);
+            if commands.is_empty() {
+                now += Duration::from_secs(1);
+            }
+            for command in commands {
+                restart.note(&command);
+                for input in self.answer(command, &mut version) {
+                    engine.handle(input, now);
+                }
+            }
+        }
+        restart
+    }
+
+    fn answer(&self, command: Command, latest: &mut u64) -> Vec<Input> {
+        let reply = |reply| Input::Answer(command.clone(), Ok(reply));
+        match &command {
+            Command::Store { version, .. } => vec![reply(Reply::Version(Version(version.0 + 1)))],
+            Command::Request(Request::Watch(scope)) => {
+                let objects = self.objects(scope.kind).map(|(object, _)| object);
+                let listed = WatchEvent::Listed(objects.collect(), Version(*latest));
+                vec![Input::Objects(scope.clone(), listed)]
+            }
+            Command::Request(Request::Read { subscription, .. }) => {
+                vec![reply(match subscription {
+                    Subscription::Object(key) => (self.find(key))
+                        .map_or(Reply::Absent, |found| Reply::Version(found.0.meta.version)),
+                    _ => Reply::Version(Version(1)),
+                })]
+            }
+            Command::Request(Request::Refresh { key, .. }) => {
+                let requested = reply(Reply::Version(Version(*latest + 1)));
+                let served = [json!("normal"), json!(null)].map(|request| {
+                    *latest += 1;
+                    let patch = json!({"metadata": {
+                        "resourceVersion": latest.to_string(),
+                        "annotations": {"argocd.argoproj.io/refresh": request},
+                    }});
+                    let app = patched(self.find(key).unwrap().1.clone(), &patch);
+                    let app = WatchEvent::Applied(parse(&app));
+                    Input::Objects(apps(), app)
+                });
+                [requested].into_iter().chain(served).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Restart {
+    fn note(&mut self, command: &Command) {
+        match command {
+            Command::Store { status, .. } => self.statuses.push((**status).clone()),
+            Command::Sync(_, order) => self.syncs.push(order.request.clone()),
+            Command::Request(request) if !request.writes() => {}
+            _ => self.other_writes += 1,
+        }
+    }
+}
+
+#[test]
+fn every_wait_is_read_whole_and_keeps_its_run_hash() {
+    for fixture in [".open.json", ".finished.json"]
+        .into_iter()
+        .flat_map(fixtures)
+    {
+        let (name, (wait, status)) = (&fixture.name, fixture.parse());
+        let spec = wait.spec.as_ref().expect(name);
+        assert_eq!(json!(spec), fixture.wait["spec"], "{name}");
+        assert_eq!(spec.run_hash(), status.run_hash, "{name}");
+        assert_eq!(
+            json!(status.with_conditions()),
+            fixture.wait["status"],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn an_open_run_keeps_its_grace_period() {
+    let stored: Value = serde_json::from_str(include_str!("stored/v1alpha1.json")).unwrap();
+    let (_, status) = Wait::parse(&stored.to_string()).unwrap();
+    assert_eq!(json!(status), stored["status"]);
+
+    let mut engine = TestEngine::new(
+        &stored,
+        vec![
+            ready("db", git(), B),
+            patched(
+                ready("web", git(), B),
+                &json!({"status": {"health": {"status": "Degraded"}}}),
+            ),
+        ],
+    );
+    engine.pass(28);
+    assert_eq!(
+        (engine.stores, engine.writes.len(), engine.syncs.len()),
+        (0, 0, 0),
+        "{:#?}",
+        engine.status
+    );
+    engine.pass(1);
+    engine.expect(Phase::Failed, Reason::Degraded, "web: Degraded");
+}
+
+#[test]
+fn a_finished_wait_causes_no_write() {
+    for fixture in fixtures(".finished.json") {
+        let restart = fixture.restart();
+        let writes = restart.statuses.len() + restart.syncs.len() + restart.other_writes;
+        assert_eq!(writes, 0, "{}: {restart:#?}", fixture.name);
+    }
+}
+
+#[test]
+fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
+    let records = |status: &ApplicationWaitStatus| -> Vec<_> {
+        let targets = status.targets.iter();
+        targets
+            .map(|target| (target.sync.clone(), target.passed_at))
+            .collect()
+    };
+    for fixture in fixtures(".open.json") {
+        let (name, stored, restart) = (&fixture.name, fixture.parse().1, fixture.restart());
+        for status in &restart.statuses {
+            assert_eq!(status.started_at, stored.started_at, "{name}");
+            assert_eq!(status.run_hash, stored.run_hash, "{name}");
+            assert_eq!(records(status), records(&stored), "{name}");
+        }
+
+        let syncs = || {
+            stored
+                .targets
+                .iter()
+                .filter_map(|target| target.sync.as_ref())
+        };
+        let last = restart.statuses.last().unwrap_or(&stored);
+        if !syncs().any(|sync| sync.blames_child) {
+            assert_eq!(
+                (last.phase, last.reason),
+                (Phase::Waiting, stored.reason),
+                "{name}: {last:#?}"
+            );
+        }
+
+        // The same version as before, so that at most one of the two requests takes effect.
+        let intended = syncs().filter(|sync| sync.phase == SyncPhase::Intended);
+        let intended = Vec::from_iter(intended.map(|sync| sync.resource_version.clone()));
+        let requested = restart.syncs.iter().map(|request| match request {
+            Request::Sync { version, .. } => version.to_string(),
+            other => panic!("{name}: {other:?}"),
+        });
+        assert_eq!(Vec::from_iter(requested), intended, "{name}");
+    }
+}
