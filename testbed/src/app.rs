@@ -57,6 +57,14 @@ impl<'a> AppBuilder<'a> {
         self.spec(json!({"source": null, "sources": sources}))
     }
 
+    /// Makes the source a dry one, which the hydrator renders to the same folder of this branch.
+    pub fn hydrated_to(self, branch: &str) -> Self {
+        let dry = &self.manifest["spec"]["source"];
+        let synced = json!({"targetBranch": branch, "path": dry["path"]});
+        let hydrator = json!({"drySource": dry, "syncSource": synced});
+        self.spec(json!({"source": null, "sourceHydrator": hydrator}))
+    }
+
     /// Auto-sync with pruning, and no retries: Argo CD's default of five takes minutes.
     /// Argo CD would drop a `limit` of 0 from a child app, and leave its parent OutOfSync.
     pub fn auto_sync(self) -> Self {

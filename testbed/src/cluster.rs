@@ -18,7 +18,7 @@ use crate::process::{Process, run};
 use crate::scratch::Scratch;
 use crate::{ARGOCD_NAMESPACE, block_on, manifests, tools};
 
-/// What to start. The default is everything.
+/// What to start. The default is everything but the hydrator.
 #[derive(Clone)]
 pub struct Options {
     pub argocd: Option<ArgoCd>,
@@ -35,6 +35,8 @@ pub struct ArgoCd {
     /// `controller.resource.health.persist`: off as in Argo CD 3, whatever the version.
     pub persist_resource_health: bool,
     pub application_sets: bool,
+    /// The source hydrator and its commit server, for Argo CD 2.14 and later.
+    pub hydrator: bool,
     /// Whether the repo server has Helm and Kustomize.
     pub renderers: bool,
     /// More environment for Argo CD's processes.
@@ -73,6 +75,7 @@ impl Default for ArgoCd {
             settings: BTreeMap::new(),
             persist_resource_health: false,
             application_sets: true,
+            hydrator: false,
             renderers: true,
             env: Vec::new(),
         }
@@ -116,7 +119,7 @@ impl Cluster {
     pub fn start(options: Options) -> Result<Self> {
         let scratch = Scratch::new()?;
         let ports = Ports::claim();
-        let relayed = [&ports.api, &ports.redis, &ports.repo];
+        let relayed = [&ports.api, &ports.redis, &ports.repo, &ports.commit];
         let cluster = Self(Arc::new(Shared {
             options,
             processes: Mutex::default(),
@@ -146,7 +149,9 @@ impl Cluster {
             for manifest in manifests::argocd_settings(&argocd.settings) {
                 self.apply(&manifest);
             }
-            self.launch(&[Component::Redis, Component::RepoServer])?;
+            let mut servers = vec![Component::Redis, Component::RepoServer];
+            servers.extend(argocd.hydrator.then_some(Component::CommitServer));
+            self.launch(&servers)?;
             controllers.push(Component::ApplicationController);
             if argocd.application_sets {
                 controllers.push(Component::ApplicationSetController);

@@ -16,6 +16,7 @@ pub enum Component {
     ControllerManager,
     Redis,
     RepoServer,
+    CommitServer,
     ApplicationController,
     ApplicationSetController,
 }
@@ -27,6 +28,8 @@ pub(crate) struct Ports {
     pub redis: Port,
     pub repo: Port,
     pub repo_metrics: Port,
+    pub commit: Port,
+    pub commit_metrics: Port,
     pub appset_webhook: Port,
 }
 
@@ -39,6 +42,8 @@ impl Ports {
             redis: Port::claim(),
             repo: Port::claim(),
             repo_metrics: Port::claim(),
+            commit: Port::claim(),
+            commit_metrics: Port::claim(),
             appset_webhook: Port::claim(),
         }
     }
@@ -52,6 +57,7 @@ impl Component {
             Self::ControllerManager => "kube-controller-manager",
             Self::Redis => "redis-server",
             Self::RepoServer => "argocd-repo-server",
+            Self::CommitServer => "argocd-commit-server",
             Self::ApplicationController => "argocd-application-controller",
             Self::ApplicationSetController => "argocd-applicationset-controller",
         }
@@ -66,6 +72,8 @@ impl Component {
             redis,
             repo,
             repo_metrics,
+            commit,
+            commit_metrics,
             appset_webhook,
         } = ports;
         match self {
@@ -96,6 +104,10 @@ impl Component {
                 "--address=127.0.0.1 --port={} --metrics-address=127.0.0.1 --metrics-port={}
                  --redis={redis} --disable-tls",
                 repo.number, repo_metrics.number
+            ),
+            Self::CommitServer => format!(
+                "--address=127.0.0.1 --port={} --metrics-address=127.0.0.1 --metrics-port={}",
+                commit.number, commit_metrics.number
             ),
             // Argo CD polls once an hour, so it sees a push only when somebody asks it to look.
             Self::ApplicationController => format!(
@@ -137,6 +149,7 @@ impl Component {
             Self::ControllerManager => logged("Starting controller"),
             Self::Redis => ports.redis.is_open(),
             Self::RepoServer => ports.repo.is_open(),
+            Self::CommitServer => ports.commit.is_open(),
             Self::ApplicationController => logged("subscribed to settings updates"),
             Self::ApplicationSetController => logged("Starting manager"),
         }
@@ -185,6 +198,11 @@ impl Cluster {
                 .env(
                     "ARGOCD_APPLICATION_CONTROLLER_PERSIST_RESOURCE_HEALTH",
                     persist,
+                )
+                .env("ARGOCD_HYDRATOR_ENABLED", argocd.hydrator.to_string())
+                .env(
+                    "ARGOCD_APPLICATION_CONTROLLER_COMMIT_SERVER",
+                    self.ports.commit.to_string(),
                 )
                 .envs(argocd.env.iter().cloned());
         }

@@ -1,4 +1,4 @@
-//! A loopback way to the API server, on which a test can meddle with requests.
+//! A loopback HTTP server, mostly a way to the API server on which a test can meddle with requests.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -21,7 +21,7 @@ pub(crate) struct Gateway {
     cluster: Cluster,
     connections: Connections,
     server: JoinHandle<()>,
-    port: Port,
+    pub port: Port,
 }
 
 #[derive(Clone, Default)]

@@ -14,7 +14,7 @@ use crate::manifests::{self, merged};
 use crate::object::brief;
 use crate::{
     ARGOCD_NAMESPACE, AppBuilder, ChartRepo, Cluster, ControllerBuilder, Deployment, Job, Kind,
-    Object, Pod, Release, Repo, Rollout, Wait, block_on,
+    Object, Pod, Registry, Release, Repo, Rollout, Wait, block_on,
 };
 
 /// A number that this process has not used in a name yet.
@@ -64,6 +64,11 @@ impl Scenario {
 
     pub fn chart_repo(&self) -> ChartRepo {
         ChartRepo::start(&self.cluster, self.cluster.path(self.name("charts")))
+    }
+
+    /// An OCI registry, for Argo CD 3.1 and later.
+    pub fn registry(&self) -> Registry {
+        Registry::start(self)
     }
 
     /// The Application `self.name(folder)`, which deploys that folder of `main` to our namespace.

@@ -9,9 +9,11 @@ mod failures;
 mod fixtures;
 mod freshness;
 mod harness;
+mod hydrator;
 mod install;
 mod leader_election;
 mod never_twice;
+mod oci;
 mod operations;
 mod order;
 mod resource_health;
@@ -31,6 +33,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
 pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let argocd = ArgoCd {
         settings: examples::health_check(),
+        hydrator: testbed::tools::argocd_is_at_least(2, 14),
         ..ArgoCd::default()
     };
     let options = Options {

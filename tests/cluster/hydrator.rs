@@ -1,0 +1,56 @@
+//! Apps under the source hydrator, which Argo CD has had since 2.14.
+
+use testbed::manifests::{deployment, merged};
+use testbed::tools::argocd_is_at_least;
+use testbed::{App, Scenario, json};
+
+use crate::scenario;
+
+/// An auto-synced app that runs `v1`, hydrated from `main` to the branch `live`.
+fn running_app(s: &Scenario) -> App {
+    s.push("web", &[deployment("web", "v1")]);
+    let app = s.app("web").hydrated_to("live").auto_sync().create();
+    app.is_compared_after_its_sync();
+    s.deployment("web").runs("v1");
+    app.is_ready_at(&s.repo.git(&["rev-parse", "live"]));
+    app
+}
+
+#[test]
+fn a_dry_commit_is_hydrated_and_waited_for_as_the_latest_and_as_a_pin() {
+    if !argocd_is_at_least(2, 14) {
+        return;
+    }
+    let s = scenario();
+    let app = running_app(&s);
+
+    for (version, is_pinned) in [("v2", false), ("v3", true)] {
+        let dry = s.push("web", &[deployment("web", version)]);
+        let revision = is_pinned.then_some(&dry);
+        let target = merged(json!({"name": app}), json!({"revision": revision}));
+        let wait = s.wait(json!({"apps": [target]}));
+
+        wait.blocks_on("Progressing");
+        s.deployment("web").runs(version);
+
+        assert_eq!(wait.succeeds().target(&app.name)["revision"], dry);
+        assert_ne!(app.get()["status"]["sync"]["revision"], dry);
+    }
+}
+
+#[test]
+fn a_dry_commit_that_does_not_render_fails_the_wait_though_the_app_is_healthy() {
+    if !argocd_is_at_least(2, 14) {
+        return;
+    }
+    let s = scenario();
+    let app = running_app(&s);
+    s.repo
+        .write("web/kustomization.yaml", "resources: [absent.yaml]");
+    s.repo.commit();
+
+    let wait = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "0s"}));
+
+    wait.fails("HydrationFailed").mentions("hydration failed");
+    app.is_ready_at(&s.repo.git(&["rev-parse", "live"]));
+}
