@@ -3,8 +3,8 @@
 //! Data flows one way round, and everything that decides is pure, with the time passed in:
 //!
 //! ```text
-//! cluster ──> cache ──> verdict ──> run ──> driver ──> cluster
-//!  (I/O)              one object  one wait              (I/O)
+//! cluster ──> cache ──> verdict ──> reconcile ──> driver ──> cluster
+//!  (I/O)              one object    one wait                  (I/O)
 //! ```
 //!
 //! [`api`] is the library's interface. The other modules are public only for this project's own

@@ -1,6 +1,6 @@
 //! Makes text from users and from Argo safe to show: one plain line of bounded length.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 const ELLIPSIS: char = '…';
 /// How many items a message names before it only counts the rest.
@@ -31,18 +31,49 @@ fn is_break(character: char) -> bool {
         || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Names the first few items and counts the rest: `a, b, c and 4 more`.
-pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let named: Vec<_> = items
-        .by_ref()
-        .take(NAMED)
-        .map(|item| item.to_string())
-        .collect();
-    match items.count() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
+/// The first few items and a count of the rest, shown as `a, b, c and 4 more`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sample<T> {
+    named: Box<[T]>,
+    more: usize,
+}
+
+impl<T> Sample<T> {
+    pub fn is_empty(&self) -> bool {
+        self.named.is_empty()
     }
+}
+
+impl<T> Default for Sample<T> {
+    fn default() -> Self {
+        Self::from_iter([])
+    }
+}
+
+impl<T> FromIterator<T> for Sample<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut items = items.into_iter();
+        Self {
+            named: items.by_ref().take(NAMED).collect(),
+            more: items.count(),
+        }
+    }
+}
+
+impl<T: Display> Display for Sample<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, item) in self.named.iter().enumerate() {
+            write!(f, "{}{item}", if index == 0 { "" } else { ", " })?;
+        }
+        match self.more {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}
+
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    Sample::from_iter(items).to_string()
 }
 
 /// Joins a statement and its detail, which may be empty.

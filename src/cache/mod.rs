@@ -130,16 +130,21 @@ impl Cache {
         self.refreshes.failure(key)
     }
 
-    /// Takes a wish of a run, which repeats it whenever the subscription changes for as long as it stands.
-    /// Wishes in different lanes are served in turn.
-    pub fn ask(&mut self, ask: Need, lane: Lane, now: Timestamp) {
-        match ask {
+    /// Takes a need of a run, which repeats it at each change for as long as it stands. Needs in
+    /// different lanes are served in turn.
+    pub fn ask(&mut self, need: Need, lane: Lane, now: Timestamp) {
+        match need {
             Need::Watch(scope) => {
                 if self.watches.add(scope.clone()) {
                     self.outbox.requests.push(Request::Watch(scope));
                 }
             }
-            Need::Read(subscription) => self.reads.ask(subscription, lane, now, &mut self.outbox),
+            Need::Read {
+                subscription,
+                optional,
+            } => self
+                .reads
+                .ask(subscription, optional, lane, now, &mut self.outbox),
             Need::Refresh { key, hard } => {
                 if let Some(object) = self.objects.get(&key) {
                     self.refreshes
@@ -223,6 +228,7 @@ impl Cache {
             Request::Read {
                 subscription,
                 asked,
+                ..
             } => {
                 let cached = matches!(subscription, Subscription::Object(key) if self.objects.contains_key(key));
                 self.reads
@@ -243,8 +249,13 @@ impl Cache {
                 if result.as_ref().is_err_and(Failure::is_conflict)
                     && object.meta.version == *version
                 {
-                    self.reads
-                        .ask(subscription.clone(), Lane::default(), now, &mut self.outbox);
+                    self.reads.ask(
+                        subscription.clone(),
+                        false,
+                        Lane::default(),
+                        now,
+                        &mut self.outbox,
+                    );
                 }
                 self.refreshes.answer(object, *asked, *version, result, now);
                 self.outbox.changes.push(Change::Subscription(subscription));

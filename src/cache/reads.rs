@@ -30,6 +30,8 @@ struct Read {
     confirmed: Seq,
     /// Queued or in flight.
     under_way: bool,
+    /// Some wait cannot do without it.
+    required: bool,
     hold_until: Option<Timestamp>,
     failures: u32,
     /// The last read's, with when it was asked.
@@ -62,11 +64,13 @@ impl Reads {
     pub fn ask(
         &mut self,
         subscription: Subscription,
+        optional: bool,
         lane: Lane,
         now: Timestamp,
         outbox: &mut Outbox,
     ) {
         let read = self.subscriptions.entry(subscription.clone()).or_default();
+        read.required |= !optional;
         if read.under_way {
             return;
         }
@@ -85,12 +89,13 @@ impl Reads {
         while self.in_flight < MAX_IN_FLIGHT
             && let Some(subscription) = self.queue.pop()
         {
-            if self.subscriptions.contains_key(&subscription) {
+            if let Some(read) = self.subscriptions.get(&subscription) {
                 self.in_flight += 1;
                 let asked = outbox.next_seq();
                 outbox.requests.push(Request::Read {
                     subscription,
                     asked,
+                    optional: !read.required,
                 });
             }
         }

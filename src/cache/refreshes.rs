@@ -40,9 +40,9 @@ pub(super) struct Refreshes {
 #[derive(Debug, Default)]
 struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
-    wish: Option<Queued>,
-    queued: bool,
-    flight: Option<InFlight>,
+    queued: Option<Queued>,
+    in_queue: bool,
+    in_flight: Option<InFlight>,
     answered: Seq,
     answered_hard: Seq,
     answered_version: Version,
@@ -114,8 +114,8 @@ impl Refreshes {
         if object.is_refreshing() || refresh.conflicted == Some(object.meta.version) {
             return;
         }
-        if let Some(flight) = &refresh.flight {
-            if !flight.is_consumed(object) {
+        if let Some(in_flight) = &refresh.in_flight {
+            if !in_flight.is_consumed(object) {
                 return;
             }
             refresh
@@ -128,21 +128,21 @@ impl Refreshes {
                 .insert((until, Subscription::Object(object.key.clone())));
             return;
         }
-        (refresh.flight, refresh.hold_until) = (None, None);
-        if refresh.wish_for(if hard { Queued::Hard } else { Queued::Normal }) {
+        (refresh.in_flight, refresh.hold_until) = (None, None);
+        if refresh.enqueue(if hard { Queued::Hard } else { Queued::Normal }) {
             self.queue.push(lane, object.key.clone());
         }
     }
 
     pub fn nudge(&mut self, key: Key, lane: Lane, now: Timestamp, outbox: &mut Outbox) {
         let refresh = self.objects.entry(key.clone()).or_default();
-        let Some(&patience) = NUDGES.get(refresh.nudges) else {
+        let Some(&delay) = NUDGES.get(refresh.nudges) else {
             return;
         };
-        let due = time::after(*refresh.pending_since.get_or_insert(now), patience);
+        let due = time::after(*refresh.pending_since.get_or_insert(now), delay);
         if now < due {
             outbox.alarms.insert((due, Subscription::Object(key)));
-        } else if refresh.wish_for(Queued::Nudge) {
+        } else if refresh.enqueue(Queued::Nudge) {
             self.queue.push(lane, key);
         }
     }
@@ -165,20 +165,20 @@ impl Refreshes {
             else {
                 continue;
             };
-            refresh.queued = false;
-            let Some(wish) = refresh.wish.take() else {
+            refresh.in_queue = false;
+            let Some(queued) = refresh.queued.take() else {
                 continue;
             };
             self.next_slot = time::after(self.next_slot, self.interval);
             let version = object.meta.version;
-            if wish == Queued::Nudge {
+            if queued == Queued::Nudge {
                 refresh.nudges += 1;
                 outbox.requests.push(Request::Nudge { key, version });
                 continue;
             }
-            let hard = wish == Queued::Hard;
+            let hard = queued == Queued::Hard;
             let asked = outbox.next_seq();
-            refresh.flight = Some(InFlight {
+            refresh.in_flight = Some(InFlight {
                 asked,
                 hard,
                 written: None,
@@ -205,14 +205,14 @@ impl Refreshes {
         let Some(refresh) = self.objects.get_mut(&object.key) else {
             return;
         };
-        let Some(mut flight) = refresh.flight.take_if(|flight| flight.asked == asked) else {
+        let Some(mut in_flight) = refresh.in_flight.take_if(|sent| sent.asked == asked) else {
             return;
         };
         refresh.failure = None;
         match result {
             Ok(Reply::Version(version)) => {
-                flight.written = Some(version);
-                (refresh.flight, refresh.failures) = (Some(flight), 0);
+                in_flight.written = Some(version);
+                (refresh.in_flight, refresh.failures) = (Some(in_flight), 0);
                 // The watch can be faster than the reply.
                 refresh.land(object);
             }
@@ -232,7 +232,7 @@ impl Refreshes {
         let Some(refresh) = self.objects.get_mut(&object.key) else {
             return;
         };
-        refresh.wish = None;
+        refresh.queued = None;
         let unstarted = object
             .application()
             .is_some_and(Application::has_unstarted_sync);
@@ -245,19 +245,19 @@ impl Refreshes {
 
 impl Refresh {
     /// Returns whether the object needs a place in the queue.
-    fn wish_for(&mut self, wish: Queued) -> bool {
-        self.wish = self.wish.max(Some(wish));
-        !std::mem::replace(&mut self.queued, true)
+    fn enqueue(&mut self, queued: Queued) -> bool {
+        self.queued = self.queued.max(Some(queued));
+        !std::mem::replace(&mut self.in_queue, true)
     }
 
     fn land(&mut self, object: &Object) {
-        let Some(flight) = self.flight.take_if(|flight| flight.is_answered(object)) else {
+        let Some(in_flight) = self.in_flight.take_if(|sent| sent.is_answered(object)) else {
             return;
         };
         (self.answered, self.answered_version, self.hold_until) =
-            (flight.asked, object.meta.version, None);
-        if flight.hard {
-            self.answered_hard = flight.asked;
+            (in_flight.asked, object.meta.version, None);
+        if in_flight.hard {
+            self.answered_hard = in_flight.asked;
         }
     }
 }

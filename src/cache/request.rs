@@ -51,11 +51,15 @@ impl Subscription {
     }
 }
 
-/// What a run wishes for. The cache merges wishes into requests.
+/// What a run needs. The cache merges the needs of all runs into requests.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     Watch(WatchScope),
-    Read(Subscription),
+    /// If an `optional` read is refused, the run goes on without it.
+    Read {
+        subscription: Subscription,
+        optional: bool,
+    },
     Refresh {
         key: Key,
         hard: bool,
@@ -75,6 +79,7 @@ pub enum Request {
     Read {
         subscription: Subscription,
         asked: Seq,
+        optional: bool,
     },
     /// Sets these annotations, on this version of the object only.
     Refresh {
@@ -97,6 +102,11 @@ pub enum Request {
 }
 
 impl Request {
+    /// Whether a refusal only means that some evidence is left out, and so is no fault.
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::Read { optional: true, .. })
+    }
+
     pub fn writes(&self) -> bool {
         matches!(
             self,

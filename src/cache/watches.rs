@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Failure, Subscription};
 use crate::objects::{Key, Kind, Str, Version};
 
-/// One watch. The watches of a cache must not overlap.
+/// What one watch covers. The scopes of a cache must not overlap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WatchScope {
     pub kind: Kind,
@@ -27,7 +27,7 @@ pub enum WatchState {
 
 #[derive(Clone, Debug)]
 pub enum WatchEvent<T> {
-    /// Replaces all that the scope has told so far, and makes it live.
+    /// Replaces all that the watch has told so far, and makes it live.
     Listed(Vec<T>, Version),
     Applied(T),
     Deleted(T),
@@ -35,7 +35,7 @@ pub enum WatchEvent<T> {
 }
 
 impl WatchScope {
-    /// A scope of a whole kind, in one namespace or all.
+    /// A whole kind, in one namespace or all.
     pub fn of(kind: Kind, namespace: Option<&str>) -> Self {
         Self {
             kind,

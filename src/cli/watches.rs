@@ -2,7 +2,7 @@
 
 use crate::{
     cache::WatchScope,
-    crd::{ApplicationWaitSpec, Goal, Target},
+    crd::{ApplicationWaitSpec, Target},
     objects::Kind,
     reconcile::{Policy, Wait},
 };
@@ -10,11 +10,10 @@ use crate::{
 /// None of them overlap. The engine starts what else a run turns out to need.
 pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Vec<WatchScope> {
     let whole = |target: &Target<'_>| {
-        let kind = match target.goal {
-            Goal::App(_) => Kind::Application,
-            Goal::Rollout(_) => Kind::Rollout,
-        };
-        WatchScope::of(kind, Some(policy.namespace_of(wait, target)))
+        WatchScope::of(
+            target.object_kind(),
+            Some(policy.namespace_of(wait, target)),
+        )
     };
     // A tree's children can be in any namespace, so also beside another target.
     let has_tree = spec.apps.iter().any(|app| app.recursive);

@@ -60,10 +60,10 @@ impl Collection {
 }
 
 pub(super) fn url(kind: Kind, namespace: Option<&str>) -> Request {
-    let group = match kind {
-        Kind::Application | Kind::ApplicationSet | Kind::Rollout => "apis/argoproj.io/v1alpha1",
-        Kind::ReplicaSet | Kind::Deployment => "apis/apps/v1",
-        Kind::PodTemplate => "api/v1",
+    let group = match kind.group() {
+        "" => "api/v1".into(),
+        "argoproj.io" => "apis/argoproj.io/v1alpha1".into(),
+        group => format!("apis/{group}/v1"),
     };
     let scope = namespace
         .map(|namespace| format!("namespaces/{namespace}/"))

@@ -61,6 +61,13 @@ const APP: Rules<fn(&AppTarget) -> bool> = &[
         holds: |app| app.sync.is_none() || app.name.is_some(),
     },
     Rule {
+        message: "sync.resources is empty; leave it out to sync the whole app",
+        cel: None,
+        holds: |app| {
+            (app.sync.iter().flat_map(|sync| &sync.resources)).all(|chosen| !chosen.is_empty())
+        },
+    },
+    Rule {
         message: "sync.overrideRevision takes the place of revision and sources; give only one",
         cel: Some(
             "!has(self.sync) || !has(self.sync.overrideRevision) \

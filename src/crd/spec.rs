@@ -308,6 +308,16 @@ impl WantedHealth {
         )
     }
 
+    /// This, or else Healthy.
+    pub(crate) fn or_healthy(self) -> Self {
+        match self {
+            Self::Suspended => Self::HealthyOrSuspended,
+            Self::Degraded => Self::HealthyOrDegraded,
+            Self::SuspendedOrDegraded => Self::HealthyOrSuspendedOrDegraded,
+            other => other,
+        }
+    }
+
     pub fn names_degraded(self) -> bool {
         matches!(
             self,

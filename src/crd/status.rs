@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Reason, is_default};
 
@@ -39,6 +40,12 @@ pub struct ApplicationWaitStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub finished_at: Option<Timestamp>,
+    /// The record of the run's syncs was lost, so only a new runHash can start another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_retryable: bool,
+    /// Where the run stood before an edit that the controller could not read. It is put back once the spec can be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_edit: Option<Box<Outcome>>,
     /// One entry for each target, in the order of the spec, apps first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
@@ -46,6 +53,29 @@ pub struct ApplicationWaitStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// Beside a spec that cannot be read: the targets, and fields of a later release, as stored.
+    #[serde(flatten, skip_deserializing)]
+    #[schemars(skip)]
+    pub unread: Option<Box<Map<String, Value>>>,
+}
+
+/// The part of a status that says where a run stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The run's phase.
+    pub phase: Phase,
+    /// The cause of the phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// The run's message.
+    pub message: String,
+    /// When the run ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub finished_at: Option<Timestamp>,
 }
 
 fn unobserved() -> i64 {
@@ -63,8 +93,11 @@ impl Default for ApplicationWaitStatus {
             run_hash: String::new(),
             started_at: None,
             finished_at: None,
+            not_retryable: false,
+            before_edit: None,
             targets: Vec::new(),
             conditions: Vec::new(),
+            unread: None,
         }
     }
 }
@@ -172,6 +205,9 @@ pub struct PinSighting {
     /// Whether the app was Synced at the pin.
     #[serde(skip_serializing_if = "is_default")]
     pub synced: bool,
+    /// The latest later revisions that changed nothing for the app, so that a sync of them keeps the pin.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<String>,
 }
 
 /// A sync, recorded before it is requested.
@@ -197,7 +233,7 @@ pub struct SyncRecord {
     /// Why the sync failed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The sync failed only because a child Application was unhealthy, so the child is judged instead.
+    /// No longer used. It is kept so that stored waits read whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blames_child: bool,
 }

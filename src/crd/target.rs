@@ -1,6 +1,7 @@
 //! One view of app and rollout targets, for what they have in common.
 
 use super::{AppTarget, AppUntil, ApplicationWaitSpec, LabelSelector, RolloutTarget, TargetKind};
+use crate::objects::{Kind, Meta};
 
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -50,6 +51,18 @@ impl<'a> Target<'a> {
             Goal::App(_) => TargetKind::Application,
             Goal::Rollout(_) => TargetKind::Rollout,
         }
+    }
+
+    pub(crate) fn object_kind(&self) -> Kind {
+        match self.goal {
+            Goal::App(_) => Kind::Application,
+            Goal::Rollout(_) => Kind::Rollout,
+        }
+    }
+
+    /// Whether an object has the labels that the target asks for, if it asks for any.
+    pub(crate) fn selects(&self, meta: &Meta) -> bool {
+        (self.selector).is_none_or(|selector| selector.matches(|key| meta.label(key)))
     }
 
     pub fn awaits_deletion(&self) -> bool {

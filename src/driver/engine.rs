@@ -24,7 +24,7 @@ use crate::{
     crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Context, Policy, Run, SyncOrder, Wait, WaitId},
+    reconcile::{self, Inputs, Policy, Run, SyncOrder, Wait, WaitId},
     time,
 };
 
@@ -377,14 +377,14 @@ impl Engine {
         let mut status = entry.store.latest().clone();
         let was_open = entry.run.is_some();
         let same_run = was_open && entry.wait.is_described_by(&status);
-        let cx = Context {
+        let inputs = Inputs {
             wait: &entry.wait,
             stored: entry.store.stored(),
             cache: &self.cache,
             policy: &self.policy,
             now,
         };
-        let actions = reconcile::step(&mut entry.run, &mut status, cx, change);
+        let actions = reconcile::reconcile(&mut entry.run, &mut status, inputs, change);
         self.open_runs = self.open_runs + usize::from(entry.run.is_some()) - usize::from(was_open);
 
         if !same_run || entry.run.is_none() {
@@ -397,8 +397,8 @@ impl Engine {
                 .into_iter()
                 .filter(|subscription| self.index.follow(id, subscription)),
         );
-        for ask in actions.asks {
-            self.cache.ask(ask, lane(id), now);
+        for need in actions.needs {
+            self.cache.ask(need, lane(id), now);
         }
         self.commands.extend(
             actions
@@ -407,7 +407,7 @@ impl Engine {
                 .map(|order| Command::Sync(id.clone(), order)),
         );
 
-        entry.store.update(status);
+        entry.store.update(status, actions.status_kind);
         self.schedule(id, actions.wake_at, now);
     }
 

@@ -36,6 +36,8 @@ pub(super) fn report(input: &Input, observer: &mut impl Observer) {
                 observer.watch_changed(&scope.to_string(), scope.kind.as_str(), state)
             });
         }
+        Input::Answer(Command::Request(request), Err(failure))
+            if request.is_optional() && failure.is_refusal() => {}
         Input::Answer(command, result) => {
             observer.answered(command.verb(), result.as_ref().map(drop))
         }

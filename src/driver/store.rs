@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::{Command, Stored};
 use crate::{
     cache::{Failure, Reply},
-    crd::{ApplicationWaitStatus as Status, Reason},
+    crd::{ApplicationWaitStatus as Status, Phase},
     objects::Version,
-    reconcile::{self, Wait},
+    reconcile::{StatusKind, Wait},
     time,
 };
 
@@ -27,6 +27,7 @@ pub(super) enum Urgency {
 pub(super) struct Store {
     stored: Arc<Status>,
     latest: Arc<Status>,
+    latest_kind: StatusKind,
     /// The last status sent, until it is known to be stored. Its reply may have been lost.
     sent: Option<Arc<Status>>,
     /// The version that the write in flight is for.
@@ -43,6 +44,7 @@ impl Store {
         let stored = Arc::new(stored);
         Self {
             latest: Arc::clone(&stored),
+            latest_kind: StatusKind::default(),
             stored,
             sent: None,
             in_flight: None,
@@ -62,7 +64,13 @@ impl Store {
         &self.latest
     }
 
-    pub fn update(&mut self, status: Status) {
+    pub fn update(&mut self, status: Status, kind: Option<StatusKind>) {
+        let is_new_run = status.started_at != self.latest.started_at;
+        self.latest_kind = kind.unwrap_or(if is_new_run {
+            StatusKind::default()
+        } else {
+            self.latest_kind
+        });
         if status == *self.stored {
             self.latest = Arc::clone(&self.stored);
         } else if status != *self.latest {
@@ -76,10 +84,14 @@ impl Store {
 
     /// Takes back a timeout that was decided in what turns out to be an outage.
     pub fn reopen(&mut self) {
-        if self.is_behind()
-            && !(self.stored.phase.is_final() && self.stored.started_at == self.latest.started_at)
-        {
-            reconcile::reopen(Arc::make_mut(&mut self.latest));
+        let is_stored =
+            self.stored.phase.is_final() && self.stored.started_at == self.latest.started_at;
+        if self.latest_kind == StatusKind::Timeout && self.is_behind() && !is_stored {
+            let latest = Arc::make_mut(&mut self.latest);
+            latest.phase = Phase::Waiting;
+            latest.reason = None;
+            latest.finished_at = None;
+            self.latest_kind = StatusKind::Transient;
         }
     }
 
@@ -123,13 +135,7 @@ impl Store {
         let (at, urgency) = match self.differs_since {
             None => (self.expiry(wait)?, Urgency::Routine),
             Some(_) if self.is_decisive() => (now, Urgency::Decisive),
-            // It is about to change again, and often back to what is stored.
-            Some(since)
-                if matches!(
-                    self.latest.reason,
-                    Some(Reason::Observing | Reason::Refreshing | Reason::CannotObserve)
-                ) =>
-            {
+            Some(since) if self.latest_kind == StatusKind::Transient => {
                 (time::after(since, interval), Urgency::Routine)
             }
             Some(_) => (

@@ -1,5 +1,7 @@
 //! An Argo CD Application, from 2.12 to 3.5.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Body, Condition, Health, Message, Meta, Operation, Release, Resource, Source, Str, SyncState,
     object,
-    operation::WireRequest,
+    operation::{WireRequest, WireState},
     resource::{self, WireHealth, WireResource},
     source::{WireRelease, without_zeros},
 };
@@ -16,6 +18,8 @@ use super::{
 pub struct Application {
     /// The spec's sources, and the revisions of the last comparison.
     pub compared: Release,
+    /// The spec's sources as a JSON list, for a sync to name.
+    pub sources_json: Box<str>,
     /// Whether the spec has `sources`, which take the plural fields everywhere.
     pub multi_source: bool,
     /// Whether the last comparison was made against the present spec.
@@ -28,18 +32,23 @@ pub struct Application {
     /// Whether `resources` carry their health. Argo CD 3 leaves it out by default.
     pub resource_health_known: bool,
     pub images: Box<[Str]>,
-    /// Whether the top-level `operation` is present.
-    pub operation_requested: bool,
+    /// Whether an operation is requested or running, as the top-level `operation` shows.
+    pub is_busy: bool,
     pub requested_token: Option<Str>,
     pub operation: Option<Operation>,
     /// The newest entry of the history: the last whole sync that succeeded.
-    last_in_history: Option<Release>,
+    pub last_in_history: Option<Release>,
     pub hydration: Option<Box<Hydration>>,
     /// Whether it deploys to the cluster that holds it.
     pub deploys_locally: bool,
-    pub auto_sync: bool,
+    pub auto_sync: Option<AutoSync>,
     pub sync_options: Box<[Str]>,
     pub retry: Option<Box<Value>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AutoSync {
+    pub prune: bool,
 }
 
 /// The state of the source hydrator, for an app that uses it.
@@ -70,15 +79,15 @@ impl Application {
             .find(|condition| condition.r#type == r#type)
     }
 
-    /// Whether an operation is requested or running.
-    pub fn is_busy(&self) -> bool {
-        self.operation_requested || self.operation.as_ref().is_some_and(Operation::is_running)
+    pub fn running_operation(&self) -> Option<&Operation> {
+        self.operation
+            .as_ref()
+            .filter(|operation| operation.is_running())
     }
 
     /// Whether a wait has requested a sync that Argo CD has not begun.
     pub fn has_unstarted_sync(&self) -> bool {
-        self.requested_token.is_some()
-            && !self.operation.as_ref().is_some_and(Operation::is_running)
+        self.requested_token.is_some() && self.running_operation().is_none()
     }
 
     /// The last operation, unless it was a dry run.
@@ -93,6 +102,19 @@ impl Application {
         self.real_operation()
             .map(|operation| &operation.release)
             .or(self.last_in_history.as_ref())
+    }
+
+    pub fn applied_revisions(&self) -> &[Str] {
+        self.applied().map_or(&[], |applied| &applied.revisions)
+    }
+
+    /// Whether a release is of the spec's present sources. A sync that ended early names none.
+    pub fn has_sources_of(&self, release: &Release) -> bool {
+        release.sources.is_empty() || release.sources == self.compared.sources
+    }
+
+    pub fn is_compared_with(&self, release: &Release) -> bool {
+        release.revisions == self.compared.revisions && self.has_sources_of(release)
     }
 
     /// Whether a sync of the whole app has applied [`Self::applied`].
@@ -123,8 +145,8 @@ pub(super) struct Wire {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireSpec {
-    source: Option<Source>,
-    sources: Vec<Source>,
+    source: Option<Value>,
+    sources: Vec<Value>,
     destination: Value,
     ignore_differences: Value,
     source_hydrator: Value,
@@ -149,7 +171,7 @@ struct WireStatus {
     resources: Vec<WireResource>,
     resource_health_source: Str,
     summary: WireSummary,
-    operation_state: Option<Operation>,
+    operation_state: Option<WireState>,
     history: Vec<Release>,
     source_hydrator: WireHydrator,
 }
@@ -189,7 +211,7 @@ struct WireHydration {
 }
 
 impl WireSpec {
-    fn effective_sources(&self) -> Box<[Source]> {
+    fn take_sources(&mut self) -> Vec<Value> {
         if self.source_hydrator.is_object() {
             let (dry, sync) = (
                 &self.source_hydrator["drySource"],
@@ -199,12 +221,13 @@ impl WireSpec {
                 .get("repoURL")
                 .filter(|url| *url != "")
                 .unwrap_or(&dry["repoURL"]);
-            let source = json!({"repoURL": repository, "path": sync["path"], "targetRevision": sync["targetBranch"]});
-            [source.into()].into()
+            vec![
+                json!({"repoURL": repository, "path": sync["path"], "targetRevision": sync["targetBranch"]}),
+            ]
         } else if self.sources.is_empty() {
-            self.source.iter().cloned().collect()
+            Vec::from_iter(self.source.take())
         } else {
-            self.sources.as_slice().into()
+            std::mem::take(&mut self.sources)
         }
     }
 }
@@ -217,13 +240,17 @@ impl object::Wire for Wire {
     fn split(self) -> (Meta, Body) {
         let Self {
             metadata,
-            spec,
+            mut spec,
             operation,
             mut status,
         } = self;
-        let sources = spec.effective_sources();
-        let compared_to = &status.sync.compared_to;
-        let compared_to_spec = sources == compared_to.effective_sources()
+        let multi_source = !spec.source_hydrator.is_object() && !spec.sources.is_empty();
+        let sources = spec.take_sources();
+        let sources_json = serde_json::to_string(&sources).unwrap_or_default().into();
+        let sources: Arc<[Source]> = sources.into_iter().map(Source::from).collect();
+        let compared_to = &mut status.sync.compared_to;
+        let compared_sources = compared_to.take_sources().into_iter().map(Source::from);
+        let compared_to_spec = compared_sources.eq(sources.iter().cloned())
             && same(&spec.destination, &compared_to.destination)
             && same(&spec.ignore_differences, &compared_to.ignore_differences);
         let hydration = spec.source_hydrator.is_object().then(|| {
@@ -238,7 +265,6 @@ impl object::Wire for Wire {
                 message: current.message,
             })
         });
-        let multi_source = hydration.is_none() && !spec.sources.is_empty();
         let Release { revisions, .. } = Release::from(WireRelease {
             revision: if multi_source {
                 Str::default()
@@ -252,28 +278,42 @@ impl object::Wire for Wire {
             },
             ..WireRelease::default()
         });
+        let mut resources = resource::compact(status.resources);
+        let is_busy = operation.is_some();
+        let mut last_operation = status.operation_state.map(|state| {
+            state.mark(&mut resources);
+            Operation::new(state, is_busy)
+        });
+        let mut last_in_history = status.history.pop();
+        let synced = last_operation.iter_mut().map(|last| &mut last.release);
+        for release in synced.chain(&mut last_in_history) {
+            release.share(&sources);
+        }
         let automated = &spec.sync_policy.automated;
         let application = Application {
             compared: Release { sources, revisions },
+            sources_json,
             multi_source,
             compared_to_spec,
             reconciled_at: status.reconciled_at,
             sync: status.sync.status,
             health: status.health.status,
             conditions: status.conditions,
-            resources: resource::compact(status.resources),
+            resources,
             resource_health_known: status.resource_health_source != "appTree",
             images: status.summary.images,
-            operation_requested: operation.is_some(),
+            is_busy,
             requested_token: operation.and_then(|request| request.token()),
-            operation: status.operation_state,
-            last_in_history: status.history.pop(),
+            operation: last_operation,
+            last_in_history,
             hydration,
             deploys_locally: spec.destination["name"] == "in-cluster"
                 || spec.destination["server"].as_str().is_some_and(|server| {
                     server.trim_end_matches('/') == "https://kubernetes.default.svc"
                 }),
-            auto_sync: automated.is_object() && automated["enabled"] != false,
+            auto_sync: (automated.is_object() && automated["enabled"] != false).then(|| AutoSync {
+                prune: automated["prune"] == true,
+            }),
             sync_options: spec.sync_policy.sync_options,
             retry: spec.sync_policy.retry,
         };

@@ -19,6 +19,23 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 6] = [
+        Self::Application,
+        Self::ApplicationSet,
+        Self::Rollout,
+        Self::ReplicaSet,
+        Self::Deployment,
+        Self::PodTemplate,
+    ];
+
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Application | Self::ApplicationSet | Self::Rollout => "argoproj.io",
+            Self::ReplicaSet | Self::Deployment => "apps",
+            Self::PodTemplate => "",
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Application => "Application",

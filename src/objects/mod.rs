@@ -14,7 +14,7 @@ mod rollout;
 mod source;
 mod workload;
 
-pub use application::{Application, Hydration};
+pub use application::{Application, AutoSync, Hydration};
 pub use application_set::ApplicationSet;
 pub use image::same_image;
 pub use meta::{Key, Kind, Meta, RefreshRequest, Version};

@@ -1,10 +1,12 @@
 //! A sync operation: requested, running or finished.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Message, Release, ResourceId, Source, Str,
+    Message, Release, Resource, ResourceId, Source, Str,
     resource::{Scope, Scopes},
     source::WireRelease,
 };
@@ -13,8 +15,7 @@ use super::{
 pub const TOKEN_INFO: &str = "argo-wait.dev/token";
 
 /// `status.operationState`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "WireState")]
+#[derive(Clone, Debug)]
 pub struct Operation {
     pub phase: OperationPhase,
     pub message: Message,
@@ -22,6 +23,8 @@ pub struct Operation {
     pub finished_at: Option<Timestamp>,
     pub retries: u32,
     pub token: Option<Str>,
+    /// Argo CD started it by itself, as an auto-sync or to self-heal.
+    pub automatic: bool,
     pub dry_run: bool,
     /// It syncs only some of the app's resources.
     pub partial: bool,
@@ -38,6 +41,9 @@ pub enum OperationPhase {
     Succeeded,
     #[serde(alias = "Error")]
     Failed,
+    /// Running in name only: its request was removed, and Argo CD will never end it.
+    #[serde(skip)]
+    Abandoned,
     #[default]
     #[serde(other)]
     Running,
@@ -62,16 +68,6 @@ impl Operation {
         self.phase == OperationPhase::Running
     }
 
-    pub fn result_for(&self, id: &ResourceId) -> Option<&ResourceResult> {
-        // The result of a cluster-scoped resource names the app's destination namespace.
-        let is_same = |other: &ResourceId| {
-            other.name() == id.name()
-                && other.is(id.group(), id.kind())
-                && (id.namespace().is_empty() || other.namespace() == id.namespace())
-        };
-        (self.results.iter()).find(|result| result.hook.is_empty() && is_same(&result.id))
-    }
-
     /// Whether it has applied all that it will, and only hooks are left.
     pub fn is_past_its_waves(&self) -> bool {
         self.results.iter().any(|result| result.hook == "PostSync")
@@ -86,9 +82,10 @@ impl Operation {
 
 /// The top-level `operation`, and its copy in the state.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct WireRequest {
     info: Vec<Info>,
+    initiated_by: Initiator,
     sync: WireSync,
 }
 
@@ -98,6 +95,20 @@ impl WireRequest {
             .iter()
             .find(|info| info.name == TOKEN_INFO)
             .map(|info| info.value.clone())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Initiator {
+    automated: bool,
+    username: Str,
+}
+
+impl Initiator {
+    /// A wait marks its syncs as automated too, but signs them.
+    pub(super) fn is_argo_cd(&self) -> bool {
+        self.automated && self.username.is_empty()
     }
 }
 
@@ -120,7 +131,7 @@ struct WireSync {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WireState {
+pub(super) struct WireState {
     phase: OperationPhase,
     message: Message,
     started_at: Option<Timestamp>,
@@ -153,8 +164,39 @@ struct WireResult {
     message: Str,
 }
 
-impl From<WireState> for Operation {
-    fn from(wire: WireState) -> Self {
+impl WireState {
+    /// Notes on each resource whether this operation has applied it.
+    pub(super) fn mark(&self, resources: &mut [Resource]) {
+        let is_done = self.phase == OperationPhase::Succeeded;
+        if self.operation.sync.dry_run || (is_done && resources.iter().all(Resource::is_synced)) {
+            return;
+        }
+        let mut applied = HashMap::new();
+        for result in &self.sync_result.resources {
+            if result.hook_type.is_empty()
+                && !["SyncFailed", "Pruned", "PruneSkipped"].contains(&&*result.status)
+            {
+                // The result of a cluster-scoped resource names the app's destination namespace.
+                for namespace in [&*result.namespace, ""] {
+                    let id = (&*result.group, &*result.kind, namespace, &*result.name);
+                    applied.insert(id, result.hook_phase == "Running");
+                }
+            }
+        }
+        for resource in resources {
+            let id = &resource.id;
+            let awaited = applied
+                .get(&(id.group(), id.kind(), id.namespace(), id.name()))
+                .copied();
+            resource.applied = awaited.is_some();
+            resource.awaited = awaited == Some(true);
+        }
+    }
+}
+
+impl Operation {
+    /// `requested` says whether the Application still has its top-level `operation`.
+    pub(super) fn new(wire: WireState, requested: bool) -> Self {
         let token = wire.operation.token();
         let (asked, outcome) = (wire.operation.sync, wire.sync_result);
         let resolved = !(outcome.revision.is_empty() && outcome.revisions.is_empty());
@@ -169,12 +211,16 @@ impl From<WireState> for Operation {
             .filter(|_| wire.phase != OperationPhase::Succeeded);
         let mut scopes = Scopes::default();
         Self {
-            phase: wire.phase,
+            phase: match wire.phase {
+                OperationPhase::Running if !requested => OperationPhase::Abandoned,
+                phase => phase,
+            },
             message: wire.message,
             started_at: wire.started_at,
             finished_at: wire.finished_at,
             retries: wire.retry_count,
             token,
+            automatic: wire.operation.initiated_by.is_argo_cd(),
             dry_run: asked.dry_run,
             partial: !asked.resources.is_empty(),
             local: !asked.manifests.is_empty(),

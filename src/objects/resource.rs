@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use serde::Deserialize;
 
-use super::{Key, Message, Str};
+use super::{Key, Kind, Message, Str};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum SyncState {
@@ -28,17 +28,39 @@ pub enum Health {
     Unknown,
 }
 
+impl Health {
+    pub const ALL: [Self; 6] = [
+        Self::Healthy,
+        Self::Suspended,
+        Self::Progressing,
+        Self::Missing,
+        Self::Degraded,
+        Self::Unknown,
+    ];
+}
+
 /// An entry of `status.resources`.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub id: ResourceId,
-    pub sync: SyncState,
+    /// Absent for what Argo CD does not compare: hooks, and resources that it is told to skip.
+    pub sync: Option<SyncState>,
     /// Absent for a kind with no health check, and where health is not persisted.
     pub health: Option<Health>,
     /// Kept only while the resource is not healthy.
     pub health_message: Option<Box<Message>>,
     pub hook: bool,
     pub requires_pruning: bool,
+    /// The last sync applied it. Not noted once that has succeeded and the app is Synced.
+    pub applied: bool,
+    /// The last sync applied it, and was watching it until it is healthy.
+    pub awaited: bool,
+}
+
+impl Resource {
+    pub fn is_synced(&self) -> bool {
+        self.sync == Some(SyncState::Synced)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,14 +115,27 @@ impl ResourceId {
     pub fn is_argo(&self, kind: &str) -> bool {
         self.is("argoproj.io", kind)
     }
+
+    /// The object that this is, if it is of a kind that a wait can look at.
+    pub fn key(&self) -> Option<Key> {
+        let kind = Kind::ALL
+            .into_iter()
+            .find(|kind| self.is(kind.group(), kind.as_str()))?;
+        Some(Key::new(kind, self.namespace(), self.name()))
+    }
+
+    /// Whether it is an Application or an ApplicationSet, and so a child in a tree.
+    pub fn is_child(&self) -> bool {
+        self.is_argo("Application") || self.is_argo("ApplicationSet")
+    }
 }
 
 impl From<&Key> for ResourceId {
-    /// How an Application lists one of Argo's own kinds.
+    /// How an Application lists this object.
     fn from(key: &Key) -> Self {
         Self {
             scope: Arc::new(Scope {
-                group: "argoproj.io".into(),
+                group: key.kind().group().into(),
                 kind: key.kind().as_str().into(),
                 namespace: key.namespace().into(),
             }),
@@ -136,7 +171,7 @@ pub(super) struct WireResource {
     kind: Str,
     namespace: Str,
     name: Str,
-    status: SyncState,
+    status: Option<SyncState>,
     health: Option<WireHealth>,
     hook: bool,
     requires_pruning: bool,
@@ -153,7 +188,7 @@ pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
         };
         resources.push(Resource {
             id: scopes.id(scope, wire.name),
-            sync: wire.status,
+            sync: wire.status.filter(|_| !wire.hook),
             health: wire.health.as_ref().map(|health| health.status),
             health_message: wire
                 .health
@@ -161,6 +196,8 @@ pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
                 .map(|health| Box::new(health.message)),
             hook: wire.hook,
             requires_pruning: wire.requires_pruning,
+            applied: false,
+            awaited: false,
         });
     }
     resources.into()

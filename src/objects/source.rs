@@ -1,5 +1,7 @@
 //! Where an Application's manifests come from, and at which revisions.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -59,8 +61,17 @@ impl Source {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "WireRelease")]
 pub struct Release {
-    pub sources: Box<[Source]>,
+    pub sources: Arc<[Source]>,
     pub revisions: Box<[Str]>,
+}
+
+impl Release {
+    /// An app repeats its sources in its operation and its history, so one copy serves all three.
+    pub(super) fn share(&mut self, sources: &Arc<[Source]>) {
+        if self.sources == *sources {
+            self.sources = Arc::clone(sources);
+        }
+    }
 }
 
 /// Argo CD writes the singular fields for one source, and the plural ones beside a stub for many.
@@ -83,7 +94,7 @@ impl From<WireRelease> for Release {
             }
         }
         Self {
-            sources: either(wire.sources, wire.source),
+            sources: either(wire.sources, wire.source).into(),
             revisions: either(
                 wire.revisions,
                 Some(wire.revision).filter(|revision| !revision.is_empty()),
@@ -109,7 +120,7 @@ pub(super) fn without_zeros(value: Value) -> Value {
             .map(|(key, member)| {
                 // Helm values are raw JSON to Go: `replicas: 0` is not the same as no `replicas`.
                 let member = if key == "valuesObject" {
-                    without_nulls(member)
+                    rounded(without_nulls(member))
                 } else {
                     without_zeros(member)
                 };
@@ -123,6 +134,19 @@ pub(super) fn without_zeros(value: Value) -> Value {
         Value::Null
     } else {
         trimmed
+    }
+}
+
+/// Makes every number a float, as Argo CD does on the way into its status.
+fn rounded(value: Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.into_iter().map(rounded).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, member)| (key, rounded(member)))
+            .collect(),
+        other => other,
     }
 }
 

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Inquiry;
+use super::Context;
 use crate::{
     crd::Reason,
     time,
-    verdict::{Standing, Verdict},
+    verdict::{Doubt, Verdict},
 };
 
 /// How long a deadline waits for the read that confirms its blocker.
-const LAST_LOOK: Duration = Duration::from_secs(5);
+const LAST_READ: Duration = Duration::from_secs(5);
 /// How long a deadline waits for watches and refreshes after a restart or an outage.
 const RECOVERY: Duration = Duration::from_secs(10);
 
@@ -30,11 +30,11 @@ pub(super) enum Certainty {
 }
 
 impl Certainty {
-    /// Of a verdict which says that the object cannot be judged yet.
-    pub fn of_doubt(verdict: &Verdict) -> Self {
-        match (verdict.standing, verdict.reason) {
-            (Standing::Unsure, Reason::Observing | Reason::CannotObserve) => Self::Reading,
-            _ => Self::Unknown,
+    pub fn of(blocker: &Verdict) -> Self {
+        match blocker.doubt {
+            Some(Doubt::Listing | Doubt::Reading | Doubt::ReadFailed) => Self::Reading,
+            Some(Doubt::Refreshing | Doubt::WatchBroken) => Self::Unknown,
+            None => Self::Proven,
         }
     }
 }
@@ -53,52 +53,44 @@ impl Deadline {
         };
     }
 
-    /// True in the first step at or past the deadline.
-    pub fn falls_due(&mut self, inquiry: &Inquiry<'_>) -> bool {
+    /// True in the first pass at or past the deadline.
+    pub fn falls_due(&mut self, cx: &Context<'_>) -> bool {
         let was_due = self.overdue_since.is_some();
-        self.overdue_since = inquiry
+        self.overdue_since = cx
             .is_overdue()
-            .then(|| self.overdue_since.unwrap_or(inquiry.now));
+            .then(|| self.overdue_since.unwrap_or(cx.now));
         self.overdue_since.is_some() && !was_due
     }
 
-    /// Turns the verdict on an open wait into a timeout, once it is time.
-    pub fn apply(
+    /// The timeout of an open wait, once it is time.
+    pub fn check(
         &self,
-        blocker: Verdict,
+        blocker: &Verdict,
         certainty: Option<Certainty>,
-        inquiry: &mut Inquiry<'_>,
-    ) -> Verdict {
-        let Some((deadline, limit)) = inquiry.deadline.zip(inquiry.spec.time_limit()) else {
-            return blocker;
-        };
-        let last_look = self
+        cx: &mut Context<'_>,
+    ) -> Option<Verdict> {
+        let (deadline, limit) = cx.deadline.zip(cx.spec.time_limit())?;
+        let last_read = self
             .overdue_since
-            .map(|since| time::after(since, LAST_LOOK));
-        let patience = match certainty {
-            Some(Certainty::Reading) => last_look.max(self.recovering_until),
+            .map(|since| time::after(since, LAST_READ));
+        let extended = match certainty {
+            Some(Certainty::Reading) => last_read.max(self.recovering_until),
             Some(Certainty::Unknown) => self.recovering_until,
             Some(Certainty::Proven) | None => None,
         };
-        let end = patience.map_or(deadline, |patience| patience.max(deadline));
-        if inquiry.now < end {
-            inquiry.wake_at(if inquiry.is_overdue() { end } else { deadline });
-            return blocker;
+        let end = extended.map_or(deadline, |extended| extended.max(deadline));
+        if cx.now < end {
+            cx.wake_at(if cx.is_overdue() { end } else { deadline });
+            return None;
         }
-        if certainty == Some(Certainty::Reading) || blocker.reason == Reason::CannotObserve {
-            let message = format!(
-                "could not see the cluster at the timeout of {limit}: {}",
-                blocker.message
-            );
-            return Verdict::failed(Reason::CannotObserve, message);
-        }
-        Verdict::failed(
-            Reason::TimedOut,
-            format!(
-                "timed out after {limit} ({}): {}",
-                blocker.reason, blocker.message
-            ),
-        )
+        let is_blind = matches!(blocker.doubt, Some(Doubt::WatchBroken | Doubt::ReadFailed));
+        Some(if is_blind || certainty == Some(Certainty::Reading) {
+            let detail = format!("could not see the cluster at the timeout of {limit}: {blocker}");
+            Verdict::failed(Reason::CannotObserve, detail)
+        } else {
+            let detail = format!("timed out after {limit} ({}): {blocker}", blocker.reason);
+            Verdict::failed(Reason::TimedOut, detail)
+        })
     }
 }
 
@@ -118,17 +110,12 @@ pub(super) struct Period {
 }
 
 impl Period {
-    pub fn check(
-        &mut self,
-        since: Timestamp,
-        length: Duration,
-        inquiry: &mut Inquiry<'_>,
-    ) -> Lapse {
+    pub fn check(&mut self, since: Timestamp, length: Duration, cx: &mut Context<'_>) -> Lapse {
         let end = time::after(since, length);
         if length.is_zero() {
             Lapse::Over
-        } else if inquiry.now < end {
-            inquiry.wake_at(end);
+        } else if cx.now < end {
+            cx.wake_at(end);
             Lapse::Running
         } else if self.confirmed_end >= Some(end) {
             Lapse::Over

@@ -1,16 +1,23 @@
-//! One step of one wait: from the cache and the last status to the next status, the actions and
-//! when to wake.
+//! One pass over one wait: from the cache and the last status to the next status and the actions.
 //!
+//! ```text
+//! observe             judge                  aggregate                    act
+//! freshness, object   verdict                members, holding, target     sync, report
+//! ```
+//!
+//! Every stage is pure, and nothing is started until the verdict on the whole wait is known.
 //! A [`Run`] is memory that may be lost. All that must survive a restart is in the status.
 
 mod clocks;
-mod handover;
-mod inquiry;
+mod context;
+mod freshness;
+mod holding;
+mod lifecycle;
 mod members;
-mod order;
+mod object;
 mod permission;
 mod report;
-mod sight;
+mod run;
 mod sync;
 mod target;
 mod wait;
@@ -18,21 +25,20 @@ mod wait;
 use jiff::Timestamp;
 
 pub use permission::{Authority, Namespaces, Policy};
+pub use run::Run;
 pub use sync::SyncOrder;
 pub use wait::{Wait, WaitId};
 
 use crate::{
-    cache::{Cache, Change, Failure, Need, Seq, Subscription},
-    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, Phase, Reason, Target, TargetStatus},
-    verdict::{Standing, Verdict},
+    cache::{Cache, Change, Need, Subscription},
+    crd::ApplicationWaitStatus,
 };
-use clocks::Deadline;
-use inquiry::Inquiry;
-use target::TargetRun;
+use context::Context;
+use lifecycle::Stage;
 
-/// All that a step may look at.
+/// All that a pass may look at.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Inputs<'a> {
     pub wait: &'a Wait,
     /// The status as the cluster holds it. A sync is requested only once its intent is in here.
     pub stored: &'a ApplicationWaitStatus,
@@ -41,168 +47,68 @@ pub struct Context<'a> {
     pub now: Timestamp,
 }
 
-/// What a step wants done.
+/// What a pass wants done.
 #[derive(Debug, Default)]
 pub struct Actions {
-    /// Subscriptions whose changes concern this run from now on.
+    /// Their changes concern this run from now on.
     pub follows: Vec<Subscription>,
-    pub asks: Vec<Need>,
+    pub needs: Vec<Need>,
     pub syncs: Vec<SyncOrder>,
     pub wake_at: Option<Timestamp>,
+    /// Absent if the pass gave no verdict.
+    pub status_kind: Option<StatusKind>,
 }
 
-/// The memory of an open run.
-#[derive(Debug)]
-pub struct Run {
-    graph: Graph,
-    targets: Box<[TargetRun]>,
-    deadline: Deadline,
-    /// Reads from before this moment prove nothing: the run began, or sight was lost, after them.
-    read_floor: Seq,
+/// What the writer of a status must know about it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StatusKind {
+    #[default]
+    Ordinary,
+    /// It is about to change again, and often back to what is stored.
+    Transient,
+    /// A timeout, which is taken back if it turns out to have been decided in an outage.
+    Timeout,
 }
 
 /// Brings `status` up to date with `change`, or with the clock alone.
 ///
 /// It starts a run for a new spec, rebuilds `memory` for an open one, and drops it at the end.
-pub fn step(
+pub fn reconcile(
     memory: &mut Option<Box<Run>>,
     status: &mut ApplicationWaitStatus,
-    cx: Context<'_>,
+    inputs: Inputs<'_>,
     change: Option<&Change>,
 ) -> Actions {
-    let is_new = !cx.wait.is_described_by(status);
-    if is_new {
-        *memory = None;
-        *status = report::opening(cx.wait, cx.now);
-    }
-    status.observed_generation = cx.wait.generation;
-    if status.phase.is_final() {
-        *memory = None;
-        return Actions::default();
-    }
-
-    let started = cx
-        .wait
-        .spec
-        .as_ref()
-        .map_err(report::invalid)
-        .and_then(|spec| match memory.take() {
-            Some(run) => Ok((spec, run, change)),
-            None => Ok((
-                spec,
-                Run::start(spec, status, cx, is_new)?,
-                Some(&Change::Everything),
-            )),
-        });
-    let (spec, mut run, change) = match started {
-        Ok(started) => started,
+    let known = memory.take();
+    let (spec, run) = match (lifecycle::update(status, inputs.wait, inputs.now), known) {
+        (Stage::Idle, _) => return Actions::default(),
+        (Stage::Open(spec), Some(run)) => (spec, Ok((run, change))),
+        (Stage::Open(spec), None) => {
+            let run = Run::new(spec, status, inputs).map(|mut run| {
+                run.resume(inputs.cache, inputs.now);
+                (run, Some(&Change::Everything))
+            });
+            (spec, run)
+        }
+        (Stage::New(spec), _) => {
+            let run = Run::new(spec, status, inputs);
+            (spec, run.map(|run| (run, Some(&Change::Everything))))
+        }
+    };
+    let (mut run, change) = match run {
+        Ok(run) => run,
         Err(refusal) => {
-            report::conclude(status, &refusal, cx.now);
+            report::conclude(status, &refusal, inputs.now);
             return Actions::default();
         }
     };
-    let mut inquiry = Inquiry::new(cx, spec, status.started_at, run.read_floor);
-    let verdict = run.advance(status, &mut inquiry, change);
-    report::conclude(status, &verdict, cx.now);
+    let actions = run.advance(spec, status, inputs, change);
     if status.phase.is_final() {
-        return Actions::default();
+        return Actions {
+            status_kind: actions.status_kind,
+            ..Actions::default()
+        };
     }
     *memory = Some(run);
-    inquiry.actions
-}
-
-/// Takes back a timeout that was never stored, so that after an outage the run is judged first.
-pub fn reopen(status: &mut ApplicationWaitStatus) {
-    if status.phase == Phase::Failed
-        && matches!(
-            status.reason,
-            Some(Reason::TimedOut | Reason::CannotObserve)
-        )
-    {
-        (status.phase, status.finished_at) = (Phase::Waiting, None);
-    }
-}
-
-impl Run {
-    fn start(
-        spec: &ApplicationWaitSpec,
-        status: &ApplicationWaitStatus,
-        cx: Context<'_>,
-        is_new: bool,
-    ) -> Result<Box<Self>, Verdict> {
-        let graph = spec
-            .validate()
-            .map_err(|invalid| report::invalid(&invalid))?;
-        for target in spec.targets() {
-            cx.policy
-                .require_readable(cx.wait, cx.policy.namespace_of(cx.wait, &target))?;
-        }
-        let mut run = Box::new(Self {
-            graph,
-            targets: status.targets.iter().map(TargetRun::new).collect(),
-            deadline: Deadline::default(),
-            read_floor: cx.cache.seq(),
-        });
-        if !is_new {
-            run.resume(cx.cache, cx.now);
-        }
-        Ok(run)
-    }
-
-    /// Tells the run that it has missed events. Step it with [`Change::Everything`] next.
-    pub fn resume(&mut self, cache: &Cache, now: Timestamp) {
-        self.read_floor = cache.seq();
-        self.deadline.resume(now);
-        self.targets.iter_mut().for_each(TargetRun::resume);
-    }
-
-    /// Takes the API server's answer to a [`SyncOrder`]. Step the run next.
-    pub fn sync_answered(
-        &mut self,
-        order: &SyncOrder,
-        result: Result<(), Failure>,
-        now: Timestamp,
-    ) {
-        if let Some(target) = self.targets.get_mut(order.target) {
-            target.sync_answered(&order.token, result, now);
-        }
-    }
-
-    /// Steps the targets in order, and returns the verdict on the whole wait.
-    fn advance(
-        &mut self,
-        status: &mut ApplicationWaitStatus,
-        inquiry: &mut Inquiry<'_>,
-        change: Option<&Change>,
-    ) -> Verdict {
-        let targets: Vec<Target<'_>> = inquiry.spec.targets().collect();
-        let overdue = self.deadline.falls_due(inquiry);
-        for &index in self.graph.order() {
-            let waits_for = order::unmet(&self.graph, index, &status.targets);
-            let entry: &mut TargetStatus = &mut status.targets[index];
-            if let Some(verdict) = waits_for {
-                report::pending(entry, &verdict);
-                continue;
-            }
-            let run = &mut self.targets[index];
-            if entry.passed_at.is_some() && run.asks_if_handed_on(change) {
-                run.set_handover(handover::of(&self.graph, index, &targets, inquiry));
-            }
-            run.step(index, targets[index], entry, inquiry, change, overdue);
-            // The first failed target fails the wait, and nothing more is started.
-            if run.standing() == Standing::Failed {
-                break;
-            }
-        }
-
-        let verdict = report::overall(status, &self.targets);
-        match verdict.standing {
-            Standing::Passed | Standing::Failed => verdict,
-            _ => self.deadline.apply(
-                verdict,
-                self.targets.iter().filter_map(TargetRun::certainty).max(),
-                inquiry,
-            ),
-        }
-    }
+    actions
 }

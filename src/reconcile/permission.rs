@@ -69,11 +69,11 @@ impl Policy {
             Authority::Controller { readable }
                 if namespace != wait.id.namespace() && !readable.contains(namespace) =>
             {
-                let message = format!(
-                    "a wait in {} may not read namespace {namespace}; create it there, or have that namespace added to the controller's --readable-namespaces",
-                    wait.id.namespace()
-                );
-                Err(Verdict::failed(Reason::NotAllowed, message))
+                let from = wait.id.namespace();
+                let detail = format!("a wait in {from} may not read namespace {namespace}");
+                Err(Verdict::failed(Reason::NotAllowed, detail).advising(
+                    "create it there, or have that namespace added to the controller's --readable-namespaces",
+                ))
             }
             _ => Ok(()),
         }
@@ -121,10 +121,12 @@ impl Policy {
         } else {
             "a hard refresh"
         };
-        let message = format!(
-            "it does not allow {act} from namespace {from}; its owner can, with: kubectl annotate application -n {} {}{grants} --overwrite",
-            app.namespace, app.name
-        );
-        Err(Verdict::failed(Reason::NotAllowed, message))
+        let detail = format!("it does not allow {act} from namespace {from}");
+        Err(
+            Verdict::failed(Reason::NotAllowed, detail).advising(format!(
+                "its owner can, with: kubectl annotate application -n {} {}{grants} --overwrite",
+                app.namespace, app.name
+            )),
+        )
     }
 }

@@ -1,140 +1,115 @@
-//! Writes verdicts into a status.
+//! Turns verdicts into the text of a status.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, fmt::Display};
 
 use jiff::Timestamp;
 
-use super::{TargetRun, Wait};
+use super::members::Summary;
 use crate::{
-    crd::{ApplicationWaitStatus, InvalidSpec, Phase, Reason, TargetStatus},
-    text,
-    verdict::{Standing, Verdict},
+    crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus},
+    objects::Str,
+    text::{self, Sample},
+    verdict::{Doubt, Reached, Standing, Verdict},
 };
 
 /// In bytes. It keeps a status small, whatever Argo's messages hold.
 const MESSAGE_LIMIT: usize = 1000;
+const VERSION_LIMIT: usize = 256;
 
-/// The status of a run that has just begun.
-pub(super) fn opening(wait: &Wait, now: Timestamp) -> ApplicationWaitStatus {
-    let mut targets: Vec<_> = (wait.spec.iter().flat_map(|spec| spec.targets()))
-        .map(|target| TargetStatus {
-            id: target.id().into(),
-            kind: target.kind(),
-            ..TargetStatus::default()
-        })
-        .collect();
-    targets.shrink_to_fit();
-    ApplicationWaitStatus {
-        phase: Phase::Waiting,
-        progress: format!("0/{}", targets.len()),
-        run_hash: wait.run_hash().into(),
-        started_at: Some(now),
-        targets,
-        ..ApplicationWaitStatus::default()
-    }
+pub(super) fn line(message: &impl Display) -> String {
+    text::plain(&message.to_string(), MESSAGE_LIMIT)
 }
 
-pub(super) fn invalid(invalid: &InvalidSpec) -> Verdict {
-    Verdict::failed(Reason::InvalidSpec, invalid.to_string())
-}
-
-pub(super) fn line(message: &str) -> String {
-    text::plain(message, MESSAGE_LIMIT)
-}
-
-fn phase_of(verdict: &Verdict) -> Phase {
-    match verdict.standing {
+fn phase_of(standing: Standing) -> Phase {
+    match standing {
         Standing::Passed => Phase::Succeeded,
         Standing::Failed => Phase::Failed,
         Standing::Unsure | Standing::Blocked | Standing::Faulty => Phase::Waiting,
     }
 }
 
-pub(super) fn pending(status: &mut TargetStatus, verdict: &Verdict) {
-    target(status, verdict);
-    status.phase = Phase::Pending;
+/// A doubt about the cache is brief, and telling of it would rewrite every status at a restart.
+pub(super) fn is_quiet(verdict: &Verdict) -> bool {
+    verdict.standing == Standing::Unsure
+        && matches!(verdict.doubt, Some(Doubt::Listing | Doubt::Reading))
 }
 
-pub(super) fn target(status: &mut TargetStatus, verdict: &Verdict) {
-    (status.phase, status.reason, status.message) = (
-        phase_of(verdict),
-        Some(verdict.reason),
-        line(&verdict.message),
-    );
+pub(super) fn pending(status: &mut TargetStatus, verdict: &Verdict) {
+    status.phase = Phase::Pending;
+    status.reason = Some(verdict.reason);
+    status.message = line(verdict);
+}
+
+pub(super) fn target(status: &mut TargetStatus, summary: &Summary) {
+    status.phase = phase_of(summary.standing());
+    status.reason = Some(summary.verdict.reason);
+    status.message = line(summary);
+}
+
+pub(super) fn reached(status: &mut TargetStatus, reached: &Reached) {
+    let bounded = |value: &Str| text::plain(value, VERSION_LIMIT);
+    status.revision = None;
+    status.revisions = Vec::new();
+    match reached {
+        Reached::Nothing => {}
+        Reached::Revision(revision) => status.revision = Some(bounded(revision)),
+        Reached::Revisions(revisions) => status.revisions = revisions.iter().map(bounded).collect(),
+        Reached::Rollout { hash, step } => {
+            status.pod_hash = Some(bounded(hash));
+            status.step = *step;
+        }
+    }
 }
 
 pub(super) fn conclude(status: &mut ApplicationWaitStatus, verdict: &Verdict, now: Timestamp) {
-    (status.phase, status.reason, status.message) = (
-        phase_of(verdict),
-        Some(verdict.reason),
-        line(&verdict.message),
-    );
+    status.phase = phase_of(verdict.standing);
+    status.reason = Some(verdict.reason);
+    status.message = line(verdict);
     status.finished_at = status.phase.is_final().then_some(now);
-    let passed = status
-        .targets
-        .iter()
-        .filter(|target| target.phase == Phase::Succeeded)
-        .count();
-    status.progress = format!("{passed}/{}", status.targets.len());
+    if status.progress.is_empty() {
+        status.progress = progress(status);
+    }
 }
 
-/// The verdict on a whole wait: that of its worst target.
-pub(super) fn overall(status: &ApplicationWaitStatus, runs: &[TargetRun]) -> Verdict {
-    let standing = runs
-        .iter()
-        .map(TargetRun::standing)
-        .max()
-        .unwrap_or(Standing::Unsure);
-    // What the status says is shown, so that a passing doubt about the cache does not rewrite it.
-    let rank = |(target, run): &(&TargetStatus, &TargetRun)| match target.phase {
-        Phase::Failed => Some(Standing::Failed),
-        Phase::Waiting => Some(run.standing()),
-        Phase::Succeeded => Some(Standing::Passed),
-        Phase::Pending => None,
-    };
-    let worst = status
-        .targets
-        .iter()
-        .zip(runs)
-        .min_by_key(|entry| Reverse(rank(entry)));
-    let Some((worst, _)) = worst else {
-        return Verdict::unsure(Reason::Observing, "");
-    };
+pub(super) fn progress(status: &ApplicationWaitStatus) -> String {
+    let passed = (status.targets.iter()).filter(|target| target.phase == Phase::Succeeded);
+    format!("{}/{}", passed.count(), status.targets.len())
+}
 
-    let has_path = worst
-        .message
-        .strip_prefix(&worst.id)
-        .is_some_and(|rest| rest.starts_with(':') || rest.starts_with(" >"));
-    let mut message = if has_path {
-        worst.message.clone()
+/// The verdict on a whole wait: that of its worst target. A pending target has no summary.
+pub(super) fn overall(statuses: &[TargetStatus], summaries: &[Option<Summary>]) -> Verdict {
+    let started = || {
+        (statuses.iter().zip(summaries))
+            .filter_map(|(status, summary)| Some((status, summary.as_ref()?)))
+    };
+    let worst = started()
+        .min_by_key(|(_, summary)| Reverse((summary.standing(), !is_quiet(&summary.verdict))));
+    let Some((status, worst)) = worst else {
+        return Verdict::unsure(Doubt::Listing, Reason::Observing, "");
+    };
+    if worst.standing() == Standing::Passed && statuses.len() > 1 {
+        let shared = status
+            .reason
+            .filter(|_| statuses.iter().all(|other| other.reason == status.reason));
+        let mut detail = format!("all {} targets hold", statuses.len());
+        for (status, summary) in started().filter(|(_, summary)| !summary.notes.is_empty()) {
+            detail += &format!("; {}: {}", status.id, summary.notes.join("; "));
+        }
+        return Verdict::passed(shared.unwrap_or(Reason::Ready), detail);
+    }
+
+    let has_id = (worst.verdict.path.first()).is_some_and(|root| root.name() == status.id);
+    let mut detail = if has_id {
+        worst.to_string()
     } else {
-        format!("{}: {}", worst.id, worst.message)
+        format!("{}: {worst}", status.id)
     };
-    let mut reason = worst.reason.unwrap_or(Reason::Observing);
-    let others = || {
-        status
-            .targets
-            .iter()
-            .filter(|other| !std::ptr::eq(*other, worst))
-    };
-    if worst.phase == Phase::Succeeded && others().next().is_some() {
-        message = format!("all {} targets hold", status.targets.len());
-        if others().any(|other| other.reason != worst.reason) {
-            reason = Reason::Ready;
-        }
-    } else if worst.phase == Phase::Waiting {
-        let open = text::some_of(
-            others()
-                .filter(|other| other.phase == Phase::Waiting)
-                .map(|other| &other.id),
-        );
-        if !open.is_empty() {
-            message += &format!("; also waiting for {open}");
-        }
+    let others = statuses
+        .iter()
+        .filter(|other| other.phase == Phase::Waiting && !std::ptr::eq(*other, status));
+    let others: Sample<_> = others.map(|other| &other.id).collect();
+    if worst.standing() != Standing::Failed && !others.is_empty() {
+        detail += &format!("; also waiting for {others}");
     }
-    Verdict {
-        standing,
-        reason,
-        message,
-    }
+    worst.verdict.restated(detail)
 }

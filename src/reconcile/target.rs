@@ -1,19 +1,20 @@
-//! One target of a run: its objects' verdicts, put through the grace and stability periods.
+//! One target of a run: its members' verdicts, put through the grace and stability periods.
 
 use jiff::Timestamp;
 
 use super::{
-    Inquiry,
-    clocks::{Certainty, Lapse, Period},
-    handover::Handover,
-    members::{Members, Recheck},
+    Context, SyncOrder,
+    clocks::{Lapse, Period},
+    holding::MustHold,
+    members::{Members, Recheck, Summary},
+    object::Subject,
     report,
-    sight::Subject,
     sync::Syncer,
 };
 use crate::{
     cache::{Change, Failure},
-    crd::{Phase, Reason, SyncPhase, Target, TargetStatus},
+    crd::{Phase, Reason, Target, TargetStatus},
+    objects::Key,
     verdict::{Standing, Verdict},
 };
 
@@ -22,37 +23,25 @@ pub(super) struct TargetRun {
     /// Absent until the target's dependencies have passed.
     members: Option<Members>,
     syncer: Option<Box<Syncer>>,
-    standing: Standing,
-    certainty: Option<Certainty>,
     holding_since: Option<Timestamp>,
     period: Period,
-    /// Whether a dependent takes the object further, once that has been asked.
-    handover: Option<Handover>,
+    /// Whether every member has been asked once if a dependent takes it further.
+    has_asked_all: bool,
 }
 
 impl TargetRun {
     pub fn new(status: &TargetStatus) -> Self {
         Self {
             members: None,
-            syncer: status
-                .sync
-                .as_deref()
-                .map(|record| Box::new(Syncer::resume(record))),
-            standing: Standing::Unsure,
-            certainty: None,
+            syncer: (status.sync.as_deref()).map(|record| Box::new(Syncer::resume(record))),
             holding_since: None,
             period: Period::default(),
-            handover: None,
+            has_asked_all: false,
         }
     }
 
-    pub fn standing(&self) -> Standing {
-        self.standing
-    }
-
-    /// How far this target's blocker can be trusted, if it has one.
-    pub fn certainty(&self) -> Option<Certainty> {
-        self.certainty
+    pub fn members(&self) -> Option<&Members> {
+        self.members.as_ref()
     }
 
     pub fn resume(&mut self) {
@@ -60,126 +49,146 @@ impl TargetRun {
         self.syncer.iter_mut().for_each(|syncer| syncer.doubt());
     }
 
-    /// The answer can rest on an Application that was not in the cache before a list.
-    pub fn asks_if_handed_on(&self, change: Option<&Change>) -> bool {
-        match self.handover {
-            None | Some(Handover::Unknown) => true,
-            Some(Handover::No) => change == Some(&Change::Everything),
-            Some(Handover::Yes) => false,
-        }
-    }
-
-    pub fn set_handover(&mut self, handover: Handover) {
-        self.handover = Some(handover);
-    }
-
-    pub fn sync_answered(&mut self, token: &str, result: Result<(), Failure>, now: Timestamp) {
-        if let Some(syncer) = &mut self.syncer {
-            syncer.answered(token, result, now);
-        }
-    }
-
-    /// `overdue` is set in the one step that first finds the deadline passed.
-    pub fn step(
+    pub fn sync_answered(
         &mut self,
-        index: usize,
-        target: Target<'_>,
-        status: &mut TargetStatus,
-        inquiry: &mut Inquiry<'_>,
-        change: Option<&Change>,
-        overdue: bool,
+        order: &SyncOrder,
+        result: Result<(), Failure>,
+        now: Timestamp,
     ) {
-        let handover = self.handover.unwrap_or(Handover::No);
-        let sync_phase = |status: &TargetStatus| status.sync.as_ref().map(|record| record.phase);
-        if handover == Handover::Yes && sync_phase(status) != Some(SyncPhase::Started) {
-            (self.standing, self.certainty) = (Standing::Passed, None);
-            return;
+        if let Some(syncer) = &mut self.syncer {
+            syncer.answered(&order.token, result, now);
         }
+    }
+
+    /// Judges the members that `change` concerns. `falls_due` is set in the one pass that first
+    /// finds the deadline passed.
+    pub fn judge(
+        &mut self,
+        target: &Target<'_>,
+        status: &TargetStatus,
+        mut change: Option<&Change>,
+        falls_due: bool,
+        cx: &mut Context<'_>,
+    ) {
         if target.app().is_some_and(|app| app.sync.is_some()) {
             self.syncer.get_or_insert_default();
         }
-        let change = if self.members.is_some() {
-            change
-        } else {
-            Some(&Change::Everything)
-        };
-        let members = self
-            .members
-            .get_or_insert_with(|| Members::new(&target, &status.seen, inquiry));
+        let members = self.members.get_or_insert_with(|| {
+            change = Some(&Change::Everything);
+            Members::new(target, &status.seen, cx)
+        });
         let mut subject = Subject {
-            index,
             target,
             syncer: self.syncer.as_deref_mut(),
         };
-        members.update(&mut subject, inquiry, change);
-        if overdue {
-            members.recheck(Recheck::Worst, &mut subject, inquiry);
-        }
-
-        let verdict = loop {
-            let summary = members.summary(&target);
-            if summary.interrupted {
-                self.holding_since = None;
-            }
-            let (since, length, recheck) = match (summary.verdict.standing, members.oldest_fault())
-            {
-                (Standing::Passed, _) => (
-                    *self.holding_since.get_or_insert(inquiry.now),
-                    inquiry.spec.stability_period(),
-                    Recheck::All,
-                ),
-                (Standing::Faulty, Some(since)) => {
-                    (since, inquiry.spec.grace_period(), Recheck::OldestFault)
-                }
-                _ => break summary.verdict,
-            };
-            match (self.period.check(since, length, inquiry), recheck) {
-                (Lapse::Unconfirmed, _) => members.recheck(recheck, &mut subject, inquiry),
-                (Lapse::Running, Recheck::All) => break stabilizing(&summary.verdict, inquiry),
-                (Lapse::Over, Recheck::OldestFault) => break members.blame(&target),
-                _ => break summary.verdict,
-            }
-        };
-
-        status.sync = self
-            .syncer
-            .as_ref()
-            .and_then(|syncer| syncer.record().cloned().map(Box::new));
-        // What is left of a target that was handed on, or may be, is the outcome of its own sync.
-        if handover != Handover::No
-            && !(verdict.reason == Reason::SyncFailed
-                && sync_phase(status) == Some(SyncPhase::Failed))
-        {
-            self.certainty = None;
-            self.standing = match handover {
-                Handover::Yes => Standing::Passed,
-                _ => Standing::Unsure,
-            };
-            return;
-        }
-        self.standing = verdict.standing;
-        self.certainty = (verdict.standing != Standing::Passed).then(|| members.certainty());
-        members.remember(&mut status.seen);
-        // A doubt about the cache is brief, and telling of it would rewrite every status at a restart.
-        if verdict.reason != Reason::Observing || status.phase == Phase::Pending {
-            report::target(status, &verdict);
-            members.report(&target, status);
-        }
-        if verdict.standing == Standing::Passed {
-            status.passed_at.get_or_insert(inquiry.now);
+        members.update(change, &mut subject, cx);
+        if falls_due {
+            members.recheck(Recheck::Worst, &mut subject, cx);
         }
     }
-}
 
-fn stabilizing(passed: &Verdict, inquiry: &Inquiry<'_>) -> Verdict {
-    let period = inquiry
-        .spec
-        .stable_for
-        .as_ref()
-        .map(ToString::to_string)
-        .unwrap_or_default();
-    Verdict::blocked(
-        Reason::Stabilizing,
-        format!("{}; it must hold for {period}", passed.message),
-    )
+    /// The members of a target that has passed, for which it matters whether they must still hold.
+    pub fn members_in_question(&mut self) -> Vec<Key> {
+        let Some(members) = &self.members else {
+            return Vec::new();
+        };
+        if std::mem::replace(&mut self.has_asked_all, true) {
+            members.blockers().cloned().collect()
+        } else {
+            members.keys().cloned().collect()
+        }
+    }
+
+    pub fn set_must_hold(
+        &mut self,
+        answers: Vec<(MustHold, Key)>,
+        target: &Target<'_>,
+        cx: &mut Context<'_>,
+    ) {
+        if let Some(members) = &mut self.members {
+            let mut subject = Subject {
+                target,
+                syncer: self.syncer.as_deref_mut(),
+            };
+            members.set_must_hold(answers, &mut subject, cx);
+        }
+    }
+
+    pub fn aggregate(&mut self, target: &Target<'_>, cx: &mut Context<'_>) -> Summary {
+        let Some(members) = &mut self.members else {
+            return Verdict::blocked(Reason::WaitingForDependencies, "").into();
+        };
+        loop {
+            let mut summary = members.summary(target);
+            if members.take_interruption() || summary.standing() >= Standing::Blocked {
+                self.holding_since = None;
+            }
+            let recheck = match (summary.standing(), members.oldest_fault()) {
+                (Standing::Passed, _) if !members.are_all_released() => {
+                    let since = *self.holding_since.get_or_insert(cx.now);
+                    match self.period.check(since, cx.spec.stability_period(), cx) {
+                        Lapse::Running => {
+                            let period = cx.spec.stable_for.as_ref().map(ToString::to_string);
+                            let detail = format!(
+                                "{}; it must hold for {}",
+                                summary.verdict,
+                                period.unwrap_or_default()
+                            );
+                            summary.verdict = Verdict::blocked(Reason::Stabilizing, detail);
+                            return summary;
+                        }
+                        Lapse::Unconfirmed => Recheck::All,
+                        Lapse::Over => return summary,
+                    }
+                }
+                (Standing::Faulty, Some(since)) => {
+                    match self.period.check(since, cx.spec.grace_period(), cx) {
+                        Lapse::Running => return summary,
+                        Lapse::Unconfirmed => Recheck::OldestFault,
+                        Lapse::Over => return members.blame(target),
+                    }
+                }
+                _ => return summary,
+            };
+            let mut subject = Subject {
+                target,
+                syncer: self.syncer.as_deref_mut(),
+            };
+            members.recheck(recheck, &mut subject, cx);
+        }
+    }
+
+    /// Records the intent to sync an app that is ready for it, or sends a request that is on record.
+    pub fn start_syncs(&mut self, index: usize, target: &Target<'_>, cx: &mut Context<'_>) {
+        let sync = target.app().and_then(|app| app.sync.as_ref());
+        if let (Some(members), Some(syncer), Some(sync)) = (&self.members, &mut self.syncer, sync)
+            && let Some((key, to_sync)) = members.named_root()
+        {
+            syncer.act(key, to_sync, sync, index, cx);
+        }
+    }
+
+    pub fn report(
+        &self,
+        summary: Option<&Summary>,
+        target: &Target<'_>,
+        status: &mut TargetStatus,
+    ) {
+        let (Some(members), Some(summary)) = (&self.members, summary) else {
+            return;
+        };
+        status.sync =
+            (self.syncer.as_ref()).and_then(|syncer| syncer.record().cloned().map(Box::new));
+        members.remember(&mut status.seen);
+        let is_news = match status.phase {
+            Phase::Pending => true,
+            // The entry keeps what the target reached before a dependent took it further.
+            Phase::Succeeded if summary.standing() == Standing::Passed => !members.has_released(),
+            _ => !report::is_quiet(&summary.verdict),
+        };
+        if is_news {
+            report::target(status, summary);
+            members.report(target, status);
+        }
+    }
 }

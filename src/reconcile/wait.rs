@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     crd::{ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Phase},
@@ -75,7 +75,8 @@ impl Wait {
             metadata: Meta,
             #[serde(borrow)]
             spec: Option<&'a RawValue>,
-            status: Option<ApplicationWaitStatus>,
+            #[serde(borrow)]
+            status: Option<&'a RawValue>,
         }
         let Stored {
             metadata,
@@ -97,7 +98,11 @@ impl Wait {
                 spec,
             )
         };
-        let mut status = status.unwrap_or_default();
+        let status = status.map_or("{}", RawValue::get);
+        let mut status = match wait.spec {
+            Ok(_) => serde_json::from_str(status)?,
+            Err(_) => status_beside_unreadable_spec(status)?,
+        };
         status.conditions = Vec::new();
         status.targets.shrink_to_fit();
         Ok((wait, status))
@@ -109,15 +114,26 @@ impl Wait {
 
     /// Whether `status` belongs to a run of the present spec.
     pub fn is_described_by(&self, status: &ApplicationWaitStatus) -> bool {
-        let same_targets = match &self.spec {
-            Ok(spec) => spec.targets().count() == status.targets.len(),
-            Err(_) => status.observed_generation == self.generation,
-        };
         status.phase != Phase::Pending
             && status.started_at.is_some()
             && status.run_hash == self.run_hash
-            && same_targets
+            && (self.spec.as_ref()).is_ok_and(|spec| spec.targets().count() == status.targets.len())
     }
+}
+
+/// A later release may have written it. What this one need not change is kept exactly as it is.
+fn status_beside_unreadable_spec(json: &str) -> Result<ApplicationWaitStatus, serde_json::Error> {
+    let mut unread: Map<String, Value> = serde_json::from_str(json)?;
+    unread.remove("conditions");
+    let read = unread.iter().filter(|(field, _)| *field != "targets");
+    let read: Value = read
+        .map(|(field, value)| (field.clone(), value.clone()))
+        .collect();
+    let mut status: ApplicationWaitStatus = serde_json::from_value(read)?;
+    let known = serde_json::to_value(&status)?;
+    unread.retain(|field, _| known.get(field).is_none());
+    status.unread = Some(Box::new(unread)).filter(|unread| !unread.is_empty());
+    Ok(status)
 }
 
 /// Most waits have one target, and a parsed list has room for four.

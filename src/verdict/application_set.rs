@@ -1,39 +1,33 @@
 //! The verdict on an ApplicationSet: has it generated its Applications?
 
-use super::Verdict;
-use crate::{crd::Reason, objects::ApplicationSet, text};
+use super::{Doubt, Refresh, Verdict, application::RefreshAccess};
+use crate::{crd::Reason, objects::ApplicationSet};
 
-/// `refreshed` says that it has answered a refresh, or that none may be asked for.
-/// `refusal` is what the API server said, if it refused the request for one.
-pub fn judge(set: &ApplicationSet, refreshed: bool, refusal: Option<&str>) -> Verdict {
-    if set.has_lost_a_race() {
-        Verdict::blocked(
-            Reason::Progressing,
-            "the ApplicationSet controller met a conflict, and will try again",
-        )
+/// `refreshed` says that it has answered a refresh of its present spec.
+pub fn evaluate(set: &ApplicationSet, refreshed: bool, access: RefreshAccess<'_>) -> Verdict {
+    let needs_refresh = !refreshed && access != RefreshAccess::Off;
+    let verdict = if set.has_lost_a_race() {
+        let detail = "the ApplicationSet controller met a conflict, and will try again";
+        Verdict::blocked(Reason::Progressing, detail)
     } else if let Some(error) = set.error() {
         // A set that fails never answers a refresh, so its error counts without one.
-        let message = text::detailed(
-            "the ApplicationSet cannot generate its Applications",
-            &error.message,
-        );
-        Verdict::faulty(Reason::GenerationFailed, message)
+        let detail = "the ApplicationSet cannot generate its Applications";
+        Verdict::faulty(Reason::GenerationFailed, detail).quoting(&error.message)
     } else if !set.has_generated() {
-        Verdict::blocked(
-            Reason::Progressing,
-            "the ApplicationSet has not generated its Applications yet",
-        )
-    } else if let Some(refusal) = refusal.filter(|_| !refreshed) {
-        let message = format!(
-            "cannot ask for a refresh; allow patch on ApplicationSets or set refresh to None: {refusal}"
-        );
-        Verdict::blocked(Reason::Forbidden, message)
-    } else if !refreshed {
-        Verdict::unsure(
-            Reason::Refreshing,
-            "waiting for the ApplicationSet controller to answer a refresh",
-        )
-    } else {
+        let detail = "the ApplicationSet has not generated its Applications yet";
+        Verdict::blocked(Reason::Progressing, detail)
+    } else if !needs_refresh {
         Verdict::passed(Reason::Ready, "generated")
+    } else if let RefreshAccess::Denied(refusal) = access {
+        Verdict::blocked(Reason::Forbidden, "cannot ask for a refresh")
+            .quoting(refusal)
+            .advising("allow patch on ApplicationSets or set refresh to None")
+    } else {
+        let detail = "waiting for the ApplicationSet controller to answer a refresh";
+        Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
+    };
+    Verdict {
+        refresh: needs_refresh.then_some(Refresh::Now),
+        ..verdict
     }
 }

@@ -1,12 +1,22 @@
-//! Is this one object fresh, passed, blocked or faulty, and why?
+//! Evaluates one object against one goal.
 //!
-//! Every function here is pure and knows no clock. What a run has learned earlier is passed in.
+//! Every function here is pure, knows no clock and starts nothing. What a run has learned earlier
+//! is passed in, and what the verdict still needs is returned.
 
 pub mod application;
 pub mod application_set;
+mod evaluation;
 pub mod rollout;
 
-use crate::{crd::Reason, objects::Str, text};
+use std::fmt;
+
+pub use evaluation::{Children, Evaluation, Reached};
+
+use crate::{
+    crd::Reason,
+    objects::{Key, Message, ResourceId, Str},
+    text::{self, Sample},
+};
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,59 +31,141 @@ pub enum Standing {
     Failed,
 }
 
+/// Why a verdict may not describe the cluster as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Listing,
+    /// A read is checking that the watch is up to date.
+    Reading,
+    ReadFailed,
+    WatchBroken,
+    /// Argo CD has yet to answer a refresh.
+    Refreshing,
+}
+
+/// When Argo CD should be asked to look again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refresh {
+    Now,
+    /// Only another comparison can change the verdict, and one at once would find the same.
+    Later,
+}
+
+/// Shown as `path: detail (resources): quote; remedy`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub standing: Standing,
+    /// The word for users. No decision depends on it.
     pub reason: Reason,
-    pub message: String,
+    pub doubt: Option<Doubt>,
+    pub refresh: Option<Refresh>,
+    /// In a selector or tree: from the root down to the object.
+    pub path: Box<[Key]>,
+    pub detail: Box<str>,
+    /// The resources at fault.
+    pub resources: Sample<ResourceId>,
+    /// What Argo or the API server said.
+    pub quote: Message,
+    pub remedy: Box<str>,
 }
 
 /// The outcome of one check among several: go on, or stop with this verdict.
 pub type Check<T = ()> = Result<T, Verdict>;
 
 impl Verdict {
-    pub fn passed(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Standing::Passed, reason, message)
+    pub fn passed(reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self::new(Standing::Passed, reason, detail)
     }
 
-    pub fn unsure(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Standing::Unsure, reason, message)
+    pub fn unsure(doubt: Doubt, reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self {
+            doubt: Some(doubt),
+            ..Self::new(Standing::Unsure, reason, detail)
+        }
     }
 
-    pub fn blocked(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Standing::Blocked, reason, message)
+    pub fn blocked(reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self::new(Standing::Blocked, reason, detail)
     }
 
-    pub fn faulty(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Standing::Faulty, reason, message)
+    pub fn faulty(reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self::new(Standing::Faulty, reason, detail)
     }
 
-    pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Standing::Failed, reason, message)
+    pub fn failed(reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self::new(Standing::Failed, reason, detail)
     }
 
-    /// A final fault. One that the run found already there gets the grace period, in case the
-    /// change that the wait is about has yet to land, unless a pin says that this is the change.
-    fn final_fault(
-        reason: Reason,
-        message: impl Into<String>,
-        inherited: bool,
-        pinned: bool,
-    ) -> Self {
-        let standing = if inherited && !pinned {
-            Standing::Faulty
-        } else {
-            Standing::Failed
-        };
-        Self::new(standing, reason, message)
+    fn stale(detail: impl Into<Box<str>>) -> Self {
+        Self::blocked(Reason::StaleStatus, detail)
     }
 
-    fn new(standing: Standing, reason: Reason, message: impl Into<String>) -> Self {
+    fn new(standing: Standing, reason: Reason, detail: impl Into<Box<str>>) -> Self {
         Self {
             standing,
             reason,
-            message: message.into(),
+            doubt: None,
+            refresh: None,
+            path: Box::default(),
+            detail: detail.into(),
+            resources: Sample::default(),
+            quote: Message::default(),
+            remedy: Box::default(),
         }
+    }
+
+    pub fn about<'a>(mut self, resources: impl IntoIterator<Item = &'a ResourceId>) -> Self {
+        self.resources = resources.into_iter().cloned().collect();
+        self
+    }
+
+    pub fn quoting(mut self, quote: &Message) -> Self {
+        self.quote = quote.clone();
+        self
+    }
+
+    pub fn advising(mut self, remedy: impl Into<Box<str>>) -> Self {
+        self.remedy = remedy.into();
+        self
+    }
+
+    /// The same verdict in other words, which already hold all of its text.
+    pub fn restated(&self, detail: impl Into<Box<str>>) -> Self {
+        Self {
+            doubt: self.doubt,
+            ..Self::new(self.standing, self.reason, detail)
+        }
+    }
+
+    fn needing(mut self, refresh: Refresh) -> Self {
+        self.refresh = Some(refresh);
+        self
+    }
+
+    /// Gives the grace period to a final fault that the run found already there, in case the change
+    /// that it waits for has yet to land. A pin says that this is the change.
+    fn with_grace_if(mut self, inherited: bool, pinned: bool) -> Self {
+        if inherited && !pinned {
+            self.standing = Standing::Faulty;
+        }
+        self
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.is_empty() {
+            let names: Vec<_> = self.path.iter().map(Key::name).collect();
+            write!(f, "{}: ", names.join(" > "))?;
+        }
+        f.write_str(&self.detail)?;
+        if !self.resources.is_empty() {
+            write!(f, " ({})", self.resources)?;
+        }
+        [(": ", &*self.quote), ("; ", &*self.remedy)]
+            .into_iter()
+            .filter(|(_, part)| !part.is_empty())
+            .try_for_each(|(separator, part)| write!(f, "{separator}{part}"))
     }
 }
 
@@ -84,17 +176,14 @@ fn require_images(wanted: &[String], actual: &[Str]) -> Check {
             .iter()
             .any(|actual| crate::objects::same_image(wanted, actual))
     };
-    let missing = text::some_of(wanted.iter().filter(is_missing));
+    let missing = Sample::from_iter(wanted.iter().filter(is_missing));
     if missing.is_empty() {
         return Ok(());
     }
-    let actual = if actual.is_empty() {
-        "none".into()
-    } else {
-        text::some_of(actual)
+    let actual = match actual {
+        [] => "none".into(),
+        _ => text::some_of(actual),
     };
-    Err(Verdict::blocked(
-        Reason::WrongImage,
-        format!("waiting for image {missing}; it has {actual}"),
-    ))
+    let detail = format!("waiting for image {missing}; it has {actual}");
+    Err(Verdict::blocked(Reason::WrongImage, detail))
 }

@@ -190,7 +190,7 @@ fn an_unresolved_sha_beside_an_error_is_no_match() {
         (verdict.standing, verdict.reason),
         (Standing::Faulty, ComparisonError)
     );
-    assert!(verdict.message.contains("no such path"));
+    assert!(verdict.to_string().contains("no such path"));
 }
 
 #[test]
@@ -330,7 +330,7 @@ proptest! {
         let target = json!({"revision": revision, "healthStatus": wanted_health, "syncStatus": wanted_sync});
         let verdict = judge(&doubts.iter().fold(app, patched), &target, refreshed());
         prop_assert!(matches!(verdict.standing, Standing::Unsure | Standing::Blocked), "{verdict:?}");
-        prop_assert!(!verdict.message.is_empty());
+        prop_assert!(!verdict.detail.is_empty());
     }
 
     #[test]

@@ -2,12 +2,13 @@
 
 use argo_wait::{
     crd::{AppTarget, Reason, SyncRecord},
+    objects::TOKEN_INFO,
     verdict::{
-        Verdict,
-        application::{Evidence, Findings, Judge, Pins, Wanted},
+        Evaluation, Verdict,
+        application::{self, Evidence, Filters, Pins, Wanted},
     },
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fixtures::{B, git, parse, patched, ready};
 
@@ -23,34 +24,44 @@ pub fn refreshed() -> Evidence<'static> {
     }
 }
 
-/// If the target has `sync`, the app's last sync counts as the run's own.
-pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> (Verdict, Findings) {
+/// If the target has `sync`, the app's last sync is made the run's own.
+pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> Evaluation {
     let target: AppTarget = serde_json::from_value(target.clone()).unwrap();
-    let object = parse(app);
-    let app = object.application().unwrap();
-    let own_sync = target.sync.as_ref().map(|_| {
-        let mut record = SyncRecord::default();
-        record.revisions = vec![app.applied().unwrap().revisions[0].to_string()];
-        record
+    let mut app = app.clone();
+    let state = &mut app["status"]["operationState"];
+    let own_sync = target.sync.as_ref().map(|_| -> SyncRecord {
+        state["operation"]["info"] = json!([{"name": TOKEN_INFO, "value": "own"}]);
+        let phase = if state["phase"] == "Running" { "Started" } else { "Succeeded" };
+        let revisions = [&state["syncResult"]["revision"]];
+        let record = json!({"phase": phase, "token": "own", "appUID": "", "resourceVersion": "1", "revisions": revisions});
+        serde_json::from_value(record).unwrap()
     });
     let wanted = Wanted {
         health: target.health_status.unwrap_or_default(),
-        sync: target.sync_status.unwrap_or_default(),
+        sync_status: target.sync_status.unwrap_or_default(),
         pins: Pins::of(&target),
         images: &target.images,
-        resources: &target.resources,
-        ignored: &target.ignore_resources,
+        filters: Filters::of(&target, true),
         recursive: target.recursive,
-        own_sync: own_sync.as_ref(),
-        overridden: target.overrides_revision(),
+        sync: target.sync.as_ref(),
         ..Wanted::default()
     };
-    let mut judge = Judge::new(&object.meta, app, &wanted, evidence);
-    (judge.verdict(), judge.findings)
+    let object = parse(&app);
+    let evidence = Evidence {
+        own_sync: own_sync.as_ref(),
+
+        ..evidence
+    };
+    application::evaluate(
+        &object.meta,
+        object.application().unwrap(),
+        &wanted,
+        evidence,
+    )
 }
 
 pub fn judge(app: &Value, target: &Value, evidence: Evidence<'_>) -> Verdict {
-    examine(app, target, evidence).0
+    examine(app, target, evidence).verdict
 }
 
 pub fn reason(app: &Value, target: &Value) -> Reason {

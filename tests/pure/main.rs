@@ -3,7 +3,7 @@
 mod application;
 mod engine;
 mod fixtures;
-mod handover;
+mod holding;
 mod judging;
 mod operations;
 mod parsers;
@@ -11,6 +11,7 @@ mod runs;
 mod simulation;
 mod stored;
 mod trees;
+mod versions;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -148,7 +148,7 @@ fn neither_a_filter_nor_images_hide_the_hook_that_stopped_a_pinned_sync() {
             },
         );
         assert_eq!(verdict.reason, SyncFailed, "{narrowing}");
-        assert!(verdict.message.contains("PreSync hook Job migrate"));
+        assert!(verdict.to_string().contains("PreSync hook Job migrate"));
     }
 }
 
@@ -262,14 +262,16 @@ fn any_sync_status_does_not_excuse_the_waves_behind_a_failed_child() {
 #[test]
 fn a_child_is_not_judged_on_a_spec_that_the_running_sync_may_replace() {
     let children = |sync: &str, phase: &str, target: Value| {
-        let root = web(&json!({"status": {
-            "resources": [entry("argoproj.io/Application", sync, "")], "operationState": {"phase": phase},
-        }}));
+        let root = web(
+            &json!({"operation": (phase == "Running").then(|| json!({})), "status": {
+                    "resources": [entry("argoproj.io/Application", sync, "")], "operationState": {"phase": phase, "syncResult": {"revision": target["sync"]["overrideRevision"].as_str().unwrap_or(B)}},
+            }}),
+        );
         let target = patched(json!({"recursive": true}), &target);
         examine(&root, &target, refreshed())
-            .1
             .children
             .unwrap()
+            .keys
             .len()
     };
     for (phase, judged) in [("Running", 0), ("Succeeded", 1)] {
@@ -297,8 +299,8 @@ fn a_pin_seen_synced_during_an_earlier_commits_last_hook_holds() {
             json!({"kind": "Job", "name": "test", "hookType": phase, "hookPhase": "Running"});
         let operation =
             json!({"phase": "Running", "syncResult": {"revision": A, "resources": [hook]}});
-        let busy = web(&json!({"status": {"operationState": operation}}));
-        let seen = examine(&busy, &pin, refreshed()).1.pin.unwrap();
+        let busy = web(&json!({"operation": {}, "status": {"operationState": operation}}));
+        let seen = examine(&busy, &pin, refreshed()).pin.unwrap();
         assert_eq!(judge(&ended, &pin, having_seen(&seen)).reason, expected);
     }
 }
@@ -307,7 +309,7 @@ fn a_pin_seen_synced_during_an_earlier_commits_last_hook_holds() {
 fn paused_root(revision: &str) -> Value {
     let rollout = entry("argoproj.io/Rollout", "Synced", "Running");
     let child = entry("argoproj.io/Application", "OutOfSync", "");
-    web(&json!({"status": {
+    web(&json!({"operation": {}, "status": {
         "health": {"status": "Suspended"}, "resources": [rollout, child],
         "operationState": {"phase": "Running", "syncResult": {"revision": revision, "resources": [rollout]}},
     }}))
@@ -317,9 +319,12 @@ fn paused_root(revision: &str) -> Value {
 fn a_root_that_passes_at_a_pause_still_has_its_children_judged() {
     let target =
         json!({"recursive": true, "syncStatus": "Any", "healthStatus": "HealthyOrSuspended"});
-    let (verdict, findings) = examine(&paused_root(B), &target, refreshed());
+    let evaluation = examine(&paused_root(B), &target, refreshed());
     assert_eq!(
-        (verdict.reason, findings.children.unwrap().len()),
+        (
+            evaluation.verdict.reason,
+            evaluation.children.unwrap().keys.len()
+        ),
         (Ready, 1)
     );
 }
@@ -329,5 +334,5 @@ fn the_heads_pause_does_not_pass_for_an_override() {
     let target = json!({"sync": {"overrideRevision": A}, "healthStatus": "Suspended"});
     let verdict = judge(&paused_root(A), &target, refreshed());
     assert_eq!(verdict.reason, Syncing);
-    assert!(verdict.message.contains("wait for the Rollout itself"));
+    assert!(verdict.to_string().contains("wait for the Rollout itself"));
 }

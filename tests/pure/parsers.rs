@@ -1,9 +1,11 @@
 //! Whatever the cluster holds, reading and judging it never panics.
 
+use std::mem::discriminant;
+
 use argo_wait::{
     crd::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
     objects::{Body, Kind, Object, same_image},
-    reconcile::{Namespaces, Wait},
+    reconcile::Namespaces,
     verdict::rollout,
 };
 use proptest::prelude::*;
@@ -100,7 +102,7 @@ proptest! {
         target.until = RolloutUntil::Paused;
         let evidence = rollout::Evidence { replica_set: Some(&pods), ..Default::default() };
         let told = match &object.body {
-            Body::Rollout(body) => rollout::Judge::new(&object.meta, body, &target, evidence).verdict().message,
+            Body::Rollout(body) => rollout::evaluate(&object.meta, body, &target, evidence).verdict.to_string(),
             Body::Unreadable(problem) => problem.to_string(),
             _ => String::new(),
         };
@@ -108,9 +110,21 @@ proptest! {
     }
 
     #[test]
-    fn a_mangled_wait_is_read_or_refused_by_field(json in mangled(wait(&json!({"apps": [{"name": "a", "sync": {"prune": true}}], "timeout": "5m"})))) {
-        let (wait, _) = Wait::parse(&json.to_string()).unwrap();
-        prop_assert!(wait.spec.err().is_none_or(|invalid| invalid.field.starts_with("spec")));
+    fn a_value_of_the_wrong_type_in_a_wait_is_refused_by_its_field(
+        (pointer, field) in prop::sample::select(&[
+            ("/spec/apps", "spec.apps"),
+            ("/spec/apps/0/name", "spec.apps[0].name"),
+            ("/spec/apps/0/sync/prune", "spec.apps[0].sync.prune"),
+            ("/spec/timeout", "spec.timeout"),
+        ][..]),
+        value in any_json(),
+    ) {
+        let mut json = wait(&json!({"apps": [{"name": "a", "sync": {"prune": true}}], "timeout": "5m"}));
+        let slot = json.pointer_mut(pointer).unwrap();
+        prop_assume!(!value.is_null() && discriminant(&value) != discriminant(slot));
+        *slot = value;
+        let engine = TestEngine::new(&json, Vec::new());
+        engine.expect(Phase::Failed, Reason::InvalidSpec, &format!("{field}: "));
     }
 
     #[test]

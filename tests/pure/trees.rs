@@ -80,7 +80,10 @@ fn a_sets_write_conflict_is_no_failure_to_generate() {
         else {
             panic!("{json}");
         };
-        assert_eq!(application_set::judge(&set, false, None).reason, reason);
+        assert_eq!(
+            application_set::evaluate(&set, false, Default::default()).reason,
+            reason
+        );
     }
 }
 

@@ -509,6 +509,32 @@ spec:
               phase: Pending
             description: The state of the current run.
             properties:
+              beforeEdit:
+                description: >-
+                  Where the run stood before an edit that the controller could not read. It is
+                  put back once the spec can be read.
+                properties:
+                  finishedAt:
+                    description: When the run ended.
+                    format: date-time
+                    type: string
+                  message:
+                    default: ""
+                    description: The run's message.
+                    type: string
+                  phase:
+                    default: Pending
+                    description: The run's phase.
+                    enum:
+                    - Pending
+                    - Waiting
+                    - Succeeded
+                    - Failed
+                    type: string
+                  reason:
+                    description: The cause of the phase.
+                    type: string
+                type: object
               conditions:
                 description: Succeeded, Ready, Failed, Stalled and Finished. All follow from the phase.
                 items:
@@ -567,6 +593,9 @@ spec:
               message:
                 description: What blocks or failed the wait, and what to do about it.
                 type: string
+              notRetryable:
+                description: The record of the run's syncs was lost, so only a new runHash can start another.
+                type: boolean
               observedGeneration:
                 default: -1
                 description: The generation of the spec that this status describes, or -1 before the first.
@@ -672,6 +701,13 @@ spec:
                             synced:
                               description: Whether the app was Synced at the pin.
                               type: boolean
+                            through:
+                              description: >-
+                                The latest later revisions that changed nothing for the app, so that a sync of
+                                them keeps the pin.
+                              items:
+                                type: string
+                              type: array
                           type: object
                         refreshedVersion:
                           description: The resourceVersion that carried the answer to this run's refresh.
@@ -691,9 +727,7 @@ spec:
                           description: The UID of the Application.
                           type: string
                         blamesChild:
-                          description: >-
-                            The sync failed only because a child Application was unhealthy, so the child is
-                            judged instead.
+                          description: No longer used. It is kept so that stored waits read whole.
                           type: boolean
                         follows:
                           description: >-

@@ -2,22 +2,26 @@
 //!
 //! Each member keeps its last verdict, so one object's change costs one judgement.
 
-mod ledger;
+mod blockers;
 mod selection;
 mod summary;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+pub(super) use summary::Summary;
 
 use super::{
-    Inquiry,
-    sight::{Brood, Role, Sight, Subject},
+    Context,
+    holding::MustHold,
+    object::{ObjectState, Role, Subject, ToSync},
 };
 use crate::{
     cache::{Change, Seq, Subscription},
     crd::{Seen, Target},
     objects::{Key, Kind},
+    verdict::Children,
 };
-use ledger::Ledger;
+use blockers::Blockers;
 use selection::{Selection, Turnover};
 
 const MAX_MEMBERS: usize = 10_000;
@@ -26,8 +30,11 @@ const MAX_DEPTH: usize = 32;
 #[derive(Debug)]
 pub(super) struct Members {
     members: BTreeMap<Key, Box<Member>>,
-    ledger: Ledger,
+    blockers: Blockers,
     roots: Roots,
+    /// From what else a verdict has rested on to the members that it concerns.
+    readers: BTreeMap<Subscription, BTreeSet<Key>>,
+    has_newcomer: bool,
     too_large: bool,
 }
 
@@ -41,8 +48,8 @@ enum Roots {
 struct Member {
     parent: Option<Key>,
     depth: usize,
-    brood: Brood,
-    sight: Sight,
+    children: Children,
+    state: ObjectState,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,41 +60,65 @@ pub(super) enum Recheck {
 }
 
 impl Members {
-    pub fn new(target: &Target<'_>, seen: &Seen, inquiry: &Inquiry<'_>) -> Self {
-        let kind = if target.app().is_some() {
-            Kind::Application
-        } else {
-            Kind::Rollout
-        };
+    pub fn new(target: &Target<'_>, seen: &Seen, cx: &Context<'_>) -> Self {
         let roots = match target.name {
-            Some(name) => Roots::Named(Key::new(kind, inquiry.namespace_of(target), name)),
-            None => Roots::Selected(Box::new(Selection::new(kind, target, seen, inquiry))),
+            Some(name) => Roots::Named(Key::new(
+                target.object_kind(),
+                cx.namespace_of(target),
+                name,
+            )),
+            None => Roots::Selected(Box::new(Selection::new(target, seen, cx))),
         };
         let mut members = Self {
             members: BTreeMap::new(),
-            ledger: Ledger::default(),
+            blockers: Blockers::default(),
             roots,
+            readers: BTreeMap::new(),
+            has_newcomer: false,
             too_large: false,
         };
         if let Roots::Named(key) = &members.roots {
-            let sight = Sight::new(inquiry.cache.seq(), seen.clone());
-            members.admit(key.clone(), None, sight);
+            members.admit(
+                key.clone(),
+                None,
+                ObjectState::new(cx.cache.seq(), seen.clone()),
+            );
         }
         members
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.members.keys()
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        self.members.contains_key(key)
+    }
+
+    /// The members that do not hold, the worst first.
+    pub fn blockers(&self) -> impl Iterator<Item = &Key> {
+        self.blockers.iter()
+    }
+
+    pub fn named_root(&self) -> Option<(&Key, Option<&ToSync>)> {
+        match &self.roots {
+            Roots::Named(key) => Some((key, self.members[key].state.to_sync.as_deref())),
+            Roots::Selected(_) => None,
+        }
+    }
+
     pub fn update(
         &mut self,
-        subject: &mut Subject<'_>,
-        inquiry: &mut Inquiry<'_>,
         change: Option<&Change>,
+        subject: &mut Subject<'_>,
+        cx: &mut Context<'_>,
     ) {
         let mut dirty = VecDeque::new();
         if let Some(change) = change {
-            dirty.extend(self.touched_by(change, inquiry));
+            dirty.extend(self.touched_by(change, cx));
             if let Roots::Selected(selection) = &mut self.roots {
-                let turnover = selection.update(&subject.target, inquiry, change);
-                self.turn_over(&turnover, &subject.target, inquiry.cache.seq());
+                let turnover = selection.update(subject.target, change, cx);
+                self.turn_over(&turnover, subject.target, cx.cache.seq());
                 dirty.extend(turnover.joined);
             }
         }
@@ -98,78 +129,83 @@ impl Members {
         {
             dirty.push_back(key.clone());
         }
-        self.examine(dirty, subject, inquiry);
+        self.judge(dirty, subject, cx);
     }
 
     /// Has members prove again that the cache is current.
-    pub fn recheck(
-        &mut self,
-        which: Recheck,
-        subject: &mut Subject<'_>,
-        inquiry: &mut Inquiry<'_>,
-    ) {
+    pub fn recheck(&mut self, which: Recheck, subject: &mut Subject<'_>, cx: &mut Context<'_>) {
         let keys: VecDeque<_> = match which {
-            Recheck::All => self.members.keys().cloned().collect(),
-            Recheck::Worst => self.ledger.worst().into_iter().cloned().collect(),
-            Recheck::OldestFault => {
-                let oldest = self.ledger.oldest_fault().into_iter();
-                oldest.map(|(_, key)| key.clone()).collect()
-            }
+            Recheck::All => self.keys().cloned().collect(),
+            Recheck::Worst => self.blockers.worst().into_iter().cloned().collect(),
+            Recheck::OldestFault => (self.blockers.oldest_fault().into_iter())
+                .map(|(_, key)| key.clone())
+                .collect(),
         };
         for key in &keys {
-            self.doubt(key, inquiry.cache.seq());
+            self.doubt(key, cx.cache.seq());
         }
-        self.examine(keys, subject, inquiry);
+        self.judge(keys, subject, cx);
+    }
+
+    /// A member that a dependent has taken further stays so, whatever becomes of that dependent.
+    pub fn set_must_hold(
+        &mut self,
+        answers: Vec<(MustHold, Key)>,
+        subject: &mut Subject<'_>,
+        cx: &mut Context<'_>,
+    ) {
+        let mut changed = VecDeque::new();
+        for (answer, key) in answers {
+            if let Some(member) = self.members.get_mut(&key)
+                && ![answer, MustHold::No].contains(&member.state.must_hold)
+            {
+                self.blockers.remove(&key, member);
+                member.state.must_hold = answer;
+                self.blockers.insert(&key, member);
+                changed.push_back(key);
+            }
+        }
+        self.judge(changed, subject, cx);
     }
 
     fn doubt(&mut self, key: &Key, now: Seq) {
         if let Some(member) = self.members.get_mut(key) {
-            member.sight.doubt(now);
+            member.state.doubt(now);
         }
     }
 
     fn turn_over(&mut self, Turnover { joined, left }: &Turnover, target: &Target<'_>, now: Seq) {
         // One that was there as a child is now a root, which only a sweep can tell it.
-        let promoted = joined.iter().any(|key| self.members.contains_key(key));
-        let is_flat = !target.app().is_some_and(|app| app.recursive);
-        if is_flat {
+        let is_promoted = joined.iter().any(|key| self.contains(key));
+        if !target.app().is_some_and(|app| app.recursive) {
             for key in left {
                 if let Some(member) = self.members.remove(key) {
-                    self.ledger.strike(key, &member);
+                    self.blockers.remove(key, &member);
                 }
             }
-        } else if promoted || !left.is_empty() {
+        } else if is_promoted || !left.is_empty() {
             self.sweep();
         }
         for key in joined {
-            self.admit(key.clone(), None, Sight::new(now, Seen::default()));
+            self.admit(key.clone(), None, ObjectState::new(now, Seen::default()));
         }
     }
 
     /// The members whose verdict a change can alter.
-    fn touched_by(&self, change: &Change, inquiry: &Inquiry<'_>) -> Vec<Key> {
-        let of_kind = |kind| {
-            let from = self.members.range(Key::new(kind, "", "")..);
-            let keys = from.map(|(key, _)| key);
-            keys.take_while(|key| key.kind() == kind).cloned().collect()
-        };
+    fn touched_by(&self, change: &Change, cx: &Context<'_>) -> Vec<Key> {
         match change {
-            Change::Everything => self.members.keys().cloned().collect(),
-            Change::Subscription(Subscription::Object(key)) if key.kind() == Kind::ReplicaSet => {
-                let rollout = key
-                    .name()
-                    .rsplit_once('-')
-                    .map(|(name, _)| Key::new(Kind::Rollout, key.namespace(), name));
-                rollout.into_iter().collect()
+            Change::Everything => self.keys().cloned().collect(),
+            Change::Subscription(subscription) => {
+                let itself = match subscription {
+                    Subscription::Object(key) => Some(key),
+                    _ => None,
+                };
+                let readers = self.readers.get(subscription).into_iter().flatten();
+                itself.into_iter().chain(readers).cloned().collect()
             }
-            Change::Subscription(Subscription::Object(key)) => {
-                let parents = self.ledger.excused_by(key);
-                std::iter::once(key).chain(parents).cloned().collect()
-            }
-            Change::Subscription(Subscription::Unwatched(_)) => of_kind(Kind::Rollout),
-            Change::Subscription(Subscription::Matching(_)) => of_kind(Kind::ApplicationSet),
+            // The ApplicationSets that it may have joined or left.
             Change::Membership(key) => {
-                let owner = inquiry
+                let owner = cx
                     .cache
                     .get(key)
                     .and_then(|object| object.meta.owner.as_ref());
@@ -179,16 +215,15 @@ impl Members {
                     .members
                     .get(key)
                     .and_then(|member| member.parent.clone());
-                owner
-                    .into_iter()
+                (owner.into_iter())
                     .chain(former.filter(|parent| parent.kind() == Kind::ApplicationSet))
                     .collect()
             }
         }
     }
 
-    fn admit(&mut self, key: Key, parent: Option<&Key>, sight: Sight) {
-        if self.members.contains_key(&key) {
+    fn admit(&mut self, key: Key, parent: Option<&Key>, state: ObjectState) {
+        if self.contains(&key) {
             return;
         }
         let depth = parent.map_or(0, |parent| self.members[parent].depth + 1);
@@ -199,19 +234,17 @@ impl Members {
         let member = Member {
             parent: parent.cloned(),
             depth,
-            brood: Brood::default(),
-            sight,
+            children: Children::default(),
+            state,
         };
+        self.has_newcomer = true;
+        self.blockers.insert(&key, &member);
         self.members.insert(key, Box::new(member));
     }
 
-    fn examine(
-        &mut self,
-        mut dirty: VecDeque<Key>,
-        subject: &mut Subject<'_>,
-        inquiry: &mut Inquiry<'_>,
-    ) {
-        let (now, mut pruned) = (inquiry.cache.seq(), false);
+    /// Judges these members, and the children that they turn out to have.
+    fn judge(&mut self, mut dirty: VecDeque<Key>, subject: &mut Subject<'_>, cx: &mut Context<'_>) {
+        let (now, mut is_pruned) = (cx.cache.seq(), false);
         while let Some(key) = dirty.pop_front() {
             let Some(member) = self.members.get_mut(&key) else {
                 continue;
@@ -221,20 +254,33 @@ impl Members {
                 (None, Roots::Named(_)) => Role::Named,
                 (None, Roots::Selected(_)) => Role::Selected,
             };
-            self.ledger.strike(&key, member);
-            let brood = member.sight.examine(&key, role, subject, inquiry);
-            self.ledger.enter(&key, member);
+            let followed = cx.actions.follows.len();
+            self.blockers.remove(&key, member);
+            let children = member.state.update(&key, role, subject, cx);
+            self.blockers.insert(&key, member);
+            for input in &cx.actions.follows[followed..] {
+                if !matches!(input, Subscription::Object(own) if *own == key) {
+                    self.readers
+                        .entry(input.clone())
+                        .or_default()
+                        .insert(key.clone());
+                }
+            }
 
-            let Some(brood) = brood.filter(|brood| *brood != member.brood) else {
+            let Some(children) = children.filter(|children| *children != member.children) else {
                 continue;
             };
-            let old = std::mem::replace(&mut member.brood, brood.clone());
-            pruned |= !old.children.is_subset(&brood.children);
-            for child in brood.children {
+            let old = std::mem::replace(&mut member.children, children.clone());
+            is_pruned |= !old.keys.is_subset(&children.keys);
+            for child in children.keys {
                 match self.members.get(&child) {
-                    None => self.admit(child.clone(), Some(&key), Sight::new(now, Seen::default())),
+                    None => self.admit(
+                        child.clone(),
+                        Some(&key),
+                        ObjectState::new(now, Seen::default()),
+                    ),
                     // The parent has moved on, and may have rewritten the child's spec just now.
-                    Some(known) if known.parent.is_some() && brood.stamp != old.stamp => {
+                    Some(known) if known.parent.is_some() && children.stamp != old.stamp => {
                         self.doubt(&child, now)
                     }
                     Some(_) => continue,
@@ -242,7 +288,7 @@ impl Members {
                 dirty.push_back(child);
             }
         }
-        if pruned {
+        if is_pruned {
             self.sweep();
         }
     }
@@ -254,16 +300,17 @@ impl Members {
             Roots::Named(key) => vec![key.clone()],
             Roots::Selected(selection) => selection.matched.iter().cloned().collect(),
         };
-        self.ledger = Ledger::default();
+        self.blockers = Blockers::default();
         let mut queue: VecDeque<_> = roots.into_iter().map(|key| (key, None, 0)).collect();
         while let Some((key, parent, depth)) = queue.pop_front() {
             let Some(mut member) = unreached.remove(&key) else {
                 continue;
             };
-            (member.parent, member.depth) = (parent, depth);
-            let children = member.brood.children.iter();
+            member.parent = parent;
+            member.depth = depth;
+            let children = member.children.keys.iter();
             queue.extend(children.map(|child| (child.clone(), Some(key.clone()), depth + 1)));
-            self.ledger.enter(&key, &member);
+            self.blockers.insert(&key, &member);
             self.members.insert(key, member);
         }
     }

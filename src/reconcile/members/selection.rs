@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use crate::{
     cache::{Change, Seq, Subscription},
     crd::{Reason, Seen, Target},
-    objects::{Key, Kind, Object},
-    reconcile::{Inquiry, clocks::Certainty},
-    verdict::{Check, Standing, Verdict},
+    objects::{Key, Object},
+    reconcile::Context,
+    verdict::{Check, Doubt, Standing, Verdict},
 };
 
 #[derive(Debug)]
@@ -36,14 +36,14 @@ fn selector_of(target: &Target<'_>) -> String {
 }
 
 impl Selection {
-    pub fn new(kind: Kind, target: &Target<'_>, seen: &Seen, inquiry: &Inquiry<'_>) -> Self {
+    pub fn new(target: &Target<'_>, seen: &Seen, cx: &Context<'_>) -> Self {
         Self {
             subscription: Subscription::matching(
-                kind,
-                inquiry.namespace_of(target),
+                target.object_kind(),
+                cx.namespace_of(target),
                 selector_of(target),
             ),
-            read_since: inquiry.cache.seq(),
+            read_since: cx.cache.seq(),
             known: Ok(()),
             fault_since: None,
             matched: BTreeSet::new(),
@@ -54,22 +54,19 @@ impl Selection {
     pub fn update(
         &mut self,
         target: &Target<'_>,
-        inquiry: &mut Inquiry<'_>,
         change: &Change,
+        cx: &mut Context<'_>,
     ) -> Turnover {
         let mut turnover = Turnover::default();
-        let Some(candidates) = self.candidates(change, inquiry) else {
+        let Some(candidates) = self.candidates(change, cx) else {
             return turnover;
         };
-        self.observe(inquiry);
+        self.observe(cx);
         let counts = |object: &&Object| {
-            target
-                .selector
-                .is_some_and(|selector| selector.matches(|key| object.meta.label(key)))
-                && (!object.meta.deleting || target.awaits_deletion())
+            target.selects(&object.meta) && (!object.meta.deleting || target.awaits_deletion())
         };
         for key in candidates {
-            if let Some(object) = inquiry.cache.get(&key).filter(counts) {
+            if let Some(object) = cx.cache.get(&key).filter(counts) {
                 self.first_uid
                     .get_or_insert_with(|| object.meta.uid.to_string());
                 if self.matched.insert(key.clone()) {
@@ -83,7 +80,7 @@ impl Selection {
     }
 
     /// The objects that may have joined or left, if the change concerns this selection at all.
-    fn candidates(&self, change: &Change, inquiry: &Inquiry<'_>) -> Option<Vec<Key>> {
+    fn candidates(&self, change: &Change, cx: &Context<'_>) -> Option<Vec<Key>> {
         let (kind, namespace) = self.subscription.scope();
         match change {
             Change::Membership(key) => {
@@ -93,26 +90,23 @@ impl Selection {
                 (*subscription == self.subscription).then(Vec::new)
             }
             Change::Everything => {
-                let listed = inquiry.cache.all(kind, namespace).map(|object| &object.key);
+                let listed = cx.cache.all(kind, namespace).map(|object| &object.key);
                 Some(listed.chain(&self.matched).cloned().collect())
             }
         }
     }
 
-    fn observe(&mut self, inquiry: &mut Inquiry<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>) {
         let (kind, namespace) = self.subscription.scope();
-        inquiry
-            .actions
-            .follows
-            .push(Subscription::all(kind, namespace));
-        self.known = inquiry
+        cx.follow(&Subscription::all(kind, namespace));
+        self.known = cx
             .require_watch(&self.subscription, &mut self.read_since)
-            .and_then(|()| inquiry.require_current(&self.subscription, self.read_since));
+            .and_then(|()| cx.require_current(&self.subscription, self.read_since));
         let faulty = self
             .known
             .as_ref()
             .is_err_and(|verdict| verdict.standing == Standing::Faulty);
-        self.fault_since = faulty.then(|| self.fault_since.unwrap_or(inquiry.now));
+        self.fault_since = faulty.then(|| self.fault_since.unwrap_or(cx.now));
     }
 
     /// The verdict on the matches as a set, unless it is up to the members alone.
@@ -145,8 +139,7 @@ impl Selection {
         }
     }
 
-    pub fn certainty(&self) -> Certainty {
-        let doubt = self.known.as_ref().err();
-        doubt.map_or(Certainty::Proven, Certainty::of_doubt)
+    pub fn is_listing(&self) -> bool {
+        (self.known.as_ref()).is_err_and(|verdict| verdict.doubt == Some(Doubt::Listing))
     }
 }

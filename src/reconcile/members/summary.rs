@@ -1,96 +1,140 @@
 //! One verdict for all the members, and what the status says of them.
 
+use std::fmt;
+
 use jiff::Timestamp;
 
 use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots};
 use crate::{
     crd::{Goal, Reason, Seen, Target, TargetStatus},
     objects::Key,
-    reconcile::{clocks::Certainty, report},
+    reconcile::report,
     verdict::{Standing, Verdict},
 };
 
 const BLOCKERS_SHOWN: usize = 5;
+const NOTES_SHOWN: usize = 3;
 
+/// The verdict on a target.
+#[derive(Clone, Debug)]
 pub(in crate::reconcile) struct Summary {
     pub verdict: Verdict,
-    /// Whether the target has ceased to hold, or may have done so unseen.
-    pub interrupted: bool,
+    pub count: Option<Count>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::reconcile) enum Count {
+    Ready { ready: usize, of: usize },
+    Left(usize),
+}
+
+impl Summary {
+    pub fn standing(&self) -> Standing {
+        self.verdict.standing
+    }
+}
+
+impl From<Verdict> for Summary {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            count: None,
+            notes: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.verdict.fmt(f)?;
+        match self.count {
+            Some(Count::Ready { ready, of }) => write!(f, " ({ready}/{of} ready)")?,
+            Some(Count::Left(left)) => write!(f, " ({left} left)")?,
+            None => {}
+        }
+        self.notes.iter().try_for_each(|note| write!(f, "; {note}"))
+    }
 }
 
 impl Members {
     pub fn summary(&self, target: &Target<'_>) -> Summary {
-        let (worst, whole) = (self.ledger.worst(), self.verdict_on_whole(target));
-        let verdict = match worst.map(|key| self.verdict_of(key, target)) {
-            Some(worst)
-                if worst.standing > whole.standing
-                    || (worst.standing == whole.standing && whole.reason == Reason::NoMatch) =>
-            {
-                worst
-            }
-            _ => whole,
+        let whole = self.verdict_on_whole(target);
+        // A doubt about the whole explains the members' doubts, but a member's blocker says more than a count.
+        let is_worse = |key: &&Key| {
+            let standing = self.members[*key].state.verdict.standing;
+            standing > whole.standing
+                || (standing == Standing::Blocked
+                    && whole.standing == standing
+                    && whole.doubt.is_none())
         };
-        let blind = worst.is_some_and(|key| self.members[key].sight.is_blind());
-        Summary {
-            interrupted: verdict.standing >= Standing::Blocked || blind,
-            verdict,
+        match self.blockers.worst().filter(is_worse) {
+            Some(key) => self.summary_of(key, target),
+            None => Summary {
+                notes: self.notes(target),
+                ..whole.into()
+            },
         }
     }
 
-    /// The verdict but for the members that have not passed.
+    /// The verdict but for the members that do not hold.
     fn verdict_on_whole(&self, target: &Target<'_>) -> Verdict {
         if self.too_large {
-            let message = format!(
-                "it has more than {MAX_MEMBERS} objects or {MAX_DEPTH} levels; split it among several targets"
-            );
-            return Verdict::failed(Reason::TooLarge, message);
+            let detail = format!("it has more than {MAX_MEMBERS} objects or {MAX_DEPTH} levels");
+            return Verdict::failed(Reason::TooLarge, detail)
+                .advising("split it among several targets");
         }
         let of_roots = match &self.roots {
-            Roots::Named(key) => (self.members.len() == 1 && self.ledger.worst().is_none())
-                .then(|| self.members[key].sight.verdict.clone()),
+            Roots::Named(key) => (self.members.len() == 1 && self.blockers.worst().is_none())
+                .then(|| self.members[key].state.verdict.clone()),
             Roots::Selected(selection) => selection.verdict(target),
         };
         of_roots.unwrap_or_else(|| {
             let reason = match (target.goal, self.members.values().next()) {
-                (Goal::Rollout(_), Some(member)) => member.sight.verdict.reason,
+                (Goal::Rollout(_), Some(member)) => member.state.verdict.reason,
                 _ => Reason::Ready,
             };
             Verdict::passed(reason, format!("all {} are ready", self.members.len()))
         })
     }
 
+    /// Whether something has happened since the last call that `stableFor` has not watched.
+    pub fn take_interruption(&mut self) -> bool {
+        let is_listing =
+            matches!(&self.roots, Roots::Selected(selection) if selection.is_listing());
+        std::mem::take(&mut self.has_newcomer) || self.blockers.unwatched > 0 || is_listing
+    }
+
+    pub fn has_released(&self) -> bool {
+        self.blockers.released > 0
+    }
+
+    pub fn are_all_released(&self) -> bool {
+        self.has_released() && self.blockers.released == self.members.len()
+    }
+
     pub fn oldest_fault(&self) -> Option<Timestamp> {
-        let of_members = self.ledger.oldest_fault().map(|(since, _)| *since);
+        let of_members = self.blockers.oldest_fault().map(|(since, _)| *since);
         match &self.roots {
             Roots::Selected(selection) => of_members.or(selection.fault_since),
             Roots::Named(_) => of_members,
         }
     }
 
-    /// The verdict once the oldest fault has outlasted the grace period.
-    pub fn blame(&self, target: &Target<'_>) -> Verdict {
-        let verdict = match self.ledger.oldest_fault() {
-            Some((_, key)) => self.verdict_of(key, target),
-            None => self.summary(target).verdict,
+    /// The summary once the oldest fault has outlasted the grace period.
+    pub fn blame(&self, target: &Target<'_>) -> Summary {
+        let mut summary = match self.blockers.oldest_fault() {
+            Some((_, key)) => self.summary_of(key, target),
+            None => self.summary(target),
         };
-        Verdict {
-            standing: Standing::Failed,
-            ..verdict
-        }
-    }
-
-    pub fn certainty(&self) -> Certainty {
-        match (self.ledger.worst(), &self.roots) {
-            (Some(key), _) => self.members[key].sight.certainty,
-            (None, Roots::Selected(selection)) => selection.certainty(),
-            (None, Roots::Named(_)) => Certainty::Proven,
-        }
+        summary.verdict.standing = Standing::Failed;
+        summary
     }
 
     /// Writes down what a restarted run must know.
     pub fn remember(&self, seen: &mut Seen) {
         match &self.roots {
-            Roots::Named(key) => seen.clone_from(&self.members[key].sight.seen),
+            Roots::Named(key) => seen.clone_from(&self.members[key].state.seen),
             Roots::Selected(selection) => seen.uid.clone_from(&selection.first_uid),
         }
     }
@@ -98,42 +142,57 @@ impl Members {
     /// Writes down what was reached, the counts and the first few blockers.
     pub fn report(&self, target: &Target<'_>, status: &mut TargetStatus) {
         if let Roots::Named(key) = &self.roots {
-            self.members[key].sight.reached.write_to(status);
+            report::reached(status, &self.members[key].state.reached);
         }
         if is_set(target) {
-            status.progress = self.progress();
-            let blockers = self.ledger.open().take(BLOCKERS_SHOWN);
+            status.progress = format!("{}/{}", self.ready(), self.members.len());
+            let blockers = self.blockers.iter().take(BLOCKERS_SHOWN);
             status.blockers = blockers
-                .map(|key| report::line(&self.locate(key)))
+                .map(|key| report::line(&self.verdict_of(key, target)))
                 .collect();
         }
     }
 
+    fn summary_of(&self, key: &Key, target: &Target<'_>) -> Summary {
+        let count = match target.awaits_deletion() {
+            true => Count::Left(self.blockers.iter().len()),
+            false => Count::Ready {
+                ready: self.ready(),
+                of: self.members.len(),
+            },
+        };
+        Summary {
+            verdict: self.verdict_of(key, target),
+            count: is_set(target).then_some(count),
+            notes: self.notes(target),
+        }
+    }
+
     fn verdict_of(&self, key: &Key, target: &Target<'_>) -> Verdict {
-        let mut verdict = self.members[key].sight.verdict.clone();
+        let mut verdict = self.members[key].state.verdict.clone();
         if is_set(target) {
-            let count = if target.awaits_deletion() {
-                format!("{} left", self.members.len())
-            } else {
-                format!("{} ready", self.progress())
-            };
-            verdict.message = format!("{} ({count})", self.locate(key));
+            let upward =
+                std::iter::successors(Some(key), |key| self.members.get(key)?.parent.as_ref());
+            verdict.path = upward.take(MAX_DEPTH + 1).cloned().collect();
+            verdict.path.reverse();
         }
         verdict
     }
 
-    /// A member's message, after the path to it.
-    fn locate(&self, key: &Key) -> String {
-        let upward = std::iter::successors(Some(key), |key| self.members.get(key)?.parent.as_ref());
-        let mut names: Vec<_> = upward.take(MAX_DEPTH + 1).map(Key::name).collect();
-        names.reverse();
-        let message = &self.members[key].sight.verdict.message;
-        format!("{}: {message}", names.join(" > "))
+    fn notes(&self, target: &Target<'_>) -> Vec<String> {
+        let notes = self.blockers.noted.iter().flat_map(|key| {
+            let prefix = if is_set(target) {
+                format!("{}: ", key.name())
+            } else {
+                String::new()
+            };
+            (self.members[key].state.notes.iter()).map(move |note| format!("{prefix}{note}"))
+        });
+        notes.take(NOTES_SHOWN).collect()
     }
 
-    fn progress(&self) -> String {
-        let all = self.members.len();
-        format!("{}/{all}", all - self.ledger.open().len())
+    fn ready(&self) -> usize {
+        self.members.len() - self.blockers.iter().len()
     }
 }
 

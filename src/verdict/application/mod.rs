@@ -1,59 +1,54 @@
 //! The verdict on an Argo CD Application.
 //!
 //! Its status carries no generation, and two loops write it. So the checks run in a fixed order,
-//! and both success and failure come only after those that prove the status fresh.
+//! and both success and failure come only after those that prove the status fresh. Two values are
+//! derived once, and every rule reads them: what is [`Judged`], and what is [`Deployed`].
 
-mod freshness;
+mod comparison;
+mod deployed;
+mod gate;
+mod health;
+mod judged;
 mod operation;
 mod pause;
 mod pins;
-mod resources;
+mod sync;
 
-pub use operation::{blames_child, describe_failure, describe_running};
+pub use comparison::{RefreshAccess, ended_operation, epoch};
+pub use gate::Gate;
+pub use judged::Filters;
+pub use operation::failure;
 pub use pins::Pins;
-pub use resources::{passes_filters, select};
 
-use super::{Check, Standing, Verdict, require_images};
+use super::{Check, Evaluation, Reached, Refresh, Standing, Verdict, require_images};
 use crate::{
-    crd::{PinSighting, Reason, ResourceFilter, SyncRecord, WantedHealth, WantedSync},
-    objects::{
-        Application, Key, Kind, Meta, Object, Operation, OperationPhase, Str, SyncState,
-        fingerprint,
-    },
+    crd::{PinSighting, Reason, SyncRecord, SyncSpec, WantedHealth, WantedSync},
+    objects::{Application, Key, Meta, Object, Str, SyncState},
     text,
 };
+use deployed::Deployed;
+use judged::Judged;
 use pins::Match;
 
 /// What one Application must be.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wanted<'a> {
     pub health: WantedHealth,
-    pub sync: WantedSync,
+    pub sync_status: WantedSync,
     pub pins: Pins<'a>,
     pub images: &'a [String],
-    pub resources: &'a [ResourceFilter],
-    pub ignored: &'a [ResourceFilter],
+    pub filters: Filters<'a>,
     pub recursive: bool,
     /// A refresh is needed even for an exact pin.
     pub hard_refresh: bool,
-    /// The sync that this run has started.
-    pub own_sync: Option<&'a SyncRecord>,
-    /// The run's sync deploys something other than the tracked revision.
-    pub overridden: bool,
+    /// How the run is to sync the app.
+    pub sync: Option<&'a SyncSpec>,
     /// The wait itself, if it is stored in the cluster and so could be part of the app.
     pub gate: Option<Gate<'a>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Gate<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
-    /// Whether the wait counts toward the health of an app that it is part of.
-    pub has_health: bool,
-}
-
 /// What the run knows beyond the object.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Evidence<'a> {
     pub access: RefreshAccess<'a>,
     /// Argo CD has answered a refresh that was asked for in this run.
@@ -61,334 +56,211 @@ pub struct Evidence<'a> {
     /// It has answered one that was asked for after the run saw the present [`epoch`].
     pub settled: bool,
     pub pin: Option<&'a PinSighting>,
+    /// The sync that this run has started.
+    pub own_sync: Option<&'a SyncRecord>,
     /// The last operation had already ended when the run first looked.
     pub inherited: bool,
+    pub objects: Option<&'a dyn Objects>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum RefreshAccess<'a> {
-    #[default]
-    Allowed,
-    /// `refresh: None`.
-    Off,
-    /// The API server refused, in these words.
-    Denied(&'a str),
+/// The other objects that a verdict can rest on, as far as the wait may know them.
+pub trait Objects {
+    fn lookup(&self, key: &Key) -> Lookup<'_>;
 }
 
-/// What a judgement found out on the way.
-#[derive(Clone, Debug, Default)]
-pub struct Findings {
-    pub wants_refresh: bool,
-    /// Only another comparison can clear the fault.
-    pub wants_retry: bool,
-    pub pin: Option<PinSighting>,
-    /// For a recursive target, once the app's list of them can be trusted.
-    pub children: Option<Vec<Key>>,
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup<'a> {
+    Found(&'a Object),
+    Absent,
+    Unknown,
 }
 
-/// Changes when an earlier refresh stops being proof that the status is fresh.
-pub fn epoch(app: &Application, wanted: &Wanted<'_>) -> u64 {
-    let has_images = require_images(wanted.images, &app.images).is_ok();
-    fingerprint((app.is_busy(), ended_operation(app), has_images))
-}
-
-/// Identifies the last operation, if it has ended.
-pub fn ended_operation(app: &Application) -> Option<u64> {
-    let operation = app
-        .operation
-        .as_ref()
-        .filter(|operation| !operation.is_running())?;
-    Some(fingerprint((
-        operation.started_at,
-        operation.finished_at,
-        &operation.release.revisions,
-    )))
-}
-
-/// The verdict under `until: Deleted` on an app that is still there.
-pub fn still_present(object: &Object) -> Verdict {
-    let error = object
-        .application()
-        .and_then(|app| app.condition("DeletionError"));
-    let message = if object.meta.deleting {
-        let held = format!(
-            "being deleted, held by {}",
-            text::some_of(&object.meta.finalizers)
-        );
-        text::detailed(held, error.map_or("", |error| &error.message))
-    } else {
-        "exists, and nobody has deleted it yet".into()
-    };
-    Verdict::blocked(Reason::NotDeleted, message)
-}
-
-/// One judgement of one version of an Application.
-pub struct Judge<'a> {
+pub fn evaluate<'a>(
     meta: &'a Meta,
     app: &'a Application,
     wanted: &'a Wanted<'a>,
     evidence: Evidence<'a>,
-    pub findings: Findings,
+) -> Evaluation {
+    let pin = wanted.pins.find_in_app(app);
+    let facts = Facts {
+        meta,
+        app,
+        wanted,
+        evidence,
+        head: pin.as_ref().copied().unwrap_or(Match::No),
+        judged: Judged::new(app, wanted.filters),
+    };
+    Judge {
+        deployed: facts.deployed(),
+        facts,
+    }
+    .evaluate(pin.map(drop))
+}
+
+/// The verdict under `until: Deleted` on an app that is still there.
+pub fn still_present(object: &Object) -> Verdict {
+    if !object.meta.deleting {
+        return Verdict::blocked(Reason::NotDeleted, "exists, and nobody has deleted it yet");
+    }
+    let finalizers = text::some_of(&object.meta.finalizers);
+    let error = (object.application()).and_then(|app| app.condition("DeletionError"));
+    Verdict::blocked(
+        Reason::NotDeleted,
+        format!("being deleted, held by {finalizers}"),
+    )
+    .quoting(&error.map(|error| error.message.clone()).unwrap_or_default())
+}
+
+/// One version of an Application, beside the goal and the evidence.
+struct Facts<'a> {
+    meta: &'a Meta,
+    app: &'a Application,
+    wanted: &'a Wanted<'a>,
+    evidence: Evidence<'a>,
+    /// How the pins match the revisions that Argo CD compares.
+    head: Match,
+    judged: Judged<'a>,
+}
+
+impl<'a> Facts<'a> {
+    fn lookup(&self, key: &Key) -> Lookup<'a> {
+        (self.evidence.objects).map_or(Lookup::Unknown, |objects| objects.lookup(key))
+    }
+
+    fn overrides_revision(&self) -> bool {
+        (self.wanted.sync).is_some_and(|sync| sync.override_revision.is_some())
+    }
+}
+
+struct Judge<'a> {
+    facts: Facts<'a>,
+    deployed: Deployed,
+}
+
+impl<'a> std::ops::Deref for Judge<'a> {
+    type Target = Facts<'a>;
+
+    fn deref(&self) -> &Facts<'a> {
+        &self.facts
+    }
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(
-        meta: &'a Meta,
-        app: &'a Application,
-        wanted: &'a Wanted<'a>,
-        evidence: Evidence<'a>,
-    ) -> Self {
-        Self {
-            meta,
-            app,
-            wanted,
-            evidence,
-            findings: Findings::default(),
-        }
-    }
-
-    pub fn verdict(&mut self) -> Verdict {
-        let verdict = self.check_ready().unwrap_or_else(|verdict| verdict);
-        if let Some(deadlock) = self.deadlock(&verdict) {
-            return deadlock;
-        }
-        let decided = verdict.standing == Standing::Unsure
-            || (verdict.standing == Standing::Failed && !self.wanted.pins.is_empty())
-            || matches!(
-                verdict.reason,
-                Reason::Forbidden | Reason::InvalidSpec | Reason::RemoteChildren
-            );
-        match require_images(self.wanted.images, &self.app.images) {
-            Err(mut missing) if !decided => {
-                if verdict.standing != Standing::Passed {
-                    missing.message += &format!("; meanwhile {}", verdict.message);
-                }
-                missing
-            }
-            _ => verdict,
-        }
-    }
-
-    /// The revisions to sync, once Argo CD has seen the wanted ones and is free to.
-    pub fn revisions_to_sync(&mut self) -> Check<&'a [Str]> {
-        let pin = self.require_comparison()?;
-        if let Some(deadlock) = self.deadlock(&Verdict::blocked(Reason::SyncQueued, "")) {
-            return Err(deadlock);
-        }
-        if self.app.is_busy() {
-            let running = describe_running(self.app).message;
-            return Err(Verdict::blocked(
-                Reason::SyncQueued,
-                format!("waiting for another operation: {running}"),
-            ));
-        }
-        // Until then the compared revision may be one that the last operation has left behind.
-        self.require_settled()?;
-        match self.app.applied() {
-            _ if pin != Match::No => Ok(&self.app.compared.revisions),
-            Some(applied) if self.pin_is_applied() && self.app.sync == SyncState::Synced => {
-                Ok(&applied.revisions)
-            }
-            _ => Err(self.wrong_revision()),
-        }
-    }
-
-    fn check_ready(&mut self) -> Check<Verdict> {
-        let pin = self.require_comparison()?;
-        let while_busy = self.app.is_busy().then(|| self.check_while_busy(pin));
-        if self.wanted.recursive && (pin != Match::No || self.pin_holds_through()) {
-            let is_syncing = matches!(while_busy, Some(Err(_)));
-            self.findings.children = Some(self.children(is_syncing)?);
-        }
-        if let Some(outcome) = while_busy {
-            self.note_pin_while_busy(pin);
-            return outcome;
-        }
-        self.require_settled()?;
-        self.require_revision(pin)?;
-        self.require_no_failed_operation(pin)?;
-        let judged = self.judged()?;
-        self.require_synced(&judged)?;
-        self.require_health(&judged)?;
-        Ok(self.passed())
-    }
-
-    fn require_revision(&mut self, pin: Match) -> Check {
-        if self
-            .app
-            .operation
-            .as_ref()
-            .is_some_and(|operation| operation.local)
-        {
-            let message = "it was synced from local manifests, which Argo CD compares in place of its source; sync it from the source";
-            return Err(Verdict::blocked(Reason::StaleStatus, message));
-        }
-        if let Some(own) = self.wanted.own_sync.filter(|_| self.wanted.overridden) {
-            if self.applied_revisions() == own.revisions {
-                return Ok(());
-            }
-            return Err(self.superseded());
-        }
-        if pin == Match::No {
-            if !self.pin_holds_through() {
-                return Err(self.wrong_revision());
-            }
-            if self.evidence.pin.is_none() {
-                self.note_pin(false);
-            }
-            return Ok(());
-        }
-        self.note_pin(self.app.sync == SyncState::Synced);
-        Ok(())
-    }
-
-    fn note_pin(&mut self, synced: bool) {
-        if !self.wanted.pins.is_empty() {
-            let deployed = self
-                .applied_revisions()
-                .iter()
-                .map(Str::to_string)
-                .collect();
-            self.findings.pin = Some(PinSighting { deployed, synced });
-        }
-    }
-
-    /// A later commit may come before the operation ends, and the pin is then never compared again.
-    fn note_pin_while_busy(&mut self, pin: Match) {
-        let changes_nothing_more = |operation: &Operation| {
-            operation.is_running()
-                && operation.is_past_its_waves()
-                && self.app.reconciled_at > operation.started_at
+    fn evaluate(&self, valid_pins: Check) -> Evaluation {
+        let mut evaluation = Evaluation {
+            reached: self.reached(),
+            pin: self.sighting(false, false),
+            ..Verdict::passed(Reason::Ready, "").into()
         };
-        if pin != Match::No && self.app.real_operation().is_some_and(changes_nothing_more) {
-            self.note_pin(self.app.sync == SyncState::Synced);
+        let (Ok(verdict) | Err(verdict)) = self.verdict(valid_pins, &mut evaluation);
+        evaluation.verdict = verdict;
+        evaluation
+    }
+
+    /// Fills in the rest of `evaluation` as far as the status can be trusted.
+    fn verdict(&self, valid_pins: Check, evaluation: &mut Evaluation) -> Check<Verdict> {
+        self.require_refresh()?;
+        if let Err(stale) = self.require_comparison() {
+            self.require_sync_not_held()?;
+            return Ok(self.after_images(stale));
         }
-    }
-
-    fn applied_revisions(&self) -> &'a [Str] {
-        self.app.applied().map_or(&[], |applied| &applied.revisions)
-    }
-
-    /// Whether the run has replaced what Argo CD compares with. Synced is then how a lagging cache looks.
-    fn is_off_head(&self) -> bool {
-        self.wanted.overridden && self.applied_revisions() != &*self.app.compared.revisions
-    }
-
-    fn pin_is_applied(&self) -> bool {
-        self.app
-            .applied()
-            .is_some_and(|applied| self.wanted.pins.find_in(applied).is_ok_and(Match::is_exact))
-    }
-
-    /// Whether the pin still runs, although Argo CD has moved on to comparing something later.
-    fn pin_holds_through(&self) -> bool {
-        (self.pin_is_applied() && self.is_applied_as_wanted())
-            || (self.app.sync == SyncState::Synced && self.pin_was_synced())
-    }
-
-    /// Whether the app was seen Synced at the pin, and nothing else has been deployed since.
-    fn pin_was_synced(&self) -> bool {
-        (self.evidence.pin)
-            .is_some_and(|seen| seen.synced && self.applied_revisions() == seen.deployed)
-    }
-
-    fn wrong_revision(&self) -> Verdict {
-        let replaced = |seen: &PinSighting| {
-            self.app.sync == SyncState::Synced || self.applied_revisions() != seen.deployed
-        };
-        if self.evidence.pin.is_some_and(replaced) && !self.pin_holds_through() {
-            return self.superseded();
+        valid_pins?;
+        if let (Some(sync), None) = (self.wanted.sync, self.evidence.own_sync) {
+            evaluation.pin = self.sighting(true, false);
+            evaluation.to_sync = Some(self.revisions_to_sync(sync)?);
+            return Ok(Verdict::blocked(Reason::Syncing, "requesting a sync"));
         }
-        Verdict::blocked(
-            Reason::WrongRevision,
-            self.wanted.pins.describe_mismatch(self.app),
-        )
-    }
 
-    fn superseded(&self) -> Verdict {
-        let running = if self.app.sync == SyncState::Synced {
-            self.reached()
+        evaluation.inputs = self.workloads_in_doubt();
+        let outcome = if self.app.is_busy {
+            evaluation.pin = self.sighting(true, self.is_only_running_hooks());
+            let paused = self.require_pause();
+            evaluation.children = self.children(paused.is_ok())?;
+            if paused.is_err() {
+                self.require_sync_not_held()?;
+            }
+            paused
         } else {
-            self.applied_revisions()
+            let running = self.require_running();
+            evaluation.pin = self.sighting(true, running.is_ok());
+            evaluation.children = self.children(true)?;
+            evaluation.inputs.extend(self.degraded_child());
+            evaluation.notes.extend(self.note_on_hooks());
+            match running.and_then(|()| self.require_synced()) {
+                Ok(()) => {
+                    self.require_health_not_held()?;
+                    self.require_health().map(|()| self.passed())
+                }
+                Err(verdict) => Err(verdict),
+            }
         };
-        let message = format!(
-            "the wanted revision was replaced by {}",
-            pins::short(running)
-        );
-        Verdict::failed(Reason::Superseded, message)
+        let (Ok(mut verdict) | Err(mut verdict)) = outcome;
+        // While it cannot render the head, Argo CD updates the health only when it is asked to.
+        if self.app.error().is_some() {
+            verdict.refresh.get_or_insert(Refresh::Later);
+        }
+        Ok(self.after_images(verdict))
     }
 
-    /// Whether the last operation is the run's own, whole, and succeeded at something other than what
-    /// Argo CD now compares with. Being OutOfSync then says nothing about what the run deployed.
-    fn own_sync_is_behind(&self) -> bool {
-        self.own_operation().is_some_and(|operation| {
-            operation.phase == OperationPhase::Succeeded
-                && !operation.partial
-                && operation.release.sources == self.app.compared.sources
-                && operation.release.revisions != self.app.compared.revisions
-        })
+    /// Requires that the wanted revision was deployed or needed no sync, and that no sync of it failed.
+    fn require_running(&self) -> Check {
+        self.require_settled()?;
+        self.require_not_local()?;
+        self.require_no_failed_operation()?;
+        self.require_revision()?;
+        self.require_recorded()
     }
 
-    fn own_operation(&self) -> Option<&'a Operation> {
-        let token = &self.wanted.own_sync?.token;
-        self.app
-            .operation
-            .as_ref()
-            .filter(|operation| operation.token.as_deref() == Some(token))
+    /// Until the images are there, the status is about another version, unless a pin says otherwise.
+    fn after_images(&self, verdict: Verdict) -> Verdict {
+        let Err(missing) = require_images(self.wanted.images, &self.app.images) else {
+            return verdict;
+        };
+        match verdict.standing {
+            Standing::Unsure => verdict,
+            Standing::Failed if !self.wanted.pins.is_empty() => verdict,
+            Standing::Passed => missing,
+            Standing::Blocked | Standing::Faulty | Standing::Failed => Verdict {
+                standing: missing.standing,
+                reason: missing.reason,
+                detail: format!("{}; meanwhile {}", missing.detail, verdict.detail).into(),
+                ..verdict
+            },
+        }
     }
 
     /// The revisions that the app stands at, in the terms of a pin.
-    pub fn reached(&self) -> &'a [Str] {
-        match &self.app.hydration {
+    fn revisions(&self) -> &'a [Str] {
+        let app = self.app;
+        match &app.hydration {
             Some(hydration) => std::slice::from_ref(&hydration.dry_revision),
-            None if self.app.sync != SyncState::Synced && self.app.applied().is_some() => {
-                self.applied_revisions()
+            None if app.sync != SyncState::Synced && app.applied().is_some() => {
+                app.applied_revisions()
             }
-            None => &self.app.compared.revisions,
+            None => &app.compared.revisions,
+        }
+    }
+
+    fn reached(&self) -> Reached {
+        match self.revisions() {
+            _ if !self.app.compared_to_spec || self.error().is_some() => Reached::Nothing,
+            revisions if self.app.multi_source => Reached::Revisions(revisions.into()),
+            [revision, ..] => Reached::Revision(revision.clone()),
+            [] => Reached::Nothing,
         }
     }
 
     fn passed(&self) -> Verdict {
-        let (sync, health, at) = (self.app.sync, self.app.health, pins::short(self.reached()));
-        let message = if self.is_filtered() {
+        let (sync, health, at) = (
+            self.app.sync,
+            self.app.health,
+            pins::short(self.revisions()),
+        );
+        let detail = if self.judged.is_filtered() {
             format!("the chosen resources are ready at {at}")
         } else {
             format!("{sync:?} and {health:?} at {at}")
         };
-        Verdict::passed(Reason::Ready, message)
-    }
-
-    fn children(&self, is_syncing: bool) -> Check<Vec<Key>> {
-        let admits_unsynced = !self.must_be_synced() && !is_syncing;
-        let mut children = Vec::new();
-        for resource in self
-            .app
-            .resources
-            .iter()
-            .filter(|resource| self.is_judged(resource))
-        {
-            let kind = match &resource.id {
-                id if id.is_argo("Application") => Kind::Application,
-                id if id.is_argo("ApplicationSet") => Kind::ApplicationSet,
-                _ => continue,
-            };
-            if resource.requires_pruning && !self.wanted.overridden {
-                continue;
-            }
-            if !self.app.deploys_locally {
-                let message = format!(
-                    "it deploys {} to another cluster, where it cannot be seen from here; wait for it there, or add it to ignoreResources",
-                    resource.id
-                );
-                return Err(Verdict::failed(Reason::RemoteChildren, message));
-            }
-            // Until the parent has applied a child's spec, the parent blocks, and the child's
-            // state is the old spec's.
-            let is_synced = resource.sync == SyncState::Synced && !self.wanted.overridden;
-            if is_synced || admits_unsynced {
-                children.push(Key::new(kind, resource.id.namespace(), resource.id.name()));
-            }
-        }
-        Ok(children)
+        Verdict::passed(Reason::Ready, detail)
     }
 }

@@ -1,213 +1,189 @@
 //! What an Application's running or failed operation means for a wait.
 
-use super::{Judge, pins::Match, pins::short};
+use super::{Facts, Judge, deployed::Deployed, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth, WantedSync},
-    objects::{
-        Application, Health, Operation, OperationPhase, ResourceId, ResourceResult, SyncState,
-    },
+    crd::{Reason, WantedHealth},
+    objects::{Application, Health, Operation, OperationPhase, ResourceResult},
     text,
-    verdict::{Check, Standing, Verdict},
+    verdict::{Check, Verdict},
 };
 
 /// The verdict on an app whose operation has not ended.
-pub fn describe_running(app: &Application) -> Verdict {
-    let Some(operation) = app
-        .operation
-        .as_ref()
-        .filter(|operation| operation.is_running())
-    else {
-        return Verdict::blocked(
-            Reason::Syncing,
-            "a sync is requested, and Argo CD has not started it yet",
-        );
+pub(super) fn running(app: &Application) -> Verdict {
+    let Some(operation) = app.running_operation() else {
+        let detail = "a sync is requested, and Argo CD has not started it yet";
+        return Verdict::blocked(Reason::Syncing, detail);
     };
-    if operation.message.contains("sync window") {
-        let message = text::detailed(
+    let revisions = short(&operation.release.revisions);
+    let verdict = match operation.retries {
+        _ if operation.message.contains("sync window") => Verdict::blocked(
+            Reason::SyncWindow,
             "a sync window of its project holds the sync",
-            &operation.message,
-        );
-        return Verdict::blocked(Reason::SyncWindow, message);
-    }
-    let mut statement = format!("syncing {}", short(&operation.release.revisions));
-    if operation.retries > 0 {
-        statement += &format!(", retry {}", operation.retries);
-    }
-    Verdict::blocked(
-        Reason::Syncing,
-        text::detailed(statement, &operation.message),
-    )
+        ),
+        0 => Verdict::blocked(Reason::Syncing, format!("syncing {revisions}")),
+        retry => Verdict::blocked(
+            Reason::Syncing,
+            format!("syncing {revisions}, retry {retry}"),
+        ),
+    };
+    verdict.quoting(&operation.message)
 }
 
-/// Says why an operation failed, naming the resource or hook where Argo CD does.
-pub fn describe_failure(operation: &Operation) -> String {
-    let culprit = |result: &ResourceResult| {
-        let role = if result.hook.is_empty() {
-            String::new()
-        } else {
-            format!("{} hook ", result.hook)
-        };
-        text::detailed(format!("{role}{}", result.id), &result.message)
+/// The verdict on an operation that did not succeed, naming the resource or hook where Argo CD does.
+pub fn failure(operation: &Operation) -> Verdict {
+    let statement = format!("the sync to {}", short(&operation.release.revisions));
+    if operation.phase == OperationPhase::Abandoned {
+        let detail = format!(
+            "{statement} was cut short, since its operation was removed from the Application"
+        );
+        return Verdict::faulty(Reason::SyncFailed, detail);
+    }
+    let culprit = |result: &ResourceResult| match result.hook.as_str() {
+        "" => text::detailed(&result.id, &result.message),
+        hook => text::detailed(format!("{hook} hook {}", result.id), &result.message),
     };
     let culprits = text::some_of(operation.failures().map(culprit));
     // Argo CD's own message repeats the culprits, except when it was terminated.
-    let cause = match culprits {
-        _ if culprits.is_empty() => operation.message.to_string(),
-        _ if operation.message.contains("terminated") => {
-            format!("{} ({culprits})", &*operation.message)
-        }
-        _ => culprits,
+    let cause = if culprits.is_empty() {
+        operation.message.to_string()
+    } else if operation.message.contains("terminated") {
+        format!("{} ({culprits})", &*operation.message)
+    } else {
+        culprits
     };
-    text::detailed(
-        format!("the sync to {} failed", short(&operation.release.revisions)),
-        &cause,
+    Verdict::failed(
+        Reason::SyncFailed,
+        text::detailed(format!("{statement} failed"), &cause),
     )
 }
 
-/// Whether an operation failed only because child Applications that it applied were unhealthy.
-pub fn blames_child(operation: &Operation) -> bool {
-    let is_unhealthy_child = |result: &ResourceResult| {
-        result.unhealthy
-            && result.hook.is_empty()
-            && (result.id.is_argo("Application") || result.id.is_argo("ApplicationSet"))
-    };
-    operation.failures().next().is_some() && operation.failures().all(is_unhealthy_child)
+impl<'a> Facts<'a> {
+    pub(super) fn failed_operation(&self) -> Option<&'a Operation> {
+        (self.app.real_operation()).filter(|last| {
+            matches!(
+                last.phase,
+                OperationPhase::Failed | OperationPhase::Abandoned
+            )
+        })
+    }
+
+    /// A failed sync of the wanted revision, unless failing is what the target waits for.
+    fn unwanted_failure(&self) -> Option<&'a Operation> {
+        let health = self.wanted.health;
+        let is_expected = health == WantedHealth::Degraded
+            || (health.names_degraded() && self.app.health == Health::Degraded);
+        let is_unwanted =
+            |last: &&Operation| !is_expected || last.phase == OperationPhase::Abandoned;
+        (self.failed_operation().filter(is_unwanted)).filter(|last| self.is_wanted(&last.release))
+    }
+
+    /// Whether a failure stopped the sync of the wanted revision before it reached all that is judged.
+    pub(super) fn stopped_short(&self) -> bool {
+        let Some(operation) = self.unwanted_failure() else {
+            return false;
+        };
+        let has_rest = match self.head {
+            // The later commit that Argo CD compares may be the revert, so being Synced proves nothing.
+            Match::No => {
+                !self.was_seen_at_pin(self.app.applied_revisions())
+                    && self.judged.iter().any(|resource| !resource.applied)
+            }
+            _ => (self.judged.unsynced())
+                .any(|resource| !resource.applied && !resource.requires_pruning),
+        };
+        has_rest && !operation.is_past_its_waves()
+    }
 }
 
 impl Judge<'_> {
-    pub(super) fn is_at_compared(&self, operation: &Operation) -> bool {
-        operation.release.revisions == self.app.compared.revisions
-            && self.has_present_sources(operation)
-    }
-
-    pub(super) fn has_present_sources(&self, operation: &Operation) -> bool {
-        operation.release.sources.is_empty()
-            || operation.release.sources == self.app.compared.sources
-    }
-
-    pub(super) fn failed_operation(&self) -> Option<&Operation> {
-        self.app
-            .real_operation()
-            .filter(|operation| operation.phase == OperationPhase::Failed)
-    }
-
-    /// Whether the last sync failed on a child that the tree judges in its place.
-    fn stopped_at_child(&self) -> bool {
-        self.wanted.recursive && self.failed_operation().is_some_and(blames_child)
-    }
-
-    /// Whether a failure elsewhere may have stopped the sync before it reached what is judged.
-    fn left_judged_behind(&self, operation: &Operation, pin: Match) -> bool {
-        let mut judged = (self.app.resources.iter()).filter(|resource| self.is_judged(resource));
-        match pin {
-            // It is compared with a later commit, which may be the revert.
-            Match::No => {
-                !operation.is_past_its_waves()
-                    && !self.pin_was_synced()
-                    && judged.any(|resource| operation.result_for(&resource.id).is_none())
-            }
-            _ => {
-                self.app.sync != SyncState::Synced
-                    && judged.any(|resource| resource.sync != SyncState::Synced)
-            }
-        }
+    /// Whether a sync failed only on unhealthy children, which the tree judges by themselves.
+    fn failed_on_children(&self, operation: &Operation) -> bool {
+        let is_child = |result: &ResourceResult| {
+            result.unhealthy && result.hook.is_empty() && result.id.is_child()
+        };
+        self.wanted.recursive
+            && operation.failures().next().is_some()
+            && operation.failures().all(is_child)
     }
 
     /// A failed hook leaves an app Synced and Healthy, so the operation itself must be read.
-    pub(super) fn require_no_failed_operation(&self, pin: Match) -> Check {
-        let Some(operation) = self.failed_operation() else {
+    pub(super) fn require_no_failed_operation(&self) -> Check {
+        let Some(operation) = self.unwanted_failure() else {
             return Ok(());
         };
-        let at_wanted = if pin == Match::No {
-            self.pin_is_applied()
+        // A partial sync does not deploy a pin, so its failure says nothing of one.
+        if matches!(self.deployed, Deployed::Unseen | Deployed::Replaced) {
+            return Ok(());
+        }
+        if operation.phase == OperationPhase::Abandoned {
+            return Err(Verdict::stale(failure(operation).detail).advising("sync it again"));
+        }
+        let is_excused = if self.failed_on_children(operation) {
+            // At the head, another sync can still apply the rest.
+            self.head != Match::No || !self.stopped_short()
         } else {
-            self.is_at_compared(operation)
+            let is_judged = |result: &ResourceResult| self.wanted.filters.includes(&result.id);
+            operation.failures().next().is_some()
+                && !operation.failures().any(is_judged)
+                && !self.stopped_short()
         };
-        if !at_wanted {
+        if is_excused {
             return Ok(());
         }
-        let mut failures = operation.failures().peekable();
-        let left_behind = self.left_judged_behind(operation, pin);
-        let concerns_judged = failures.peek().is_none()
-            || failures.any(|result| self.includes(&result.id))
-            || left_behind;
-        let excused = self.wanted.health == WantedHealth::Degraded
-            || (self.wanted.health.names_degraded() && self.app.health == Health::Degraded)
-            || (self.stopped_at_child() && !(pin == Match::No && left_behind));
-        if !concerns_judged || excused {
-            return Ok(());
-        }
-        let pinned = pin == Match::No || pin.is_exact();
-        Err(Verdict::final_fault(
-            Reason::SyncFailed,
-            describe_failure(operation),
-            self.evidence.inherited,
-            pinned,
-        ))
+        Err(failure(operation).with_grace_if(self.evidence.inherited, self.head != Match::Moving))
     }
 
-    /// Fails a wait that the app is waiting for in turn.
-    pub(super) fn deadlock(&self, verdict: &Verdict) -> Option<Verdict> {
-        let gate = self
-            .wanted
-            .gate
-            .filter(|_| self.app.deploys_locally && verdict.standing != Standing::Passed)?;
-        let is_gate = |id: &ResourceId| {
-            id.is("argo-wait.dev", "ApplicationWait")
-                && id.namespace() == gate.namespace
-                && id.name() == gate.name
-        };
+    pub(super) fn note_on_hooks(&self) -> Option<String> {
         let operation = self
-            .app
-            .operation
-            .as_ref()
-            .filter(|operation| operation.is_running());
-        let holds_sync = operation.is_some_and(|operation| {
-            operation
-                .results
-                .iter()
-                .any(|result| result.awaited && is_gate(&result.id))
-        });
-        let holds_health = gate.has_health
-            && verdict.reason == Reason::Progressing
-            && self.app.resources.iter().any(|resource| {
-                is_gate(&resource.id)
-                    && self.is_judged(resource)
-                    && (resource.health.is_some() || !self.app.resource_health_known)
-            });
-        // A pause can come while the sync waits.
-        let awaits_pause =
-            self.wanted.health.names_suspended() && !self.wanted.health.names_healthy();
-        let problem = if holds_sync && !awaits_pause {
-            "its sync waits for this wait, which waits for that sync"
-        } else if holds_health {
-            "this wait is one of its resources, and keeps it Progressing"
-        } else {
-            return None;
-        };
-        let remedy = "move the wait to the Application that depends on this one, as a PreSync hook";
-        Some(Verdict::failed(
-            Reason::WaitsOnItself,
-            format!("{problem}; {remedy}"),
+            .unwanted_failure()
+            .filter(|last| self.failed_on_children(last))?;
+        let children = text::some_of(operation.failures().map(|result| result.id.name()));
+        Some(format!(
+            "its last sync failed on {children}, so its later hooks did not run"
         ))
     }
 
-    /// Whether the last sync was whole, or as partial as this run wanted it.
-    pub(super) fn is_applied_as_wanted(&self) -> bool {
-        self.app.is_applied_whole() || self.wanted.own_sync.is_some()
+    /// A dry run, or a person's partial sync, erases a failed hook's result and runs no hook itself.
+    /// Only the history, which holds whole syncs that succeeded, then shows that a pin went well.
+    pub(super) fn require_recorded(&self) -> Check {
+        let app = self.app;
+        let skipped_hooks = |last: &Operation| {
+            last.partial
+                && !last.automatic
+                && self.wanted.filters.chosen.is_empty()
+                && app.resources.iter().any(|resource| resource.hook)
+        };
+        let what = match &app.operation {
+            Some(last) if last.dry_run => "a dry run",
+            Some(last) if skipped_hooks(last) => "a partial sync, which runs no hooks",
+            _ => return Ok(()),
+        };
+        let is_recorded = app.last_in_history.as_ref().is_some_and(|last| {
+            self.is_wanted(last)
+                || self.wanted.pins.are_exactly(last)
+                || self.was_seen_at_pin(&last.revisions)
+        });
+        if is_recorded
+            || self.head == Match::Moving
+            || self.deployed == Deployed::NotYet
+            || self.evidence.own_sync.is_some()
+        {
+            return Ok(());
+        }
+        let detail = format!(
+            "its last operation was {what}, and its history has no sync of the wanted revision that succeeded"
+        );
+        Err(Verdict::stale(detail).advising("sync it"))
     }
 
-    /// Whether the judged resources must be Synced. A pin needs it until the pin has been applied,
-    /// and so does a sync whose failure is excused, since it may have stopped short of later waves.
-    pub(super) fn must_be_synced(&self) -> bool {
-        let stopped_at_child = self.stopped_at_child();
-        let applied = (self.pin_is_applied() || self.app.applied() == Some(&self.app.compared))
-            && self.is_applied_as_wanted()
-            && !stopped_at_child;
-        let is_latest = (self.failed_operation()).is_some_and(|failed| self.is_at_compared(failed));
-        let wanted = self.wanted.sync == WantedSync::Synced
-            || (!self.wanted.pins.is_empty() && !applied)
-            || (stopped_at_child && (is_latest || self.wanted.own_sync.is_some()));
-        wanted && !self.wanted.overridden && !self.own_sync_is_behind()
+    /// Whether the running sync has applied everything, and a comparison has seen that. A later
+    /// commit may come before it ends, and the pin is then never compared again.
+    pub(super) fn is_only_running_hooks(&self) -> bool {
+        self.head != Match::No
+            && self.app.running_operation().is_some_and(|operation| {
+                !operation.dry_run
+                    && operation.is_past_its_waves()
+                    && self.app.reconciled_at > operation.started_at
+            })
     }
 }

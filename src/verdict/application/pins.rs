@@ -81,7 +81,12 @@ impl<'a> Pins<'a> {
         }
     }
 
-    pub(super) fn find_in(&self, release: &Release) -> Check<Match> {
+    /// Whether every pin names exactly what this release has.
+    pub(super) fn are_exactly(&self, release: &Release) -> bool {
+        self.find_in(release).is_ok_and(Match::is_exact)
+    }
+
+    fn find_in(&self, release: &Release) -> Check<Match> {
         let resolved = |index: usize| release.revisions.get(index).map_or("", |revision| revision);
         let mut fixed = vec![false; release.sources.len()];
         let mut moving = self.is_empty();
@@ -117,7 +122,7 @@ impl<'a> Pins<'a> {
         })
     }
 
-    pub(super) fn describe_mismatch(&self, app: &Application) -> String {
+    pub(super) fn mismatch(&self, app: &Application) -> Verdict {
         let dry = app.hydration.as_ref();
         let sources = dry.map_or(&*app.compared.sources, |hydration| {
             std::slice::from_ref(&hydration.dry_source)
@@ -135,7 +140,8 @@ impl<'a> Pins<'a> {
                     .iter()
                     .map(|source| format!("{} {}", source.repo_url, source.chart)),
             );
-            return format!("no source matches {}; it has {present}", picked.join(" "));
+            let detail = format!("no source matches {}; it has {present}", picked.join(" "));
+            return Verdict::blocked(Reason::WrongRevision, detail);
         }
         let wanted = short(&self.iter().map(|pin| pin.revision).collect::<Vec<_>>());
         let tracked = sources.iter().map(|source| {
@@ -145,15 +151,16 @@ impl<'a> Pins<'a> {
                 &source.target_revision
             }
         });
-        let mut message = format!(
+        let detail = format!(
             "waiting for {wanted}; it tracks {} and is at {}",
             text::some_of(tracked),
             short(revisions)
         );
+        let verdict = Verdict::blocked(Reason::WrongRevision, detail);
         if self.iter().any(|pin| is_sha(pin.revision)) {
-            message += ". A commit that is overtaken before Argo CD looks never appears, so on a busy branch leave revision out";
+            return verdict.advising("a commit that is overtaken before Argo CD looks never appears, so on a busy branch leave revision out");
         }
-        message
+        verdict
     }
 }
 
@@ -183,11 +190,12 @@ impl Pin<'_> {
             .windows(2)
             .any(|pair| !is_same_origin(pair[0].1, pair[1].1))
         {
-            let message = format!(
-                "revision {:?} could mean more than one of its sources; give it under sources, with repoURL or chart",
+            let detail = format!(
+                "revision {:?} could mean more than one of its sources",
                 self.revision
             );
-            return Err(Verdict::failed(Reason::InvalidSpec, message));
+            return Err(Verdict::failed(Reason::InvalidSpec, detail)
+                .advising("give it under sources, with repoURL or chart"));
         }
         Ok(candidates)
     }

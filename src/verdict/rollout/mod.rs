@@ -7,9 +7,9 @@
 mod pause;
 mod phase;
 
-use super::{Check, Verdict, require_images};
+use super::{Check, Evaluation, Reached, Verdict, require_images};
 use crate::{
-    crd::{Reason, RolloutTarget, RolloutUntil},
+    crd::{PinSighting, Reason, RolloutTarget, RolloutUntil},
     objects::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
     text,
 };
@@ -59,45 +59,54 @@ pub fn outcome(rollout: &Rollout, target: &RolloutTarget) -> Option<u64> {
         .then(|| fingerprint((&status.current_pod_hash, status.aborted_at)))
 }
 
-/// One judgement of one version of a Rollout.
-pub struct Judge<'a> {
+pub fn evaluate(
+    meta: &Meta,
+    rollout: &Rollout,
+    target: &RolloutTarget,
+    evidence: Evidence<'_>,
+) -> Evaluation {
+    let judge = Judge {
+        meta,
+        rollout,
+        target,
+        evidence,
+    };
+    let pods = judge.wanted_pods();
+    let is_pin_seen = evidence.pin_seen || (pods.is_ok() && judge.is_pinned());
+    let (Ok(verdict) | Err(verdict)) = pods.and_then(|pods| judge.check(pods));
+    let status = &rollout.status;
+    Evaluation {
+        pin: is_pin_seen.then(PinSighting::default),
+        reached: match status.current_pod_hash.as_str() {
+            "" => Reached::Nothing,
+            hash => Reached::Rollout {
+                hash: hash.into(),
+                step: status.current_step_index,
+            },
+        },
+        ..verdict.into()
+    }
+}
+
+/// One version of a Rollout, beside the goal and the evidence.
+struct Judge<'a> {
     meta: &'a Meta,
     rollout: &'a Rollout,
     target: &'a RolloutTarget,
     evidence: Evidence<'a>,
-    /// Whether the pinned version was found to be the current one.
-    pub saw_pin: bool,
-}
-
-fn stale(message: &str) -> Verdict {
-    Verdict::blocked(Reason::StaleStatus, message)
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(
-        meta: &'a Meta,
-        rollout: &'a Rollout,
-        target: &'a RolloutTarget,
-        evidence: Evidence<'a>,
-    ) -> Self {
-        Self {
-            meta,
-            rollout,
-            target,
-            evidence,
-            saw_pin: false,
-        }
-    }
-
-    pub fn verdict(&mut self) -> Verdict {
-        self.check().unwrap_or_else(|verdict| verdict)
-    }
-
-    fn check(&mut self) -> Check<Verdict> {
+    /// The ReplicaSet of the current version, once that is the wanted one.
+    fn wanted_pods(&self) -> Check<&'a Workload> {
         self.require_observed()?;
         self.require_valid()?;
         let pods = self.current_pods()?;
         self.require_pin(pods)?;
+        Ok(pods)
+    }
+
+    fn check(&self, pods: &Workload) -> Check<Verdict> {
         self.require_no_pending_action()?;
         pause::require_valid_step(self.rollout, self.target)?;
         self.require_not_degraded()?;
@@ -136,7 +145,9 @@ impl<'a> Judge<'a> {
     fn require_observed(&self) -> Check {
         let status = &self.rollout.status;
         if status.observed_generation.is_null() {
-            return Err(stale("the Rollouts controller has not looked at it yet"));
+            return Err(Verdict::stale(
+                "the Rollouts controller has not looked at it yet",
+            ));
         }
         // Before 0.10 it is a hash, which can be all digits and proves nothing.
         let observed = status
@@ -147,7 +158,7 @@ impl<'a> Judge<'a> {
             .or(status.observed_generation.as_i64())
             .is_some_and(|observed| observed < self.meta.generation)
         {
-            return Err(stale(
+            return Err(Verdict::stale(
                 "its spec has changed, and the status still describes the old one",
             ));
         }
@@ -166,7 +177,7 @@ impl<'a> Judge<'a> {
         if !seen.is_empty()
             && (announced != seen || seen.parse().is_ok_and(|seen: i64| seen < generation))
         {
-            return Err(stale(
+            return Err(Verdict::stale(
                 "its workloadRef has changed, and the status still describes the old one",
             ));
         }
@@ -190,10 +201,10 @@ impl<'a> Judge<'a> {
             require_images(&self.target.images, self.spec_images())?;
         }
         self.require_hash()?;
-        Err(Verdict::faulty(
-            Reason::InvalidRollout,
-            text::detailed("its spec is invalid", &invalid.message),
-        ))
+        Err(
+            Verdict::faulty(Reason::InvalidRollout, "its spec is invalid")
+                .quoting(&invalid.message),
+        )
     }
 
     fn current_pods(&self) -> Check<&'a Workload> {
@@ -216,15 +227,14 @@ impl<'a> Judge<'a> {
                 && !set.meta.deleting
         });
         let Some((set, pods)) = own.and_then(|set| Some((set, set.workload()?))) else {
-            let message = text::detailed(
-                "the current version has no ReplicaSet yet",
-                &self.rollout.status.message,
+            let detail = "the current version has no ReplicaSet yet";
+            return Err(
+                Verdict::blocked(Reason::Progressing, detail).quoting(&self.rollout.status.message)
             );
-            return Err(Verdict::blocked(Reason::Progressing, message));
         };
         let revision = |meta: &'a Meta| meta.annotation(Rollout::REVISION);
         if *pods.images != *self.spec_images() || revision(&set.meta) != revision(self.meta) {
-            return Err(stale(
+            return Err(Verdict::stale(
                 "its template has changed, and the status still describes the previous version",
             ));
         }
@@ -251,11 +261,10 @@ impl<'a> Judge<'a> {
         self.target.pod_hash.is_some() || !self.target.images.is_empty()
     }
 
-    fn require_pin(&mut self, pods: &Workload) -> Check {
+    fn require_pin(&self, pods: &Workload) -> Check {
         let found = self
             .require_hash()
             .and_then(|()| require_images(&self.target.images, &pods.images));
-        self.saw_pin = found.is_ok() && self.is_pinned();
         if found.is_err() && self.evidence.pin_seen {
             let (hash, images) = (
                 &self.rollout.status.current_pod_hash,
@@ -271,7 +280,7 @@ impl<'a> Judge<'a> {
 
     fn require_no_pending_action(&self) -> Check {
         match phase::pending_action(self.rollout) {
-            Some(action) => Err(stale(&format!(
+            Some(action) => Err(Verdict::stale(format!(
                 "waiting for the Rollouts controller to act on {action}"
             ))),
             None => Ok(()),
@@ -304,7 +313,7 @@ impl<'a> Judge<'a> {
     }
 
     fn final_fault(&self, reason: Reason, message: String) -> Verdict {
-        Verdict::final_fault(reason, message, self.evidence.inherited, self.is_pinned())
+        Verdict::failed(reason, message).with_grace_if(self.evidence.inherited, self.is_pinned())
     }
 
     fn require_pods(&self, pods: &Workload, expected: i64) -> Check {

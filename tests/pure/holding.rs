@@ -96,11 +96,11 @@ fn an_app_that_may_be_healthy_keeps_its_pin_beside_its_tree() {
         {"name": "shop", "revision": B, "refresh": "None"},
         {"name": "root", "recursive": true, "refresh": "None", "dependsOn": ["shop"]},
     ]});
-    let busy = json!({"status": {"health": {"status": "Progressing"}}});
+    let busy = json!({"operation": {}});
     let root = patched(app_of("root", "Application", "argocd", "shop"), &busy);
     let mut engine = TestEngine::new(&wait(&spec), vec![root, ready("shop", git(), B)]);
     engine.pass(1);
-    engine.expect(Waiting, Reason::Progressing, "root: Progressing");
+    engine.expect(Waiting, Reason::Syncing, "root: a sync is requested");
     engine.patch("shop", &ready("shop", git(), C));
     engine.expect(Failed, Reason::Superseded, "shop");
 }

@@ -1,0 +1,200 @@
+//! Whether a member of a target that has passed must still hold when the wait ends.
+//!
+//! It must, unless a dependent target takes it further. That is read off the dependents' members.
+
+use super::{Context, members::Members};
+use crate::{
+    cache::{Subscription, WatchState},
+    crd::{Goal, RolloutUntil, Target, WantedHealth},
+    objects::{Key, Kind, Object},
+    verdict::application::Filters,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum MustHold {
+    #[default]
+    Yes,
+    /// Dependents end the pause of some of its Rollouts, so it may be Healthy instead.
+    OrHealthy,
+    /// A dependent's members are not all known yet. That dependent cannot pass either.
+    Unknown,
+    No,
+}
+
+pub(super) struct Dependent<'a> {
+    pub target: &'a Target<'a>,
+    /// Absent until its own dependencies have passed.
+    pub members: Option<&'a Members>,
+}
+
+/// An answer that may have to wait for a list or a tree. Of several, the greatest stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Answer {
+    No,
+    Unknown,
+    Yes,
+}
+
+pub(super) fn must_hold(
+    key: &Key,
+    target: &Target<'_>,
+    dependents: &[Dependent<'_>],
+    cx: &Context<'_>,
+) -> MustHold {
+    let (may_pause, may_finish) = match target.goal {
+        Goal::App(app) => {
+            let health = app.health_status.unwrap_or(cx.spec.health_status);
+            (
+                health.names_suspended(),
+                health.names_healthy() || health == WantedHealth::Any,
+            )
+        }
+        Goal::Rollout(rollout) => (
+            rollout.until != RolloutUntil::Completed,
+            rollout.until != RolloutUntil::Paused,
+        ),
+    };
+    // A selector or tree that merely judges the object too is no reason to drop what this target
+    // asks of it, unless finishing the deployment would break that.
+    let goes_further = |dependent: &Dependent<'_>| {
+        !may_finish || dependent.changes_its_members() || dependent.has_roots_of(target, cx)
+    };
+    let any = |ask: &dyn Fn(&Dependent<'_>) -> Answer| {
+        dependents.iter().map(ask).max().unwrap_or(Answer::No)
+    };
+
+    let mut taken = any(&|dependent| match goes_further(dependent) {
+        true => dependent.has(key, cx),
+        false if dependent.named(cx).as_ref() == Some(key) => Answer::Yes,
+        false => Answer::No,
+    });
+    // An app's pause is its Rollout's pause, so to end the one is to end the other.
+    let mut is_partly_taken = false;
+    if may_pause && key.kind() == Kind::Rollout {
+        taken = taken.max(any(&|dependent| {
+            dependent.has_app_of(key, goes_further(dependent), cx)
+        }));
+    } else if may_pause && let Some(app) = cx.cache.get(key) {
+        let rollouts = rollouts_of(app, target, is_root(target, key, cx) == Answer::Yes);
+        let answers: Vec<_> = rollouts
+            .map(|rollout| any(&|dependent| dependent.has(&rollout, cx)))
+            .collect();
+        taken = taken.max(answers.iter().copied().min().unwrap_or(Answer::No));
+        is_partly_taken = answers.iter().any(|answer| *answer != Answer::No);
+    }
+    match taken {
+        Answer::Yes => MustHold::No,
+        Answer::Unknown => MustHold::Unknown,
+        Answer::No if is_partly_taken => MustHold::OrHealthy,
+        Answer::No => MustHold::Yes,
+    }
+}
+
+impl Dependent<'_> {
+    fn named(&self, cx: &Context<'_>) -> Option<Key> {
+        Some(Key::new(
+            self.target.object_kind(),
+            cx.namespace_of(self.target),
+            self.target.name?,
+        ))
+    }
+
+    fn changes_its_members(&self) -> bool {
+        self.target.awaits_deletion() || self.target.app().is_some_and(|app| app.sync.is_some())
+    }
+
+    fn has_roots_of(&self, other: &Target<'_>, cx: &Context<'_>) -> bool {
+        let own = self.target;
+        (own.kind(), cx.namespace_of(own), own.name)
+            == (other.kind(), cx.namespace_of(other), other.name)
+            && (own.name.is_some() || own.selector == other.selector)
+    }
+
+    /// Whether its tree may have objects that are not among its members yet.
+    fn may_grow(&self) -> bool {
+        self.target.app().is_some_and(|app| app.recursive)
+            && self
+                .members
+                .is_none_or(|members| members.blockers().next().is_some())
+    }
+
+    fn has(&self, key: &Key, cx: &Context<'_>) -> Answer {
+        if self.members.is_some_and(|members| members.contains(key)) {
+            Answer::Yes
+        } else if self.may_grow() && key.kind() != Kind::Rollout {
+            is_root(self.target, key, cx).max(Answer::Unknown)
+        } else {
+            is_root(self.target, key, cx)
+        }
+    }
+
+    /// Whether it judges this Rollout as a resource of the app that it names, or of any member.
+    fn has_app_of(&self, rollout: &Key, any_member: bool, cx: &Context<'_>) -> Answer {
+        let (named, namespace) = (self.named(cx), cx.namespace_of(self.target));
+        if self.target.app().is_none() || (named.is_none() && !any_member) {
+            return Answer::No;
+        }
+        let candidates: Vec<_> = match self.members.filter(|_| any_member) {
+            Some(members) => members.keys().filter_map(|key| cx.cache.get(key)).collect(),
+            None if named.is_some() => named.iter().filter_map(|key| cx.cache.get(key)).collect(),
+            None => (cx.cache.all(Kind::Application, namespace))
+                .filter(|app| is_root(self.target, &app.key, cx) == Answer::Yes)
+                .collect(),
+        };
+        let judges_it = |app: &&Object| {
+            rollouts_of(
+                app,
+                self.target,
+                is_root(self.target, &app.key, cx) == Answer::Yes,
+            )
+            .any(|key| key == *rollout)
+        };
+        let roots = named.map_or_else(
+            || Subscription::all(Kind::Application, namespace),
+            Subscription::Object,
+        );
+        if candidates.iter().any(judges_it) {
+            Answer::Yes
+        } else if is_unseen(&roots, cx) || (any_member && self.may_grow()) {
+            Answer::Unknown
+        } else {
+            Answer::No
+        }
+    }
+}
+
+fn is_unseen(subscription: &Subscription, cx: &Context<'_>) -> bool {
+    (cx.cache.watch_state(subscription)).is_some_and(|state| *state != WatchState::Live)
+}
+
+/// Whether a target names or selects this object.
+fn is_root(target: &Target<'_>, key: &Key, cx: &Context<'_>) -> Answer {
+    let is_near = (key.kind(), key.namespace()) == (target.object_kind(), cx.namespace_of(target));
+    let is_root = match (target.name, cx.cache.get(key)) {
+        _ if !is_near => false,
+        (Some(name), _) => name == key.name(),
+        (None, Some(object)) => target.selects(&object.meta),
+        (None, None) if is_unseen(&Subscription::Object(key.clone()), cx) => {
+            return Answer::Unknown;
+        }
+        // Its labels went with it.
+        (None, None) => target.awaits_deletion(),
+    };
+    if is_root { Answer::Yes } else { Answer::No }
+}
+
+/// The Rollouts on this cluster that a target judges as resources of an app.
+fn rollouts_of<'a>(
+    object: &'a Object,
+    target: &Target<'a>,
+    is_root: bool,
+) -> impl Iterator<Item = Key> + 'a {
+    let app = object.application().filter(|app| app.deploys_locally);
+    let resources = app
+        .zip(target.app())
+        .into_iter()
+        .flat_map(move |(app, goal)| Filters::of(goal, is_root).select(app));
+    resources
+        .filter(|resource| resource.id.is_argo("Rollout") && !resource.requires_pruning)
+        .filter_map(|resource| resource.id.key())
+}

@@ -1,0 +1,108 @@
+//! Which run a status belongs to: when one begins, and what happens when versions of argo-wait meet.
+
+use jiff::Timestamp;
+
+use super::{Wait, report};
+use crate::{
+    crd::{
+        ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
+        TargetStatus,
+    },
+    verdict::Verdict,
+};
+
+pub(super) enum Stage<'a> {
+    New(&'a ApplicationWaitSpec),
+    Open(&'a ApplicationWaitSpec),
+    /// The run has ended, or its spec cannot be read.
+    Idle,
+}
+
+/// Makes `status` describe the wait's present generation.
+pub(super) fn update<'a>(
+    status: &mut ApplicationWaitStatus,
+    wait: &'a Wait,
+    now: Timestamp,
+) -> Stage<'a> {
+    let is_edited =
+        std::mem::replace(&mut status.observed_generation, wait.generation) != wait.generation;
+    let spec = match &wait.spec {
+        Ok(spec) => spec,
+        Err(invalid) => {
+            refuse(status, invalid, is_edited, now);
+            return Stage::Idle;
+        }
+    };
+    // An older controller could not read this spec, and may have erased the record of its syncs.
+    if status.phase.is_final() && status.run_hash.is_empty() && !is_edited {
+        status.run_hash = wait.run_hash().into();
+        status.targets = targets(spec);
+        status.not_retryable = true;
+        status.started_at.get_or_insert(now);
+    }
+    if !wait.is_described_by(status) {
+        *status = ApplicationWaitStatus {
+            phase: Phase::Waiting,
+            observed_generation: wait.generation,
+            run_hash: wait.run_hash().into(),
+            started_at: Some(now),
+            targets: targets(spec),
+            ..ApplicationWaitStatus::default()
+        };
+        return Stage::New(spec);
+    }
+    // Others have seen this generation fail, so only another edit lets the run go on syncing.
+    if let Some(before) = status
+        .before_edit
+        .take()
+        .filter(|before| is_edited || before.phase.is_final())
+    {
+        status.phase = before.phase;
+        status.reason = before.reason;
+        status.message = before.message;
+        status.finished_at = before.finished_at;
+    }
+    if status.phase.is_final() {
+        Stage::Idle
+    } else {
+        Stage::Open(spec)
+    }
+}
+
+fn targets(spec: &ApplicationWaitSpec) -> Vec<TargetStatus> {
+    let mut targets = Vec::with_capacity(spec.targets().count());
+    targets.extend(spec.targets().map(|target| TargetStatus {
+        id: target.id().into(),
+        kind: target.kind(),
+        ..TargetStatus::default()
+    }));
+    targets
+}
+
+/// Answers a spec that cannot be read. A newer controller may have a run open, so all records stay.
+fn refuse(
+    status: &mut ApplicationWaitStatus,
+    invalid: &InvalidSpec,
+    is_edited: bool,
+    now: Timestamp,
+) {
+    let has_run = !status.run_hash.is_empty();
+    let verdict = if is_edited || status.phase == Phase::Pending {
+        Verdict::failed(Reason::InvalidSpec, invalid.to_string())
+    } else if status.phase.is_final() {
+        return;
+    } else {
+        Verdict::blocked(Reason::InvalidSpec, invalid.to_string())
+            .advising("a newer controller began this run, and only such a one can carry it on")
+    };
+    if has_run && is_edited && status.before_edit.is_none() {
+        status.before_edit = Some(Box::new(Outcome {
+            phase: status.phase,
+            reason: status.reason,
+            message: status.message.clone(),
+            finished_at: status.finished_at,
+        }));
+    }
+    status.started_at.get_or_insert(now);
+    report::conclude(status, &verdict, now);
+}

@@ -1,0 +1,362 @@
+//! What a run has seen and proved of one object, and the verdict that follows.
+
+mod application;
+mod application_set;
+mod rollout;
+
+use jiff::Timestamp;
+
+use super::{Context, freshness, holding::MustHold, sync::Syncer};
+use crate::{
+    cache::{Seq, Subscription},
+    crd::{Goal, Reason, Seen, Target},
+    objects::{Body, Key, Kind, Object, Str, Version},
+    verdict::{self, Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict},
+};
+
+/// The target that an object is judged for.
+pub(super) struct Subject<'a> {
+    pub target: &'a Target<'a>,
+    pub syncer: Option<&'a mut Syncer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Named,
+    Selected,
+    Child,
+}
+
+/// One version of an app that is ready to be synced.
+#[derive(Debug)]
+pub(super) struct ToSync {
+    pub version: Version,
+    pub revisions: Box<[Str]>,
+}
+
+#[derive(Debug)]
+pub(super) struct ObjectState {
+    pub verdict: Verdict,
+    pub notes: Box<[String]>,
+    pub seen: Seen,
+    pub reached: Reached,
+    pub to_sync: Option<Box<ToSync>>,
+    pub must_hold: MustHold,
+    /// A refresh counts if it was requested after this.
+    joined: Seq,
+    read_since: Seq,
+    epoch: Option<Epoch>,
+    /// The final fault that the object stood at when the run first looked, if it has looked.
+    first_outcome: Option<Option<u64>>,
+    retry_at: Option<Timestamp>,
+}
+
+/// A stretch of an object's life in which what was proved beside it stays true.
+#[derive(Clone, Copy, Debug)]
+struct Epoch {
+    id: u64,
+    since: Seq,
+    /// When other objects were first needed, and for which version of this one.
+    inputs: Option<(Seq, Version)>,
+}
+
+/// One object as a pass finds it.
+#[derive(Clone, Copy)]
+struct Observed<'a> {
+    object: &'a Object,
+    role: Role,
+    /// Whether the cache is known to be current. Until it is, nothing is remembered.
+    is_current: bool,
+}
+
+/// An evaluation, and the proof for the other objects that it rests on.
+type Judgement = (Evaluation, Check);
+
+impl ObjectState {
+    pub fn new(now: Seq, seen: Seen) -> Self {
+        Self {
+            verdict: Verdict::unsure(Doubt::Reading, Reason::Observing, ""),
+            notes: Box::default(),
+            seen,
+            reached: Reached::Nothing,
+            to_sync: None,
+            must_hold: MustHold::Yes,
+            joined: now,
+            read_since: now,
+            epoch: None,
+            first_outcome: None,
+            retry_at: None,
+        }
+    }
+
+    /// Requires a new read before anything more is concluded.
+    pub fn doubt(&mut self, now: Seq) {
+        self.read_since = now;
+    }
+
+    /// Observes and judges the object anew. Returns its children, if they are known.
+    pub fn update(
+        &mut self,
+        key: &Key,
+        role: Role,
+        subject: &mut Subject<'_>,
+        cx: &mut Context<'_>,
+    ) -> Option<Children> {
+        self.to_sync = None;
+        let (verdict, children) = match self.must_hold {
+            MustHold::No => self.release(key, subject, role, cx),
+            _ => self.judge(key, role, subject, cx),
+        };
+        let verdict = match (self.must_hold, verdict.standing) {
+            (MustHold::Unknown, Standing::Blocked | Standing::Faulty | Standing::Failed) => {
+                let detail = "waiting to see whether a later target takes it further";
+                Verdict::unsure(Doubt::Reading, Reason::Observing, detail)
+            }
+            _ => verdict,
+        };
+        self.time_fault(&verdict, cx.now);
+        self.verdict = verdict;
+        children
+    }
+
+    fn judge(
+        &mut self,
+        key: &Key,
+        role: Role,
+        subject: &mut Subject<'_>,
+        cx: &mut Context<'_>,
+    ) -> (Verdict, Option<Children>) {
+        let subscription = Subscription::Object(key.clone());
+        let visible = (cx.policy.require_readable(cx.wait, key.namespace()))
+            .and_then(|()| cx.require_watch(&subscription, &mut self.read_since));
+        if let Err(verdict) = visible {
+            return (verdict, None);
+        }
+        let is_current = cx.is_current(&subscription, self.read_since);
+        let (evaluation, inputs_proof) = match cx.cache.get(key) {
+            Some(object) => self
+                .present(
+                    Observed {
+                        object,
+                        role,
+                        is_current,
+                    },
+                    subject,
+                    cx,
+                )
+                .unwrap_or_else(|verdict| (verdict.into(), Ok(()))),
+            None => (self.absent(key, role, subject.target), Ok(())),
+        };
+        // The answer to a refresh proves the cache current too, so it spares the read.
+        let is_refreshing = evaluation.verdict.refresh == Some(Refresh::Now)
+            && evaluation.verdict.standing == Standing::Unsure
+            && cx.cache.refresh_failure(key).is_none()
+            && !cx.is_overdue();
+        let proof = if is_refreshing {
+            Ok(())
+        } else {
+            cx.require_current(&subscription, self.read_since)
+        };
+
+        self.notes = evaluation.notes.into();
+        if is_current && let Some(object) = cx.cache.get(key) {
+            let version = object.meta.version;
+            self.to_sync =
+                (evaluation.to_sync).map(|revisions| Box::new(ToSync { version, revisions }));
+        }
+        (
+            freshness::apply(evaluation.verdict, proof.and(inputs_proof)),
+            evaluation.children.filter(|_| is_current),
+        )
+    }
+
+    /// For an object that a dependent takes further. Its own sync can still fail it, and its
+    /// children still count.
+    fn release(
+        &mut self,
+        key: &Key,
+        subject: &mut Subject<'_>,
+        role: Role,
+        cx: &mut Context<'_>,
+    ) -> (Verdict, Option<Children>) {
+        if let Some(syncer) = subject
+            .syncer
+            .as_deref_mut()
+            .filter(|_| role == Role::Named)
+            && let Err(failure) = syncer.require_no_failure(cx.cache.get(key))
+        {
+            return (failure, None);
+        }
+        let passed = Verdict::passed(Reason::Ready, "a later target takes it further");
+        if !subject.target.app().is_some_and(|app| app.recursive) {
+            return (passed, None);
+        }
+        let (verdict, children) = self.judge(key, Role::Child, subject, cx);
+        match children {
+            Some(children) => (passed, Some(children)),
+            None if verdict.standing == Standing::Unsure => (verdict, None),
+            None => (
+                Verdict::unsure(
+                    Doubt::Reading,
+                    Reason::Observing,
+                    "its children are not known",
+                ),
+                None,
+            ),
+        }
+    }
+
+    /// Starts, keeps or ends the grace period.
+    fn time_fault(&mut self, verdict: &Verdict, now: Timestamp) {
+        let seen = &mut self.seen;
+        match verdict.standing {
+            // The status keeps a fault by its reason, and another gets a period of its own.
+            Standing::Faulty
+                if seen.fault_reason.replace(verdict.reason) != Some(verdict.reason) =>
+            {
+                seen.fault_since = Some(now);
+            }
+            Standing::Faulty => seen.fault_since = seen.fault_since.or(Some(now)),
+            Standing::Unsure | Standing::Failed => {}
+            Standing::Passed | Standing::Blocked => {
+                seen.fault_reason = None;
+                seen.fault_since = None;
+            }
+        }
+    }
+
+    fn absent(&self, key: &Key, role: Role, target: &Target<'_>) -> Evaluation {
+        let was_seen = self.seen.uid.is_some() && role == Role::Named;
+        let verdict = match (target.awaits_deletion(), was_seen) {
+            (true, true) => Verdict::passed(Reason::Deleted, format!("{key} is gone")),
+            (true, false) => Verdict::passed(
+                Reason::NotFound,
+                format!("{key} was not there to begin with"),
+            ),
+            (false, true) => Verdict::faulty(Reason::Deleted, format!("{key} was deleted")),
+            (false, false) => {
+                Verdict::blocked(Reason::NotFound, format!("{key} does not exist yet"))
+            }
+        };
+        Evaluation {
+            children: Some(Children::default()),
+            ..verdict.into()
+        }
+    }
+
+    fn present(
+        &mut self,
+        observed: Observed<'_>,
+        subject: &mut Subject<'_>,
+        cx: &mut Context<'_>,
+    ) -> Check<Judgement> {
+        let Object { key, meta, body } = observed.object;
+        let target = subject.target;
+        if target.awaits_deletion() {
+            // The one that is waited for may go before a read has confirmed it.
+            self.seen.uid.get_or_insert_with(|| meta.uid.to_string());
+            return Err(verdict::application::still_present(observed.object));
+        }
+        self.require_same_object(observed, cx)?;
+        if observed.role == Role::Named
+            && let Some(selector) = target.selector.filter(|_| !target.selects(meta))
+        {
+            let detail = format!("its labels do not match \"{selector}\" yet");
+            return Err(Verdict::blocked(Reason::NoMatch, detail));
+        }
+        if observed.is_current {
+            self.seen.uid.get_or_insert_with(|| meta.uid.to_string());
+        }
+        let (mut evaluation, proof) = match (body, target.goal) {
+            (Body::Application(app), Goal::App(goal)) => {
+                self.application(observed, app, goal, subject, cx)
+            }
+            (Body::ApplicationSet(set), Goal::App(goal)) => {
+                self.application_set(observed, set, goal, cx)
+            }
+            (Body::Rollout(rollout), Goal::Rollout(goal)) => {
+                self.rollout(observed, rollout, goal, cx)
+            }
+            (body, _) => {
+                let reason = match key.kind() {
+                    Kind::Rollout => Reason::InvalidRollout,
+                    _ => Reason::InvalidApplication,
+                };
+                let verdict = Verdict::faulty(reason, format!("cannot read {key}"));
+                Err(match body {
+                    Body::Unreadable(problem) => verdict.quoting(problem),
+                    _ => verdict,
+                })
+            }
+        }?;
+        self.reached = std::mem::take(&mut evaluation.reached);
+        if observed.is_current {
+            self.seen.pin = evaluation.pin.take();
+        }
+        Ok((evaluation, proof))
+    }
+
+    /// A named object's namesake does not count. In a selector or tree it starts afresh.
+    fn require_same_object(&mut self, observed: Observed<'_>, cx: &Context<'_>) -> Check {
+        let Object { key, meta, .. } = observed.object;
+        let is_replaced = self.seen.uid.as_ref().is_some_and(|uid| *uid != meta.uid);
+        let was_seen = observed.role == Role::Named && self.seen.uid.is_some();
+        if was_seen && is_replaced {
+            Err(Verdict::faulty(
+                Reason::Deleted,
+                format!("{key} was deleted and created again"),
+            ))
+        } else if was_seen && meta.deleting {
+            Err(Verdict::faulty(
+                Reason::Deleted,
+                format!("{key} is being deleted"),
+            ))
+        } else if meta.deleting {
+            Err(Verdict::blocked(
+                Reason::NotFound,
+                format!("{key} is being deleted"),
+            ))
+        } else {
+            if is_replaced {
+                *self = Self {
+                    must_hold: self.must_hold,
+                    ..Self::new(cx.cache.seq(), Seen::default())
+                };
+            }
+            Ok(())
+        }
+    }
+
+    /// When the run first saw this epoch of the object.
+    fn enter(&mut self, id: u64, now: Seq) -> Seq {
+        let kept = self.epoch.filter(|epoch| epoch.id == id);
+        self.epoch
+            .insert(kept.unwrap_or(Epoch {
+                id,
+                since: now,
+                inputs: None,
+            }))
+            .since
+    }
+
+    /// When the run first needed other objects for this version of the object, in this epoch.
+    fn inputs_since(&mut self, version: Version, now: Seq) -> Seq {
+        let Some(epoch) = &mut self.epoch else {
+            return now;
+        };
+        let kept = epoch.inputs.filter(|(_, known)| *known == version);
+        epoch
+            .inputs
+            .insert(kept.unwrap_or((now, version)))
+            .0
+            .max(self.read_since)
+    }
+
+    /// Whether an outcome was already there when the run first looked.
+    fn inherits(&mut self, outcome: Option<u64>, is_current: bool) -> bool {
+        if is_current {
+            self.first_outcome.get_or_insert(outcome);
+        }
+        self.first_outcome.is_none_or(|first| first == outcome)
+    }
+}

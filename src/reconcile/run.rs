@@ -1,0 +1,212 @@
+//! An open run: its targets in order, and the verdict on them all.
+
+use jiff::Timestamp;
+
+use super::{
+    Actions, Context, Inputs, StatusKind, SyncOrder,
+    clocks::{Certainty, Deadline},
+    holding::{self, Dependent},
+    members::Summary,
+    report,
+    target::TargetRun,
+};
+use crate::{
+    cache::{Cache, Change, Failure, Seq},
+    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, Target, TargetStatus},
+    text::Sample,
+    verdict::{Check, Doubt, Standing, Verdict},
+};
+
+/// The memory of an open run.
+#[derive(Debug)]
+pub struct Run {
+    graph: Graph,
+    targets: Box<[TargetRun]>,
+    deadline: Deadline,
+    /// Reads from before this prove nothing: the run began, or events were missed, after them.
+    read_floor: Seq,
+}
+
+impl Run {
+    pub(super) fn new(
+        spec: &ApplicationWaitSpec,
+        status: &ApplicationWaitStatus,
+        inputs: Inputs<'_>,
+    ) -> Check<Box<Self>> {
+        let Inputs { wait, policy, .. } = inputs;
+        let graph = (spec.validate())
+            .map_err(|invalid| Verdict::failed(Reason::InvalidSpec, invalid.to_string()))?;
+        for target in spec.targets() {
+            policy.require_readable(wait, policy.namespace_of(wait, &target))?;
+        }
+        Ok(Box::new(Self {
+            graph,
+            targets: status.targets.iter().map(TargetRun::new).collect(),
+            deadline: Deadline::default(),
+            read_floor: inputs.cache.seq(),
+        }))
+    }
+
+    /// Tells the run that it has missed events. Reconcile it with [`Change::Everything`] next.
+    pub fn resume(&mut self, cache: &Cache, now: Timestamp) {
+        self.read_floor = cache.seq();
+        self.deadline.resume(now);
+        self.targets.iter_mut().for_each(TargetRun::resume);
+    }
+
+    /// Takes the API server's answer to a [`SyncOrder`]. Reconcile the run next.
+    pub fn sync_answered(
+        &mut self,
+        order: &SyncOrder,
+        result: Result<(), Failure>,
+        now: Timestamp,
+    ) {
+        if let Some(target) = self.targets.get_mut(order.target) {
+            target.sync_answered(order, result, now);
+        }
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        spec: &ApplicationWaitSpec,
+        status: &mut ApplicationWaitStatus,
+        inputs: Inputs<'_>,
+        change: Option<&Change>,
+    ) -> Actions {
+        let mut cx = Context::new(inputs, spec, status.started_at, self.read_floor);
+        let targets: Vec<_> = spec.targets().collect();
+        let summaries = self.judge(&targets, &mut status.targets, change, &mut cx);
+        let summaries = self.aggregate(summaries, &targets, &status.targets, &mut cx);
+
+        let standings = summaries
+            .iter()
+            .map(|summary| summary.as_ref().map_or(Standing::Unsure, Summary::standing));
+        if standings.max() != Some(Standing::Failed) {
+            for (index, run) in self.targets.iter_mut().enumerate() {
+                run.start_syncs(index, &targets[index], &mut cx);
+            }
+        }
+        for (index, summary) in summaries.iter().enumerate() {
+            self.targets[index].report(
+                summary.as_ref(),
+                &targets[index],
+                &mut status.targets[index],
+            );
+        }
+        self.conclude(&summaries, status, &mut cx);
+        cx.actions
+    }
+
+    /// Judges the members of each target whose dependencies have passed. A target that passes here
+    /// releases its dependents for good, so those that had not passed are also summed up.
+    fn judge(
+        &mut self,
+        targets: &[Target<'_>],
+        statuses: &mut [TargetStatus],
+        change: Option<&Change>,
+        cx: &mut Context<'_>,
+    ) -> Vec<Option<Summary>> {
+        let falls_due = self.deadline.falls_due(cx);
+        let mut summaries = vec![None; targets.len()];
+        for &index in self.graph.order() {
+            let dependencies = self
+                .graph
+                .dependencies(index)
+                .iter()
+                .map(|&on| &statuses[on]);
+            let unmet: Sample<_> = dependencies
+                .filter(|on| on.passed_at.is_none())
+                .map(|on| &on.id)
+                .collect();
+            if !unmet.is_empty() {
+                let detail = format!("waiting for {unmet}");
+                report::pending(
+                    &mut statuses[index],
+                    &Verdict::blocked(Reason::WaitingForDependencies, detail),
+                );
+                continue;
+            }
+            let (run, status) = (&mut self.targets[index], &mut statuses[index]);
+            run.judge(&targets[index], status, change, falls_due, cx);
+            if status.passed_at.is_none() {
+                let summary = run.aggregate(&targets[index], cx);
+                if summary.standing() == Standing::Passed {
+                    status.passed_at = Some(cx.now);
+                    // What it reached is written now, since a dependent may take it further at once.
+                    run.report(Some(&summary), &targets[index], status);
+                }
+                summaries[index] = Some(summary);
+            }
+        }
+        summaries
+    }
+
+    /// Sums up the targets that have passed before, now that their dependents' members are known.
+    fn aggregate(
+        &mut self,
+        mut summaries: Vec<Option<Summary>>,
+        targets: &[Target<'_>],
+        statuses: &[TargetStatus],
+        cx: &mut Context<'_>,
+    ) -> Vec<Option<Summary>> {
+        for (index, target) in targets.iter().enumerate() {
+            if statuses[index].passed_at.is_none() {
+                continue;
+            }
+            let in_question = self.targets[index].members_in_question();
+            if !in_question.is_empty() {
+                let dependent = |index: usize| Dependent {
+                    target: &targets[index],
+                    members: self.targets[index].members(),
+                };
+                let dependents: Vec<_> = self
+                    .graph
+                    .dependents(index)
+                    .into_iter()
+                    .map(dependent)
+                    .collect();
+                let answers: Vec<_> = (in_question.into_iter())
+                    .map(|key| (holding::must_hold(&key, target, &dependents, cx), key))
+                    .collect();
+                self.targets[index].set_must_hold(answers, target, cx);
+            }
+            summaries[index] = Some(self.targets[index].aggregate(target, cx));
+        }
+        summaries
+    }
+
+    fn conclude(
+        &self,
+        summaries: &[Option<Summary>],
+        status: &mut ApplicationWaitStatus,
+        cx: &mut Context<'_>,
+    ) {
+        let verdict = report::overall(&status.targets, summaries);
+        let blockers =
+            (summaries.iter().flatten()).filter(|summary| summary.standing() != Standing::Passed);
+        let certainty = blockers
+            .map(|summary| Certainty::of(&summary.verdict))
+            .max();
+        let timeout = match verdict.standing {
+            Standing::Passed | Standing::Failed => None,
+            _ => self.deadline.check(&verdict, certainty, cx),
+        };
+        cx.actions.status_kind = Some(if timeout.is_some() {
+            StatusKind::Timeout
+        } else if verdict.standing == Standing::Unsure || verdict.doubt == Some(Doubt::WatchBroken)
+        {
+            StatusKind::Transient
+        } else {
+            StatusKind::Ordinary
+        });
+        let progress = report::progress(status);
+        let is_news =
+            status.reason.is_none() || status.progress != progress || !report::is_quiet(&verdict);
+        status.progress = progress;
+        match timeout {
+            Some(timeout) => report::conclude(status, &timeout, cx.now),
+            None if is_news => report::conclude(status, &verdict, cx.now),
+            None => {}
+        }
+    }
+}

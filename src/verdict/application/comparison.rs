@@ -1,0 +1,194 @@
+//! Does the status describe the present spec, the latest push and the last operation?
+
+use jiff::SignedDuration;
+
+use super::{Facts, Wanted, operation, pins::Match, pins::short};
+use crate::{
+    crd::{Reason, WantedHealth},
+    objects::{Application, Condition, Hydration, Message, SyncState, fingerprint},
+    verdict::{Check, Doubt, Refresh, Verdict, require_images},
+};
+
+const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
+/// How long Argo CD's cache of the cluster is given to show what a sync has applied.
+const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RefreshAccess<'a> {
+    #[default]
+    Allowed,
+    /// `refresh: None`.
+    Off,
+    /// The API server refused, in these words.
+    Denied(&'a Message),
+}
+
+/// Changes when an earlier refresh stops being proof that the status is fresh.
+pub fn epoch(app: &Application, wanted: &Wanted<'_>) -> u64 {
+    let has_images = require_images(wanted.images, &app.images).is_ok();
+    fingerprint((app.is_busy, ended_operation(app), has_images))
+}
+
+/// Identifies the last operation, if it has ended.
+pub fn ended_operation(app: &Application) -> Option<u64> {
+    let last = app.operation.as_ref().filter(|last| !last.is_running())?;
+    let revisions = &last.release.revisions;
+    Some(fingerprint((last.started_at, last.finished_at, revisions)))
+}
+
+fn refreshing() -> Verdict {
+    let detail = "waiting for Argo CD's application controller to answer a refresh";
+    Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
+}
+
+impl<'a> Facts<'a> {
+    /// Requires that Argo CD has looked at the source in this run, where that matters.
+    pub(super) fn require_refresh(&self) -> Check {
+        if self.meta.is_set(SKIP_RECONCILE) {
+            return Err(Verdict::stale(format!(
+                "Argo CD does not update it while it has the annotation {SKIP_RECONCILE}"
+            )));
+        }
+        // Nothing but a refresh shows what "latest", a branch or a tag means now.
+        let needed =
+            self.wanted.hard_refresh || matches!(self.head, Match::Moving | Match::PartlyExact);
+        // It spares the wait for Argo CD's next poll, and confirms an error.
+        let helpful = self.head == Match::No || self.app.error().is_some();
+        match self.evidence.access {
+            _ if self.evidence.refreshed => Ok(()),
+            RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
+            RefreshAccess::Denied(refusal) if needed => Err(Verdict::blocked(
+                Reason::Forbidden,
+                "cannot ask for a refresh",
+            )
+            .quoting(refusal)
+            .advising("allow patch on Applications, pin a revision or set refresh to None")
+            .needing(Refresh::Now)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Requires a comparison that can be trusted.
+    pub(super) fn require_comparison(&self) -> Check {
+        let app = self.app;
+        if self.meta.refresh_pending() {
+            return Err(refreshing());
+        }
+        self.require_no_error()?;
+        if app.reconciled_at.is_none() {
+            return Err(Verdict::stale("Argo CD has not looked at it yet")
+                .advising("check that it serves this namespace"));
+        }
+        if let Some(hydration) = &app.hydration {
+            self.require_hydrated(hydration)?;
+        }
+        if !app.compared_to_spec {
+            let detail = "its spec has changed, and the status still describes the old one";
+            return Err(Verdict::stale(detail));
+        }
+        let has_result = app.sync != SyncState::Unknown
+            && app.compared.revisions.len() == app.compared.sources.len();
+        if !has_result && app.error().is_none() {
+            return Err(Verdict::stale(
+                "Argo CD has no result of a comparison for it",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The app's error, unless it is only about the head, which an override does not deploy.
+    pub(super) fn error(&self) -> Option<&'a Condition> {
+        let is_about_cluster = |error: &Condition| error.message.contains("live state");
+        self.app.error().filter(|error| {
+            !self.overrides_revision()
+                || error.r#type != "ComparisonError"
+                || self.app.conditions.iter().any(is_about_cluster)
+        })
+    }
+
+    fn require_no_error(&self) -> Check {
+        let Some(error) = self.error() else {
+            return Ok(());
+        };
+        // Only a ComparisonError comes with a new `comparedTo`.
+        let (reason, detail) = match error.r#type.as_str() {
+            "ComparisonError" if !self.app.compared_to_spec => return Ok(()),
+            "ComparisonError" => (Reason::ComparisonError, "Argo CD cannot compare it"),
+            _ => (Reason::InvalidApplication, "Argo CD rejects it"),
+        };
+        let verdict = if self.app.is_busy {
+            operation::running(self.app)
+        } else {
+            Verdict::faulty(reason, detail).quoting(&error.message)
+        };
+        Err(verdict.needing(Refresh::Later))
+    }
+
+    fn require_hydrated(&self, hydration: &Hydration) -> Check {
+        if hydration.is_running() || !hydration.matches_spec {
+            Err(Verdict::stale("waiting for the source hydrator"))
+        } else if hydration.phase == "Failed" {
+            Err(Verdict::faulty(Reason::HydrationFailed, "hydration failed")
+                .quoting(&hydration.message)
+                .needing(Refresh::Later))
+        } else if *self.app.compared.revisions != [hydration.hydrated_revision.clone()] {
+            Err(Verdict::stale(format!(
+                "hydrated to {}, but the branch that it syncs is at {}",
+                short(&[&hydration.hydrated_revision]),
+                short(&self.app.compared.revisions)
+            ))
+            .advising("with hydrateTo, fast-forward that branch"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// After a sync from someone's disk, Argo CD compares the cluster with those manifests.
+    pub(super) fn require_not_local(&self) -> Check {
+        if !self.app.operation.as_ref().is_some_and(|last| last.local) {
+            return Ok(());
+        }
+        let detail =
+            "it was synced from local manifests, which Argo CD compares in place of its source";
+        Err(Verdict::stale(detail).advising("sync it from the source"))
+    }
+
+    /// For an app whose sync status cannot show that Argo CD's cache has caught up with a sync.
+    /// Until it has, the health is the previous version's, and only time tells.
+    pub(super) fn require_cache_caught_up(&self) -> Check {
+        let finished_at = self.app.real_operation().and_then(|last| last.finished_at);
+        let is_recent = (self.app.reconciled_at.zip(finished_at))
+            .is_some_and(|(compared, finished)| compared.duration_since(finished) < CACHE_LAG);
+        if !is_recent || self.wanted.health == WantedHealth::Any {
+            return Ok(());
+        }
+        let detail = "its sync has only just ended, so its health may be the previous version's; waiting for a later comparison";
+        Err(Verdict::stale(detail).needing(Refresh::Later))
+    }
+
+    /// Requires a comparison that began after the last operation ended, and after the images came.
+    pub(super) fn require_settled(&self) -> Check {
+        let app = self.app;
+        // Both times have whole seconds, so a tie proves nothing.
+        let unsettled =
+            (app.operation.as_ref()).filter(|last| last.finished_at >= app.reconciled_at);
+        if self.evidence.settled || (unsettled.is_none() && self.wanted.images.is_empty()) {
+            return Ok(());
+        }
+        if self.evidence.access == RefreshAccess::Allowed {
+            return Err(refreshing().needing(Refresh::Now));
+        }
+        let is_credible = unsettled.is_none_or(|last| {
+            last.dry_run
+                || (last.finished_at == app.reconciled_at
+                    && (last.release.revisions == app.compared.revisions
+                        || self.overrides_revision()))
+        });
+        if is_credible {
+            return Ok(());
+        }
+        Err(Verdict::stale(
+            "Argo CD has not compared it since its last sync ended",
+        ))
+    }
+}

@@ -1,0 +1,221 @@
+//! What the app runs, relative to what is wanted.
+
+use super::{Facts, Judge, pins::Match, pins::short};
+use crate::{
+    crd::{PinSighting, Reason, SyncPhase, SyncRecord, WantedSync},
+    objects::{Operation, Release, Str, SyncState},
+    verdict::{Check, Verdict},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Deployed {
+    /// The wanted revision, which is also the one that Argo CD compares. A target with no pin takes
+    /// what runs for that, unless auto-sync is about to change it.
+    Wanted,
+    /// The wanted revision, though Argo CD has moved on to comparing a later one.
+    Carried,
+    /// What the run's own sync deployed in place of what Argo CD compares. The sync status then
+    /// says nothing about it.
+    Override,
+    /// Argo CD compares the wanted revision, and no sync has applied it to what is judged.
+    NotYet,
+    /// Argo CD has not shown the pin.
+    Unseen,
+    /// Something else, after the run had seen the wanted revision.
+    Replaced,
+}
+
+impl Deployed {
+    pub fn is_behind_head(self) -> bool {
+        matches!(self, Self::Carried | Self::Override)
+    }
+}
+
+impl<'a> Facts<'a> {
+    pub(super) fn deployed(&self) -> Deployed {
+        let by_own_sync = (self.evidence.own_sync).and_then(|own| self.deployed_by_own_sync(own));
+        by_own_sync.unwrap_or_else(|| match self.head {
+            Match::No => self.deployed_behind_head(),
+            _ => self.deployed_at_head(),
+        })
+    }
+
+    /// Absent where the run's sync changes nothing about how the app is read.
+    fn deployed_by_own_sync(&self, own: &SyncRecord) -> Option<Deployed> {
+        let (app, is_synced) = (self.app, self.judged.is_synced());
+        let is_partial = (self.wanted.sync).is_some_and(|sync| sync.resources.is_some());
+        let is_at_head = match self.own_operation() {
+            Some(operation) => operation.release.revisions == app.compared.revisions,
+            None => *app.compared.revisions == own.revisions,
+        };
+        if own.phase != SyncPhase::Succeeded || app.applied_revisions() == own.revisions {
+            let covers_judged = app.applied().is_none_or(|last| app.has_sources_of(last))
+                && (!is_partial || self.judged.unsynced().all(|resource| resource.applied));
+            return if self.overrides_revision() {
+                Some(if is_at_head && is_synced {
+                    Deployed::Wanted
+                } else {
+                    Deployed::Override
+                })
+            } else if is_at_head || !covers_judged {
+                None
+            } else {
+                Some(if is_synced {
+                    Deployed::Carried
+                } else {
+                    Deployed::Override
+                })
+            };
+        }
+        // A dry run hides the last sync, and the history lacks a partial one.
+        if app.real_operation().is_none() && (is_partial || app.last_in_history.is_none()) {
+            return self.overrides_revision().then_some(Deployed::Override);
+        }
+        if self.overrides_revision() {
+            Some(Deployed::Replaced)
+        } else if self.head == Match::No || is_synced || self.has_tried_head() {
+            None
+        } else if is_at_head {
+            Some(Deployed::Replaced)
+        } else {
+            // It may be a rollback or a head that came in between, so only being Synced will do.
+            Some(Deployed::NotYet)
+        }
+    }
+
+    fn deployed_at_head(&self) -> Deployed {
+        let stopped_short = self.stopped_short();
+        let is_complete = self.is_applied_as_wanted() && !stopped_short;
+        if self.judged.is_synced() || (self.has_tried_head() && is_complete) {
+            Deployed::Wanted
+        } else if stopped_short || self.auto_sync_has_work() {
+            Deployed::NotYet
+        } else if self.wanted.pins.is_empty() || self.pin_runs() {
+            Deployed::Wanted
+        } else {
+            Deployed::NotYet
+        }
+    }
+
+    fn deployed_behind_head(&self) -> Deployed {
+        let has_moved_on = |seen: &PinSighting| {
+            self.app.sync == SyncState::Synced || self.app.applied_revisions() != seen.deployed
+        };
+        if self.pin_runs() {
+            Deployed::Carried
+        } else if self.evidence.own_sync.is_some() || self.evidence.pin.is_some_and(has_moved_on) {
+            Deployed::Replaced
+        } else {
+            Deployed::Unseen
+        }
+    }
+
+    fn has_tried_head(&self) -> bool {
+        (self.app.applied()).is_some_and(|applied| self.app.is_compared_with(applied))
+    }
+
+    fn auto_sync_has_work(&self) -> bool {
+        self.app.auto_sync.is_some_and(|auto_sync| {
+            (self.judged.unsynced()).any(|resource| auto_sync.prune || !resource.requires_pruning)
+        })
+    }
+
+    /// Whether the last sync was whole, or as partial as this run wanted it.
+    fn is_applied_as_wanted(&self) -> bool {
+        self.app.is_applied_whole() || self.evidence.own_sync.is_some()
+    }
+
+    fn pin_runs(&self) -> bool {
+        let applied = self.app.applied();
+        (applied.is_some_and(|applied| self.wanted.pins.are_exactly(applied))
+            && self.is_applied_as_wanted())
+            || self.was_seen_at_pin(self.app.applied_revisions())
+    }
+
+    /// Whether this run has seen that these revisions deploy the same as the pin.
+    pub(super) fn was_seen_at_pin(&self, revisions: &[Str]) -> bool {
+        self.evidence.pin.is_some_and(|seen| {
+            seen.synced
+                && (revisions == seen.deployed
+                    || (!revisions.is_empty() && revisions == seen.through))
+        })
+    }
+
+    /// Whether a sync of this release is a sync of what is wanted.
+    pub(super) fn is_wanted(&self, release: &Release) -> bool {
+        let is_own =
+            (self.evidence.own_sync).is_some_and(|own| *release.revisions == own.revisions);
+        let is_equivalent =
+            |seen: &PinSighting| !seen.through.is_empty() && *release.revisions == seen.through;
+        match self.head {
+            _ if self.overrides_revision() => is_own,
+            Match::No => {
+                self.wanted.pins.are_exactly(release)
+                    || self.evidence.pin.is_some_and(is_equivalent)
+            }
+            _ => self.app.is_compared_with(release) || (is_own && self.app.has_sources_of(release)),
+        }
+    }
+
+    pub(super) fn own_operation(&self) -> Option<&'a Operation> {
+        let token = &self.evidence.own_sync?.token;
+        (self.app.operation.as_ref()).filter(|operation| operation.token.as_deref() == Some(token))
+    }
+}
+
+impl Judge<'_> {
+    pub(super) fn require_revision(&self) -> Check {
+        match self.deployed {
+            Deployed::Unseen => Err(self.wanted.pins.mismatch(self.app)),
+            Deployed::Replaced => {
+                let by = match self.app.sync {
+                    SyncState::Synced if !self.overrides_revision() => self.revisions(),
+                    _ => self.app.applied_revisions(),
+                };
+                let detail = format!("the wanted revision was replaced by {}", short(by));
+                Err(Verdict::failed(Reason::Superseded, detail))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn must_be_synced(&self) -> bool {
+        match self.deployed {
+            Deployed::Wanted | Deployed::Carried => self.wanted.sync_status == WantedSync::Synced,
+            Deployed::Override => false,
+            Deployed::NotYet | Deployed::Unseen | Deployed::Replaced => true,
+        }
+    }
+
+    /// What to remember of the pin. `is_trusted` says that the comparison counts, and `is_at_rest`
+    /// that the last sync has done all it will to the resources.
+    pub(super) fn sighting(&self, is_trusted: bool, is_at_rest: bool) -> Option<PinSighting> {
+        let app = self.app;
+        let mut seen = self.evidence.pin.cloned();
+        // What a later commit changes depends on the sources, so an edit of them voids the answer.
+        if let Some(seen) = &mut seen
+            && !app.applied().is_none_or(|last| app.has_sources_of(last))
+        {
+            seen.through.clear();
+        }
+        let is_seen = !matches!(self.deployed, Deployed::Unseen | Deployed::Replaced);
+        if self.wanted.pins.is_empty() || !is_trusted || !is_seen || (seen.is_some() && !is_at_rest)
+        {
+            return seen;
+        }
+        let strings = |revisions: &[Str]| revisions.iter().map(Str::to_string).collect();
+        let mut seen = seen.unwrap_or_default();
+        seen.synced = self.was_seen_at_pin(app.applied_revisions());
+        seen.deployed = strings(app.applied_revisions());
+        match self.head {
+            _ if !is_at_rest => {}
+            Match::No if app.sync == SyncState::Synced => {
+                seen.synced = true;
+                seen.through = strings(&app.compared.revisions);
+            }
+            Match::No => {}
+            _ => seen.synced |= self.judged.is_synced(),
+        }
+        Some(seen)
+    }
+}

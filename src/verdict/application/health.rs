@@ -1,0 +1,217 @@
+//! The sync status and the health of what is judged.
+
+use super::{Judge, Lookup, deployed::Deployed, operation::failure, pins::short};
+use crate::{
+    crd::{Reason, WantedHealth},
+    objects::{Health, Key, Resource, ResourceId},
+    verdict::{Check, Standing, Verdict},
+};
+
+pub(super) const PERSIST_HEALTH: &str =
+    "set controller.resource.health.persist to \"true\" in argocd-cmd-params-cm";
+
+/// Kinds that can never be the cause of an app's bad health.
+const WITHOUT_HEALTH: [&str; 11] = [
+    "AppProject",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ConfigMap",
+    "CustomResourceDefinition",
+    "Namespace",
+    "NetworkPolicy",
+    "Role",
+    "RoleBinding",
+    "Secret",
+    "ServiceAccount",
+];
+
+fn has_health(id: &ResourceId) -> bool {
+    !WITHOUT_HEALTH.contains(&id.kind())
+}
+
+/// Whether Argo CD may have a health check for the kind that can say Suspended.
+pub(super) fn can_pause(id: &ResourceId) -> bool {
+    let is_custom = id.group().contains('.') && !id.group().ends_with(".k8s.io");
+    is_custom || id.is("apps", "Deployment") || id.group() == "batch"
+}
+
+fn accepts(wanted: WantedHealth, health: Health) -> bool {
+    wanted == WantedHealth::Any
+        || match health {
+            Health::Healthy => wanted.names_healthy(),
+            Health::Suspended => wanted.names_suspended(),
+            Health::Degraded => wanted.names_degraded(),
+            Health::Progressing | Health::Missing | Health::Unknown => false,
+        }
+}
+
+/// The health of some of an app's resources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Known {
+    Exactly(Health),
+    /// The app's own, which a resource that is left out may be the cause of.
+    NoWorseThan(Health),
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn require_synced(&self) -> Check {
+        self.require_chosen()?;
+        if self.judged.is_synced() && self.deployed != Deployed::Override {
+            return Ok(());
+        }
+        if !self.must_be_synced() {
+            self.require_cache_caught_up()?;
+            let mut absent = self
+                .chosen_but_absent()
+                .map(|resource| &resource.id)
+                .peekable();
+            if absent.peek().is_none() {
+                return Ok(());
+            }
+            let detail = "OutOfSync, and nothing shows that what the target names exists";
+            return Err(Verdict::blocked(Reason::OutOfSync, detail)
+                .about(absent)
+                .advising("sync it"));
+        }
+        // With these revisions applied, drift is no reason to overlook a fault that they caused.
+        if self.app.applied() == Some(&self.app.compared)
+            && let Err(verdict) = self.require_health()
+            && verdict.standing == Standing::Faulty
+        {
+            return Err(verdict);
+        }
+        let unsynced = self.judged.unsynced();
+        let remedy = match (self.deployed, self.failed_operation()) {
+            (Deployed::Carried, _) => format!(
+                "it runs the wanted {}, which a sync would replace; to accept that, set syncStatus to Any",
+                short(self.app.applied_revisions())
+            ),
+            (_, Some(operation)) => format!("{}; sync it again", failure(operation)),
+            _ if unsynced.clone().all(|resource| resource.requires_pruning) => {
+                "they are gone from the source; sync with prune".into()
+            }
+            (Deployed::NotYet, _) if self.app.auto_sync.is_some() => {
+                "auto-sync has not applied that yet, as in a closed sync window".into()
+            }
+            _ if self.app.auto_sync.is_some() => "auto-sync has not changed that".into(),
+            _ => "auto-sync is off, so sync it, or add sync to this target".into(),
+        };
+        let detail = format!("OutOfSync at {}", short(&self.app.compared.revisions));
+        Err(Verdict::blocked(Reason::OutOfSync, detail)
+            .about(unsynced.map(|resource| &resource.id))
+            .advising(remedy))
+    }
+
+    /// The judged resources, but for the children that the tree judges by themselves.
+    fn own_resources(&self) -> impl Iterator<Item = &'a Resource> + Clone {
+        (self.judged.iter()).filter(|resource| !(self.wanted.recursive && resource.id.is_child()))
+    }
+
+    /// The health of `part`, which is all or some of what is judged.
+    pub(super) fn health_of(&self, part: impl Iterator<Item = &'a Resource> + Clone) -> Known {
+        let whole = self.app.health;
+        if !self.judged.is_filtered() && part.clone().count() == self.judged.resources.len() {
+            return Known::Exactly(whole);
+        }
+        if self.app.resource_health_known {
+            let is_only_in_head = |resource: &&Resource| {
+                self.deployed.is_behind_head()
+                    && resource.health == Some(Health::Missing)
+                    && !resource.applied
+            };
+            let healths = part
+                .filter(|resource| !is_only_in_head(resource))
+                .filter_map(|resource| resource.health);
+            return Known::Exactly(healths.max().unwrap_or(Health::Healthy));
+        }
+        // Beside a Rollout, a pause of any other kind is too unlikely to hold a wait up.
+        let has_rollout = part.clone().any(|resource| resource.id.is_argo("Rollout"));
+        let may_be_cause = |resource: &Resource| match whole {
+            Health::Healthy => false,
+            Health::Suspended if has_rollout => resource.id.is_argo("Rollout"),
+            Health::Suspended => can_pause(&resource.id),
+            // An absent resource of any kind can make an app Missing.
+            _ => has_health(&resource.id) || !resource.is_synced(),
+        };
+        if !part.clone().any(may_be_cause) {
+            Known::Exactly(Health::Healthy)
+        } else if self.judged.left_out.iter().copied().any(may_be_cause) {
+            Known::NoWorseThan(whole)
+        } else {
+            Known::Exactly(whole)
+        }
+    }
+
+    /// With a health check for Applications, a parent is Degraded for as long as a child is, even
+    /// one whose fix is already syncing. Only the child's own verdict can tell if that is a fault.
+    pub(super) fn degraded_child(&self) -> Option<Key> {
+        let is_ambiguous = self.wanted.recursive
+            && self.app.health == Health::Degraded
+            && !self.app.resource_health_known;
+        let children = self
+            .judged
+            .iter()
+            .filter(|resource| is_ambiguous && resource.id.is_child());
+        children.filter_map(|resource| resource.id.key()).find(|key| {
+            matches!(self.lookup(key), Lookup::Found(child) if child.meta.uid != self.meta.uid && child.is_degraded())
+        })
+    }
+
+    pub(super) fn require_health(&self) -> Check {
+        let wanted = self.wanted.health;
+        if !self.judged.is_filtered() && accepts(wanted, self.app.health) {
+            return Ok(());
+        }
+        let health = match self.health_of(self.own_resources()) {
+            Known::Exactly(health) if accepts(wanted, health) => return Ok(()),
+            Known::Exactly(health) => health,
+            Known::NoWorseThan(health) => {
+                let mut possible = Health::ALL.into_iter().filter(|other| *other <= health);
+                if possible.all(|health| accepts(wanted, health)) {
+                    return Ok(());
+                }
+                let detail =
+                    format!("{health:?} as a whole, and Argo CD does not say which resource is");
+                return Err(Verdict::blocked(Reason::Unhealthy, detail).advising(PERSIST_HEALTH));
+            }
+        };
+        if let Some(child) = self.degraded_child() {
+            let detail = format!("Degraded, as is its child {}", child.name());
+            return Err(Verdict::blocked(Reason::Unhealthy, detail));
+        }
+        Err(self.unhealthy(health))
+    }
+
+    /// Names the resources behind a health, or those that could be where Argo CD does not tell.
+    fn unhealthy(&self, health: Health) -> Verdict {
+        let detail = format!("{health:?}");
+        let verdict = match health {
+            Health::Degraded => Verdict::faulty(Reason::Degraded, detail),
+            Health::Progressing => Verdict::blocked(Reason::Progressing, detail),
+            _ => Verdict::blocked(
+                Reason::Unhealthy,
+                format!("{detail}, and healthStatus is {:?}", self.wanted.health),
+            ),
+        };
+        let is_known = self.app.resource_health_known;
+        let is_suspect = |resource: &&Resource| {
+            health != Health::Healthy
+                && (resource.health == Some(health) || (!is_known && has_health(&resource.id)))
+        };
+        let suspects: Vec<_> = self.own_resources().filter(is_suspect).collect();
+        let verdict = verdict.about(suspects.iter().map(|resource| &resource.id));
+        match suspects[..] {
+            [_, _, ..] if !is_known => {
+                verdict.advising(format!("to see which of them, {PERSIST_HEALTH}"))
+            }
+            [
+                Resource {
+                    health_message: Some(message),
+                    ..
+                },
+                ..,
+            ] => verdict.quoting(message),
+            _ => verdict,
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Which of an Application's resources a wait judges, and the children among them.
+
+use super::{Judge, Lookup, deployed::Deployed, ended_operation};
+use crate::{
+    crd::{AppTarget, Reason, ResourceFilter},
+    objects::{Application, Health, Key, Kind, Resource, ResourceId, SyncState, fingerprint},
+    text,
+    verdict::{Check, Children, Verdict},
+};
+
+/// A target's `resources` and `ignoreResources`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Filters<'a> {
+    pub chosen: &'a [ResourceFilter],
+    pub ignored: &'a [ResourceFilter],
+}
+
+fn matches(filter: &ResourceFilter, id: &ResourceId) -> bool {
+    [
+        (&filter.group, id.group()),
+        (&filter.kind, id.kind()),
+        (&filter.namespace, id.namespace()),
+        (&filter.name, id.name()),
+    ]
+    .into_iter()
+    .all(|(wanted, actual)| wanted.as_ref().is_none_or(|wanted| wanted == actual))
+}
+
+/// Hooks and skipped resources are never compared, so no filter sees them.
+fn compared(app: &Application) -> impl Iterator<Item = &Resource> {
+    (app.resources.iter()).filter(|resource| resource.sync.is_some())
+}
+
+impl<'a> Filters<'a> {
+    /// `resources` is about a target's own apps, and `ignoreResources` about its whole tree.
+    pub fn of(target: &'a AppTarget, is_root: bool) -> Self {
+        Self {
+            chosen: if is_root { &target.resources } else { &[] },
+            ignored: &target.ignore_resources,
+        }
+    }
+
+    pub fn choosing(chosen: &'a [ResourceFilter]) -> Self {
+        Self {
+            chosen,
+            ignored: &[],
+        }
+    }
+
+    pub fn includes(&self, id: &ResourceId) -> bool {
+        let any = |filters: &[ResourceFilter]| filters.iter().any(|filter| matches(filter, id));
+        (self.chosen.is_empty() || any(self.chosen)) && !any(self.ignored)
+    }
+
+    pub fn select(self, app: &'a Application) -> impl Iterator<Item = &'a Resource> {
+        compared(app).filter(move |resource| self.includes(&resource.id))
+    }
+
+    /// Requires every entry of `chosen` to match something.
+    pub(super) fn require_matches(&self, app: &Application) -> Check {
+        let is_idle =
+            |filter: &&ResourceFilter| !compared(app).any(|resource| matches(filter, &resource.id));
+        let Some(filter) = self.chosen.iter().find(is_idle) else {
+            return Ok(());
+        };
+        let present = text::some_of(compared(app).map(|resource| &resource.id));
+        let detail = format!(
+            "no resource matches {}; it has {present}",
+            serde_json::json!(filter)
+        );
+        Err(Verdict::blocked(Reason::NoMatch, detail))
+    }
+}
+
+/// An app's resources, split by the filters. Health, pauses, hooks and children all go by this.
+pub(super) struct Judged<'a> {
+    pub resources: Vec<&'a Resource>,
+    pub left_out: Vec<&'a Resource>,
+    app_is_synced: bool,
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(app: &'a Application, filters: Filters<'_>) -> Self {
+        let (resources, left_out) =
+            compared(app).partition(|resource| filters.includes(&resource.id));
+        Self {
+            resources,
+            left_out,
+            app_is_synced: app.sync == SyncState::Synced,
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'a Resource> + Clone {
+        self.resources.iter().copied()
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        !self.left_out.is_empty()
+    }
+
+    /// A Synced app can list resources that are not, such as leftovers that it is told to ignore.
+    pub fn unsynced(&self) -> impl Iterator<Item = &'a Resource> + Clone {
+        self.iter()
+            .filter(|resource| !self.app_is_synced && !resource.is_synced())
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.app_is_synced || (self.is_filtered() && self.unsynced().next().is_none())
+    }
+}
+
+impl Judge<'_> {
+    /// Requires that the filters leave something to judge, and that what they name is there.
+    pub(super) fn require_chosen(&self) -> Check {
+        self.wanted.filters.require_matches(self.app)?;
+        // In a tree, one app may well hold nothing but what the whole tree ignores.
+        if self.judged.resources.is_empty() && self.judged.is_filtered() && !self.wanted.recursive {
+            let detail = "ignoreResources leaves nothing to judge";
+            return Err(Verdict::blocked(Reason::NoMatch, detail));
+        }
+        Ok(())
+    }
+
+    /// The resources that `resources` names, and that may not exist. An app's health omits those.
+    pub(super) fn chosen_but_absent(&self) -> impl Iterator<Item = &Resource> + Clone {
+        let head_was_synced =
+            (self.app.last_in_history.as_ref()).is_some_and(|last| self.app.is_compared_with(last));
+        self.chosen_and_unsynced().filter(move |resource| {
+            let found = resource.id.key().map(|key| self.lookup(&key));
+            match (resource.health, found) {
+                (Some(health), _) => health == Health::Missing,
+                (None, Some(Lookup::Found(_))) if self.app.deploys_locally => false,
+                (None, Some(Lookup::Absent)) if self.app.deploys_locally => true,
+                (None, _) => !resource.applied && !head_was_synced,
+            }
+        })
+    }
+
+    fn chosen_and_unsynced(&self) -> impl Iterator<Item = &Resource> + Clone {
+        let is_chosen = !self.wanted.filters.chosen.is_empty();
+        (self.judged.unsynced()).filter(move |resource| is_chosen && !resource.requires_pruning)
+    }
+
+    /// The Deployments that only a read can show to exist.
+    pub(super) fn workloads_in_doubt(&self) -> Vec<Key> {
+        if self.app.resource_health_known || !self.app.deploys_locally || self.must_be_synced() {
+            return Vec::new();
+        }
+        let keys = self
+            .chosen_and_unsynced()
+            .filter_map(|resource| resource.id.key());
+        keys.filter(|key| key.kind() == Kind::Deployment).collect()
+    }
+
+    /// `is_applied` says that no running sync is about to rewrite them.
+    pub(super) fn children(&self, is_applied: bool) -> Check<Option<Children>> {
+        if !self.wanted.recursive || matches!(self.deployed, Deployed::Unseen | Deployed::Replaced)
+        {
+            return Ok(None);
+        }
+        let is_behind = self.deployed.is_behind_head();
+        let takes_unsynced = is_applied && !self.must_be_synced();
+        let mut children = Children {
+            stamp: fingerprint((&self.app.compared.revisions, ended_operation(self.app))),
+            ..Children::default()
+        };
+        // What the head has dropped may still be part of an earlier revision.
+        for resource in self
+            .judged
+            .iter()
+            .filter(|resource| is_behind || !resource.requires_pruning)
+        {
+            let Some(key) = resource.id.key().filter(|_| resource.id.is_child()) else {
+                continue;
+            };
+            if !self.app.deploys_locally {
+                let detail =
+                    "it deploys a child to another cluster, where it cannot be seen from here";
+                return Err(Verdict::failed(Reason::RemoteChildren, detail)
+                    .about([&resource.id])
+                    .advising("wait for it there, or add it to ignoreResources"));
+            }
+            // Until the parent has applied a child's spec, the child's state is the old spec's.
+            let is_written =
+                takes_unsynced || (resource.is_synced() && self.deployed != Deployed::Override);
+            let is_only_in_head = is_behind
+                && !resource.is_synced()
+                && !resource.applied
+                && matches!(self.lookup(&key), Lookup::Absent);
+            if is_written && !is_only_in_head {
+                children.keys.insert(key);
+            }
+        }
+        Ok(Some(children))
+    }
+}

@@ -1,0 +1,60 @@
+//! All that evaluating one object returns.
+
+use std::collections::BTreeSet;
+
+use super::Verdict;
+use crate::{
+    crd::PinSighting,
+    objects::{Key, Str},
+};
+
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    pub verdict: Verdict,
+    /// What a user should know, though it does not block.
+    pub notes: Vec<String>,
+    pub reached: Reached,
+    /// What the run should remember of its pin from now on.
+    pub pin: Option<PinSighting>,
+    /// Other objects that the verdict rests on.
+    pub inputs: Vec<Key>,
+    /// For a recursive target, once the object's list of them can be trusted.
+    pub children: Option<Children>,
+    /// Present once the app is ready for the target's sync: the revisions to sync.
+    pub to_sync: Option<Box<[Str]>>,
+}
+
+impl From<Verdict> for Evaluation {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            notes: Vec::new(),
+            reached: Reached::Nothing,
+            pin: None,
+            inputs: Vec::new(),
+            children: None,
+            to_sync: None,
+        }
+    }
+}
+
+/// The children of an Application or ApplicationSet.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Children {
+    pub keys: BTreeSet<Key>,
+    /// Changes when the parent may have rewritten them.
+    pub stamp: u64,
+}
+
+/// The version that an object stands at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Reached {
+    #[default]
+    Nothing,
+    Revision(Str),
+    Revisions(Box<[Str]>),
+    Rollout {
+        hash: Str,
+        step: Option<i32>,
+    },
+}
