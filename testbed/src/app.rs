@@ -148,8 +148,29 @@ impl App {
     /// Starts a sync as a person in Argo CD's UI would, once no other operation runs.
     #[track_caller]
     pub fn sync(&self) {
+        self.request(json!({}));
+    }
+
+    /// Starts a sync of an earlier commit, as `argocd app rollback` does.
+    #[track_caller]
+    pub fn roll_back(&self, revision: &str) {
+        let source = &self.get()["spec"]["source"];
+        self.request(
+            json!({"revision": revision, "source": source, "syncStrategy": {"apply": {}}}),
+        );
+    }
+
+    /// Makes a dry run, which replaces the last operation's result, and waits for its end.
+    #[track_caller]
+    pub fn dry_run(&self) {
+        self.request(json!({"dryRun": true}));
+        self.operation_is("Succeeded");
+    }
+
+    #[track_caller]
+    fn request(&self, sync: Value) {
         let request = json!({
-            "operation": {"initiatedBy": {"username": "someone"}, "sync": {}},
+            "operation": {"initiatedBy": {"username": "someone"}, "sync": sync},
             "status": {"operationState": null},
         });
         self.patch_when(

@@ -1,5 +1,6 @@
 //! Trees on an Argo CD with the usual Lua health check for Applications.
 
+mod hooks;
 #[path = "../cluster/trees/three_levels.rs"]
 mod three_levels;
 
@@ -52,17 +53,12 @@ fn a_root_sync_that_failed_on_a_leaf_is_not_held_against_the_healed_tree() {
 }
 
 #[test]
-fn the_waits_own_sync_that_fails_on_a_leaf_blames_the_leaf() {
+fn the_waits_own_sync_that_fails_on_a_leaf_fails_it_and_names_the_child() {
     let tree = Tree::degraded();
+
     let wait = tree.wait_with("1h", json!({"sync": {}}));
-    wait.is_open("has seen its sync fail", |status| {
-        status.target(&tree.root.name)["sync"]["phase"] == "Failed"
-    });
-    wait.says(&tree.certs_is("Degraded"));
 
-    tree.s.deployment("certs").runs("v1");
-
-    wait.succeeds();
+    wait.fails("SyncFailed").mentions(&tree.platform.name);
 }
 
 #[test]

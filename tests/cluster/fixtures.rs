@@ -1,6 +1,9 @@
 //! Starting points that many scenarios share. Each app is `web`, in the folder of that name.
 
-use testbed::manifests::{config_map, deployment, hook, merged};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use testbed::manifests::{config_map, deployment, hook, merged, parse};
 use testbed::{
     App, ArgoCd, ChartRepo, Cluster, Controller, ControllerBuilder, Kind, Options, Scenario, Value,
     json,
@@ -17,7 +20,12 @@ pub struct OwnCluster {
 impl OwnCluster {
     /// With an Argo CD that puts each resource's health in the Application.
     pub fn with_resource_health() -> Self {
+        Self::with_resource_health_and(Default::default())
+    }
+
+    fn with_resource_health_and(settings: BTreeMap<String, String>) -> Self {
         let argocd = ArgoCd {
+            settings,
             persist_resource_health: true,
             ..ArgoCd::lean()
         };
@@ -36,6 +44,18 @@ impl OwnCluster {
             _controller: ControllerBuilder::new(&cluster, BINARY).start(),
         }
     }
+}
+
+/// A scenario on a second shared cluster, whose Argo CD records each resource's health and has the
+/// usual Lua check for Applications.
+pub fn scenario_with_all_health() -> Scenario {
+    static SHARED: LazyLock<OwnCluster> = LazyLock::new(|| {
+        let argocd_cm = parse(include_str!("../app_health_check/argocd-cm.yaml")).remove(0);
+        OwnCluster::with_resource_health_and(
+            serde_json::from_value(argocd_cm).expect("keys and text"),
+        )
+    });
+    Scenario::new(&SHARED.s.cluster)
 }
 
 /// An auto-synced app whose Deployment runs `v1`, and that commit.

@@ -12,6 +12,7 @@ mod harness;
 mod hydrator;
 mod install;
 mod leader_election;
+mod mixes;
 mod never_twice;
 mod oci;
 mod operations;

@@ -3,7 +3,7 @@
 use testbed::manifests::deployment;
 use testbed::{App, Scenario, Wait, json};
 
-use crate::fixtures::OwnCluster;
+use crate::fixtures::scenario_with_all_health;
 use crate::scenario;
 
 /// A Degraded app whose Deployment `api` runs and whose Deployment `worker` does not.
@@ -37,7 +37,7 @@ fn without_it_a_filter_blocks_and_names_the_setting_until_the_whole_app_is_healt
 
 #[test]
 fn with_it_a_filter_passes_and_a_failure_names_the_resource() {
-    let OwnCluster { s, .. } = &OwnCluster::with_resource_health();
+    let s = &scenario_with_all_health();
     let app = half_broken_app(s);
 
     wait_for_api(s, &app).succeeds();

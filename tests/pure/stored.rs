@@ -222,13 +222,12 @@ fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
                 .filter_map(|target| target.sync.as_ref())
         };
         let last = restart.statuses.last().unwrap_or(&stored);
-        if !syncs().any(|sync| sync.blames_child) {
-            assert_eq!(
-                (last.phase, last.reason),
-                (Phase::Waiting, stored.reason),
-                "{name}: {last:#?}"
-            );
-        }
+        let expected = match syncs().any(|sync| sync.blames_child) {
+            // The hooks that this sync never reached leave no trace, so it cannot be excused.
+            true => (Phase::Failed, Some(Reason::SyncFailed)),
+            false => (Phase::Waiting, stored.reason),
+        };
+        assert_eq!((last.phase, last.reason), expected, "{name}: {last:#?}");
 
         // The same version as before, so that at most one of the two requests takes effect.
         let intended = syncs().filter(|sync| sync.phase == SyncPhase::Intended);
@@ -239,4 +238,28 @@ fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
         });
         assert_eq!(Vec::from_iter(requested), intended, "{name}");
     }
+}
+
+#[test]
+fn an_erased_status_starts_no_run_once_its_spec_can_be_read() {
+    let mut fixture = fixtures("erased.json").remove(0);
+    let erased = fixture.parse().1;
+    assert_eq!(
+        json!(erased.clone().with_conditions()),
+        fixture.wait["status"]
+    );
+    // Without the field that neither release knows, this one stands for the release that does.
+    fixture.wait = patched(fixture.wait, &json!({"spec": {"later": null}}));
+
+    let restart = fixture.restart();
+
+    let [status] = &restart.statuses[..] else {
+        panic!("{restart:#?}");
+    };
+    assert_eq!(status.run_hash, fixture.parse().0.run_hash());
+    assert_eq!(
+        (status.phase, status.started_at),
+        (Phase::Failed, erased.started_at)
+    );
+    assert_eq!((restart.syncs.len(), restart.other_writes), (0, 0));
 }
