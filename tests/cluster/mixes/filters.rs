@@ -1,6 +1,7 @@
 //! Filters, with resources that are absent, skipped or Degraded.
 
 use testbed::manifests::{blue_green, config_map, deployment, in_wave, merged};
+use testbed::tools::argocd_is_at_least;
 use testbed::{Kind, json};
 
 use crate::fixtures::{scenario_with_all_health, unsynced_app};
@@ -36,9 +37,12 @@ fn a_pause_in_an_earlier_wave_does_not_pass_a_chosen_resource_of_a_later_one() {
         let target = json!({"name": app, "resources": resources});
         s.wait(json!({"apps": [target], "healthStatus": "HealthyOrSuspended"}))
     };
-    let whole = wait_for(json!([]));
+    app.refresh();
     db.runs("v2");
-    whole.succeeds().mentions("Suspended");
+    // Before Argo CD 3.4, the absent Deployment makes the whole app Missing.
+    if argocd_is_at_least(3, 4) {
+        wait_for(json!([])).succeeds().mentions("Suspended");
+    }
 
     let wait = wait_for(json!([{"name": "web"}]));
 

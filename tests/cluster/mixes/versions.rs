@@ -15,7 +15,10 @@ fn add_later_field(s: &Scenario) {
     // A watch that is already open goes on pruning the field for a few seconds.
     eventually("the controller to be shown the field", || {
         let spec = json!({"apps": [{"name": "absent"}], "timeout": "1ms", "later": true});
-        (s.try_wait(spec).ok()?.finishes().reason() == "InvalidSpec").then_some(())
+        let status = s.try_wait(spec).ok()?.until_status("is judged", |status| {
+            status.is_finished() || status.reason() == "InvalidSpec"
+        });
+        (status.reason() == "InvalidSpec").then_some(())
     });
 }
 
