@@ -8,7 +8,6 @@ mod judging;
 mod operations;
 mod parsers;
 mod runs;
-mod simulation;
 mod stored;
 mod trees;
 mod versions;

@@ -1,0 +1,180 @@
+//! An Application as the API server stores it.
+
+use std::{fmt, rc::Rc};
+
+use super::{
+    Health, SECOND, Time,
+    git::{ByResource, Release},
+};
+
+#[derive(Clone, Debug)]
+pub struct Application {
+    pub uid: usize,
+    /// The path of its source.
+    pub path: usize,
+    pub refresh_requested: bool,
+    /// The top-level `operation`.
+    pub request: Option<Request>,
+    pub operation: Option<Operation>,
+    pub comparison: Option<Comparison>,
+    /// Whole syncs that succeeded, with their start and end.
+    pub history: Vec<(Release, Time, Time)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub commit: usize,
+    /// Absent if it names no source, so that each attempt takes the spec's.
+    pub path: Option<usize>,
+    /// The resources of a partial sync.
+    pub only: Option<ByResource<()>>,
+    pub prune: bool,
+    pub dry_run: bool,
+    pub automated: bool,
+    pub retry_limit: u64,
+    /// As a wait wrote it.
+    pub json: Option<Rc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Running,
+    Succeeded,
+    Failed,
+    Error,
+}
+
+/// `status.operationState`.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub request: Request,
+    pub release: Release,
+    pub phase: Phase,
+    pub started_at: Time,
+    /// Also set between two attempts.
+    pub finished_at: Option<Time>,
+    pub retries: u64,
+    pub held_by_window: bool,
+    pub next_wave: usize,
+    pub results: ByResource<Phase>,
+    pub pruned: ByResource<()>,
+    pub hook: Option<Phase>,
+}
+
+/// An entry of `status.resources`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub synced: bool,
+    pub requires_pruning: bool,
+    pub health: Option<Health>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison {
+    /// When it looked at the cluster. No status says so.
+    pub read_at: Time,
+    pub reconciled_at: Time,
+    pub release: Release,
+    pub renders: bool,
+    /// Whether the status says that it does not render.
+    pub reports_error: bool,
+    pub synced: bool,
+    pub health: Health,
+    pub entries: ByResource<Entry>,
+}
+
+impl Application {
+    pub fn new(uid: usize) -> Self {
+        Self {
+            uid,
+            path: 0,
+            refresh_requested: false,
+            request: None,
+            operation: None,
+            comparison: None,
+            history: Vec::new(),
+        }
+    }
+
+    pub fn retry_at(&self) -> Option<Time> {
+        self.request.as_ref()?;
+        Some(self.operation.as_ref()?.finished_at? + 5 * SECOND)
+    }
+
+    /// Whether its operation is Running, with no request that would make Argo CD carry on.
+    pub fn is_stranded(&self) -> bool {
+        self.request.is_none() && self.phase() == Some(Phase::Running)
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        Some(self.operation.as_ref()?.phase)
+    }
+
+    pub fn shows_dry_run(&self) -> bool {
+        let shown = self.operation.as_ref().map(|operation| &operation.request);
+        (shown.or(self.request.as_ref())).is_some_and(|request| request.dry_run)
+    }
+
+    pub fn last_in_history(&self) -> Option<Release> {
+        Some(self.history.last()?.0)
+    }
+}
+
+impl Operation {
+    pub fn new(request: Request, release: Release, started_at: Time) -> Self {
+        Self {
+            request,
+            release,
+            phase: Phase::Running,
+            started_at,
+            finished_at: None,
+            retries: 0,
+            held_by_window: false,
+            next_wave: 0,
+            results: ByResource::EMPTY,
+            pruned: ByResource::EMPTY,
+            hook: None,
+        }
+    }
+}
+
+impl Comparison {
+    pub fn sync_status(&self, synced: bool) -> &'static str {
+        match (self.renders, synced) {
+            (false, _) => "Unknown",
+            (true, true) => "Synced",
+            (true, false) => "OutOfSync",
+        }
+    }
+}
+
+/// For traces, where `c2/1` is commit 2 at path 1.
+impl fmt::Display for Application {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flag = |set: bool, word| if set { word } else { "" };
+        write!(f, "path {}", self.path)?;
+        if let Some(comparison) = &self.comparison {
+            let Release { commit, path } = comparison.release;
+            let (sync, health) = (comparison.sync_status(comparison.synced), comparison.health);
+            let at = comparison.reconciled_at / SECOND;
+            write!(f, ", {sync} c{commit}/{path} {health:?} @{at}")?;
+        }
+        f.write_str(flag(self.refresh_requested, ", refresh"))?;
+        if let Some(request) = &self.request {
+            write!(f, ", requested c{}", request.commit)?;
+        }
+        let Some(operation) = &self.operation else {
+            return Ok(());
+        };
+        let Release { commit, path } = operation.release;
+        write!(f, ", op {:?} c{commit}/{path}", operation.phase)?;
+        if let Some(at) = operation.finished_at {
+            write!(f, " @{}", at / SECOND)?;
+        }
+        f.write_str(flag(operation.request.json.is_some(), " by-wait"))?;
+        f.write_str(flag(operation.request.dry_run, " dry"))?;
+        f.write_str(flag(operation.request.only.is_some(), " partial"))?;
+        f.write_str(flag(operation.held_by_window, " held"))?;
+        f.write_str(flag(operation.hook.is_some(), " hook"))
+    }
+}

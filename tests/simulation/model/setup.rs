@@ -1,0 +1,160 @@
+//! Makes a world in which every app runs the first commit.
+
+use fastrand::Rng;
+
+use super::{
+    App, SECOND, Setup, World,
+    application::Request,
+    git::{APPS, Branch, ByResource, Folder, Hook, Manifest, Resource},
+};
+use crate::features::{Feature, Features};
+
+impl World {
+    /// A `plain` world has one app and no Rollouts.
+    pub fn new(mut rng: Rng, plain: bool, traces: bool) -> Self {
+        let count = if plain {
+            1
+        } else {
+            rng.choice([1, 1, 2, 2, 3, APPS]).unwrap()
+        };
+        let (nested, has_rollouts) = (rng.u8(..4) > 0, !plain && rng.u8(..5) < 2);
+        let setups: Vec<_> = (0..count)
+            .map(|app| {
+                let parent = (nested && app > 0).then(|| rng.usize(..app));
+                let auto_sync = rng.u8(..4) < if parent.is_some() { 3 } else { 2 };
+                Setup {
+                    parent,
+                    labelled: app == 0 || rng.bool(),
+                    auto_sync,
+                    self_heal: auto_sync && rng.bool(),
+                    auto_prune: rng.u8(..4) > 0,
+                    retries: rng.bool(),
+                    skips_a_resource: rng.u8(..5) == 0,
+                    late: ByResource::from_fn(|_| (rng.u8(..3) == 0).then_some(())),
+                }
+            })
+            .collect();
+        let folders = (0..count)
+            .map(|app| Folder {
+                manifests: ByResource::from_fn(|resource| {
+                    let present = match resource {
+                        Resource::Config | Resource::Web => true,
+                        Resource::Worker => rng.bool(),
+                        Resource::Db | Resource::Edge => {
+                            has_rollouts && rng.u8(..4) < if app == 0 { 3 } else { 1 }
+                        }
+                        Resource::Child(child) => {
+                            child < count && setups[child].parent == Some(app) && rng.u8(..5) > 0
+                        }
+                    };
+                    present.then(Manifest::default)
+                }),
+                hook: (rng.u8(..5) < 2).then_some(Hook::Passes),
+                renders: true,
+            })
+            .collect();
+        let mut world = Self {
+            now: 0,
+            branch: Branch {
+                commits: vec![folders],
+            },
+            pushed_at: vec![0],
+            apps: setups.into_iter().map(App::new).collect(),
+            rollouts: Vec::new(),
+            persists_health: rng.bool(),
+            checks_children: rng.bool(),
+            log: Vec::new(),
+            syncs: Vec::new(),
+            features: Features::default(),
+            pod_delay: 0,
+            traces: false,
+            rng,
+        };
+        world.deploy_first_commit();
+        world.pod_delay = world.rng.choice([0, SECOND, 8 * SECOND]).unwrap();
+        world.traces = traces;
+        world.note_setup();
+        world
+    }
+
+    fn deploy_first_commit(&mut self) {
+        for app in 0..self.apps.len() {
+            if self.apps[app].setup.parent.is_none() {
+                self.write_spec(app, 0);
+            }
+        }
+        self.record_truth();
+        // Parents come first, so that each child exists when its turn comes.
+        for app in 0..self.apps.len() {
+            if self.apps[app].object.is_some() {
+                let request = Request {
+                    path: Some(0),
+                    ..Request::default()
+                };
+                self.request_sync(app, request, None);
+                self.settle();
+            }
+        }
+        self.now = 10 * SECOND;
+        self.poll_git();
+        self.settle();
+        self.now = 60 * SECOND;
+    }
+
+    fn settle(&mut self) {
+        loop {
+            let mut next = None;
+            self.ready(|process| next = Some(process));
+            let Some(process) = next else { return };
+            self.run(process);
+        }
+    }
+
+    fn note_setup(&mut self) {
+        let (persists, checks) = (self.persists_health, self.checks_children);
+        self.features.add_if(!persists, Feature::NoResourceHealth);
+        self.trace(|| format!("resource health: {persists}, Lua check: {checks}"));
+        for (index, app) in self.apps.iter().enumerate() {
+            let (setup, hook) = (app.setup, self.branch.commits[0][index].hook);
+            let features = &mut self.features;
+            features.add_if(checks && setup.parent.is_some(), Feature::LuaCheck);
+            features.add_if(setup.auto_sync, Feature::AutoSync);
+            features.add_if(setup.skips_a_resource, Feature::SkipHook);
+            features.add_if(hook.is_some(), Feature::PostSync);
+            self.trace(|| {
+                let flags = [
+                    (setup.labelled, " labelled"),
+                    (setup.auto_sync, " auto-sync"),
+                    (setup.auto_sync && setup.auto_prune, " prune"),
+                    (setup.self_heal, " self-heal"),
+                    (setup.retries, " retries"),
+                    (setup.skips_a_resource, " skip-hook"),
+                    (hook.is_some(), " PostSync"),
+                ];
+                let flags: String = flags
+                    .iter()
+                    .filter(|flag| flag.0)
+                    .map(|flag| flag.1)
+                    .collect();
+                let late: Vec<_> = setup.late.iter().map(|(resource, ())| resource).collect();
+                let live = super::describe(&app.truth().live);
+                format!("App({index}){flags}, wave 1 {late:?}, runs{live}")
+            });
+        }
+    }
+}
+
+impl App {
+    fn new(setup: Setup) -> Self {
+        Self {
+            setup,
+            object: None,
+            window_closed: false,
+            truths: Vec::new(),
+            workloads: ByResource::EMPTY,
+            applied: ByResource::EMPTY,
+            due: None,
+            comparing: None,
+        }
+    }
+}

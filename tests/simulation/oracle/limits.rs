@@ -1,0 +1,115 @@
+//! What an Application's status cannot tell, as `docs/limits.md` lists it. These are the oracle's
+//! only excuses. The model leaves out the other rows of that page.
+
+use super::view::Member;
+use crate::model::{
+    Health, SyncOutcome, Truth,
+    application::Phase,
+    git::{Release, Resource},
+};
+
+/// Argo CD compares with the head alone, so drift from an earlier release does not show.
+pub fn hides_drift(member: &Member, release: Release) -> bool {
+    member.comparison.release != release && !member.comparison.synced
+}
+
+/// Argo CD 3 leaves out each resource's health, so a filtered app is judged by its whole health.
+pub fn hides_resource_health(member: &Member) -> bool {
+    !member.view.world.persists_health && member.goal.is_filtered()
+}
+
+/// Without each resource's health, an older pause of a second Rollout can pass for the new one.
+pub fn hides_whose_pause(member: &Member, truth: &Truth) -> bool {
+    let can_pause = |resource: Resource| resource.kind() == "Rollout" || resource.is_child();
+    let candidates = truth
+        .live
+        .iter()
+        .filter(|(resource, _)| can_pause(*resource));
+    !member.view.world.persists_health && candidates.count() > 1
+}
+
+/// A dry run erases a failed result. Only a pin that the history lacks can tell.
+pub fn hides_failed_sync(member: &Member, release: Release) -> bool {
+    member.goal.pin.is_none()
+        || member
+            .object
+            .last_in_history()
+            .is_some_and(|last| last.commit == release.commit)
+}
+
+/// The status has no ancestry. That `other` changes nothing after `release` shows only in a version
+/// that is Synced at `other` while the last sync is that of `release`.
+pub fn hides_that_nothing_changed(member: &Member, release: Release, other: Release) -> bool {
+    let view = &member.view;
+    let proves_it = |earlier: Member| {
+        let synced_release = earlier.object.operation.as_ref().is_some_and(|operation| {
+            operation.release == release
+                && operation.phase == Phase::Succeeded
+                && operation.request.only.is_none()
+                && !operation.request.dry_run
+                && operation
+                    .finished_at
+                    .is_some_and(|at| at / 1000 < earlier.comparison.reconciled_at / 1000)
+        });
+        synced_release
+            && earlier.comparison.synced
+            && earlier.comparison.release == other
+            && earlier.object.path == other.path
+            && !earlier.object.refresh_requested
+    };
+    // The engine may take a moment to begin, so only what it saw once it had reported counts.
+    let from = view
+        .oracle
+        .wait
+        .first_stored_at
+        .unwrap_or(view.at)
+        .max(view.released_at);
+    let mut earlier = view
+        .since(from)
+        .filter_map(|view| view.member(member.app, member.goal).ok());
+    view.had_outage() || !earlier.any(proves_it)
+}
+
+/// Whether a goal can hold at this release while the status gives no proof of it.
+pub fn hides_success(member: &Member, release: Release) -> bool {
+    let (goal, object, comparison) = (&member.goal, member.object, member.comparison);
+    let last = member.last_sync();
+    let was_last_synced = last.is_some_and(|last| {
+        last.deployed == release
+            && last.request.only.is_none()
+            && matches!(last.ended, Some((_, SyncOutcome::Succeeded)))
+    });
+    let is_own = member
+        .own_sync()
+        .is_some_and(|own| last.is_some_and(|last| std::ptr::eq(own, last)));
+    let is_compared = comparison.release == release;
+    let is_proven = match (goal.pin, goal.sync) {
+        (_, Some(_)) if goal.override_commit().is_some() => is_own && was_last_synced,
+        _ if is_compared && comparison.synced => true,
+        (None, None) => is_compared && last.is_none_or(|last| last.request.only.is_none()),
+        _ if is_compared => was_last_synced || !goal.any_sync_status,
+        _ => was_last_synced && (comparison.synced || goal.any_sync_status || is_own),
+    };
+    let is_erased = object.shows_dry_run()
+        && (goal.pin.is_some() || goal.sync.is_some())
+        && object.last_in_history() != Some(release);
+    let is_filtered_blindly = hides_resource_health(member)
+        && (!goal.health.accepts(comparison.health)
+            || !goal.health.accepts(Health::Healthy)
+            || comparison.health != Health::Healthy
+            || !comparison.synced);
+    let pause_is_unclear = member.is_syncing()
+        && (!member.view.world.persists_health
+            || goal.override_commit().is_some()
+            || !goal.is_a_pause()
+            || !is_compared
+            || last.is_some_and(|last| last.deployed != release));
+    let is_broken = !comparison.renders && goal.override_commit().is_none();
+    !is_proven
+        || release.path != object.path
+        || is_erased
+        || is_filtered_blindly
+        || pause_is_unclear
+        || is_broken
+        || object.is_stranded()
+}

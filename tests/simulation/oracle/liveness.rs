@@ -1,0 +1,127 @@
+//! Never silent: a wait times out only if it had no grounds to pass, to fail or to start its sync.
+
+use argo_wait::crd::{Phase, Reason};
+
+use super::{
+    Check, Fault, Oracle,
+    green::Question,
+    limits, require,
+    view::{Member, View},
+};
+use crate::{
+    model::{Health, Id, SECOND, SyncOutcome, Time, git::Release},
+    spec::{GRACE_PERIOD, Goal, TIMEOUT},
+};
+
+/// Longer than `stableFor` and the grace period, and than any delay of a healthy engine.
+const LONG_ENOUGH: Time = GRACE_PERIOD + 30 * SECOND;
+
+impl Oracle<'_> {
+    pub(super) fn check_timeout(&self, at: Time) -> Result<(), Fault> {
+        if at < self.wait.created_at + TIMEOUT {
+            return Err(Fault::new("red: TimedOut, but before the deadline", ""));
+        }
+        let always = |target, test: &dyn Fn(View) -> bool| {
+            let released = self
+                .view(target, at - LONG_ENOUGH)
+                .and(self.view(target, at));
+            released.is_some_and(|view| view.since(at - LONG_ENOUGH).all(test))
+        };
+        let holds = |target, question| always(target, &|view| view.holds(question).is_ok());
+        let blocker = |target| self.entry(target).and_then(|entry| entry.reason);
+        for target in self.targets() {
+            let fault = |cause: &str| {
+                let blocker = blocker(target).map_or("", Reason::as_str);
+                Err(self.fault("silent", &format!("{cause} ({blocker})"), target))
+            };
+            let passes = self
+                .entry(target)
+                .is_some_and(|entry| entry.phase == Phase::Succeeded);
+            if !passes
+                && holds(target, Question::MustPass)
+                && holds(target, Question::MustStayPassed)
+            {
+                return fault("it holds, and does not pass");
+            }
+            if let Some(Err(cause)) = self.view(target, at).map(|view| view.has_nothing_due())
+                && always(target, &|view| view.has_nothing_due().is_err())
+            {
+                return fault(cause);
+            }
+        }
+        let stays_passed =
+            |target| self.passed_at(target).is_some() && holds(target, Question::MustStayPassed);
+        match self.targets().all(stays_passed) {
+            true => Err(Fault::new(
+                "silent: all holds, and the wait stays open",
+                &self.wait.status.message,
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
+impl View<'_> {
+    /// Fails if the target should have failed, or have started its sync.
+    fn has_nothing_due(&self) -> Check {
+        match self.goal {
+            Goal::Apps(subject, goal) => {
+                let members = (self.oracle.roots(subject).into_iter())
+                    .filter(|app| !self.dependent_judges(Id::App(*app)))
+                    .filter(|app| self.handed_on_rollouts(*app, &goal).is_empty());
+                (members.filter_map(|app| self.member(app, goal).ok()))
+                    .try_for_each(|member| member.has_nothing_due())
+            }
+            Goal::Rollouts(subject, goal) => {
+                let has_fault = |id| {
+                    [Reason::Aborted, Reason::Degraded]
+                        .into_iter()
+                        .any(|reason| self.rollout_has_fault(id, goal, reason).is_ok())
+                };
+                let mut rollouts = self.oracle.rollouts(subject).into_iter();
+                let faulty =
+                    rollouts.any(|id| !self.hands_on_rollout(id, goal.until) && has_fault(id));
+                require(!faulty, "a Rollout has failed")
+            }
+        }
+    }
+}
+
+impl Member<'_> {
+    fn has_nothing_due(&self) -> Check {
+        let (goal, comparison) = (&self.goal, self.comparison);
+        require(!self.view.own_sync_failed(), "its own sync failed")?;
+        if self.object.request.is_some() {
+            return Ok(());
+        }
+        let is_wanted = goal.override_commit().is_none()
+            && goal.pin.is_none_or(|pin| pin == comparison.release.commit);
+        if let Some(sync) = goal.sync
+            && self.view.own_sync().is_none()
+        {
+            let can_start = sync.override_commit.is_some() || (is_wanted && comparison.renders);
+            let matches = sync.resources.is_none_or(|filter| {
+                (comparison.entries.iter()).any(|(resource, _)| filter.matches(self.app, resource))
+            });
+            return require(!(can_start && matches), "its sync never starts");
+        }
+        if !is_wanted || self.object.is_stranded() {
+            return Ok(());
+        }
+        require(comparison.renders, "it does not render")?;
+        let Some(last) = self.last_sync().filter(|_| !self.object.shows_dry_run()) else {
+            return Ok(());
+        };
+        let is_at = |release: Release| release == comparison.release;
+        let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
+            && self.judges_failure_of(last);
+        require(!(failed && is_at(last.deployed)), "its last sync failed")?;
+        let degraded = comparison.synced
+            && !goal.health.accepts(Health::Degraded)
+            && !limits::hides_resource_health(self)
+            // Without each resource's health, a Degraded child could be the whole cause.
+            && (self.view.world.persists_health || !goal.recursive)
+            && self.truths().all(|truth| self.own_health(truth) == Health::Degraded);
+        require(!degraded, "it is Degraded")
+    }
+}

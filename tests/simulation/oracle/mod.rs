@@ -1,0 +1,150 @@
+//! Checks each status and each write against what really happened. It is written from the manual,
+//! and shares no code with the engine.
+//!
+//! A watch can lag, so a verdict is about the versions that the engine had been given when it was
+//! reached. Each such version must still have been current when its target was released, and what
+//! the verdict says must have been true at some moment that the version stands for.
+
+mod green;
+mod limits;
+mod liveness;
+mod red;
+mod view;
+mod writes;
+
+use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus};
+
+use crate::{
+    controller::{Deliveries, time_of},
+    model::{Time, World},
+    server::StoredWait,
+    spec::target_id,
+};
+pub use writes::check_refreshes;
+
+/// A broken promise. Faults of one `kind` are reported together.
+#[derive(Debug)]
+pub struct Fault {
+    pub kind: String,
+    pub detail: String,
+}
+
+impl Fault {
+    pub fn new(kind: impl Into<String>, detail: impl ToString) -> Self {
+        Self {
+            kind: kind.into(),
+            detail: detail.to_string(),
+        }
+    }
+}
+
+/// Why something is not true.
+type Check = Result<(), &'static str>;
+
+fn require(condition: bool, otherwise: &'static str) -> Check {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+/// Passes if any check does, and else gives the last one's cause.
+fn any(checks: impl IntoIterator<Item = Check>, otherwise: &'static str) -> Check {
+    let mut cause = otherwise;
+    for check in checks {
+        match check {
+            Ok(()) => return Ok(()),
+            Err(why) => cause = why,
+        }
+    }
+    Err(cause)
+}
+
+/// The judge of one wait.
+#[derive(Clone, Copy)]
+pub struct Oracle<'a> {
+    world: &'a World,
+    deliveries: &'a Deliveries,
+    wait: &'a StoredWait,
+    index: usize,
+}
+
+impl<'a> Oracle<'a> {
+    pub fn new(
+        world: &'a World,
+        deliveries: &'a Deliveries,
+        wait: &'a StoredWait,
+        index: usize,
+    ) -> Self {
+        Self {
+            world,
+            deliveries,
+            wait,
+            index,
+        }
+    }
+
+    /// Checks the status that has just been stored.
+    pub fn check_status(&self, previous: &ApplicationWaitStatus) -> Result<(), Fault> {
+        let status = &self.wait.status;
+        let fault = |kind: &str| Fault::new(kind, &status.message);
+        if previous.phase.is_final()
+            && (previous.phase, previous.reason) != (status.phase, status.reason)
+        {
+            return Err(fault("harm: a finished wait changed"));
+        }
+        let Some(reason) = status.reason.filter(|_| !status.message.is_empty()) else {
+            return Err(fault("silent: no reason or no message"));
+        };
+        if status.targets.len() != self.wait.spec.targets.len() {
+            return Err(fault(&format!("red: {reason}, for the whole spec")));
+        }
+        for target in self.targets() {
+            let before = entry(previous, target).and_then(|entry| entry.passed_at);
+            match (before.map(time_of), self.passed_at(target)) {
+                (None, Some(at)) => self.check_pass(target, at)?,
+                (Some(before), now) if now != Some(before) => {
+                    return Err(self.fault("harm", "a pass was taken back", target));
+                }
+                _ => {}
+            }
+        }
+        let finished_at = status.finished_at.map(time_of);
+        match (status.phase, finished_at) {
+            (Phase::Succeeded, Some(at)) => self.check_success(at)?,
+            (Phase::Failed, Some(at)) if reason == Reason::TimedOut => self.check_timeout(at)?,
+            (Phase::Failed, Some(at)) => self.check_failure(reason, at)?,
+            (Phase::Waiting, None) => return Ok(()),
+            _ => return Err(fault("silent: the phase and finishedAt disagree")),
+        }
+        self.check_deployed_as_asked()
+    }
+
+    fn targets(&self) -> std::ops::Range<usize> {
+        0..self.wait.spec.targets.len()
+    }
+
+    fn entry(&self, target: usize) -> Option<&'a TargetStatus> {
+        entry(&self.wait.status, target)
+    }
+
+    fn passed_at(&self, target: usize) -> Option<Time> {
+        self.entry(target)?.passed_at.map(time_of)
+    }
+
+    /// When the wait was created, or the target's dependency passed.
+    fn released_at(&self, target: usize) -> Option<Time> {
+        match self.wait.spec.targets[target].depends_on {
+            Some(dependency) => self.passed_at(dependency),
+            None => Some(self.wait.created_at),
+        }
+    }
+
+    fn fault(&self, promise: &str, cause: &str, target: usize) -> Fault {
+        let message = self.entry(target).map_or("", |entry| &entry.message);
+        let detail = format!("wait {}, t{target}: {message}", self.index);
+        Fault::new(format!("{promise}: {cause}"), detail)
+    }
+}
+
+fn entry(status: &ApplicationWaitStatus, target: usize) -> Option<&TargetStatus> {
+    let id = target_id(target);
+    status.targets.iter().find(|entry| entry.id == id)
+}

@@ -1,0 +1,294 @@
+//! Failure passes the same test as success: the named reason must be true of what happened.
+
+use argo_wait::crd::{Phase, Reason};
+
+use super::{
+    Check, Fault, Oracle, any,
+    green::Fidelity,
+    limits, require,
+    view::{Member, View},
+};
+use crate::{
+    model::{
+        Health, Id, Initiator, Sync, SyncOutcome, Time, Truth,
+        git::Release,
+        rollout::{RolloutId, Stage},
+    },
+    spec::{GRACE_PERIOD, Goal, RolloutGoal, Until},
+};
+
+impl Oracle<'_> {
+    pub(super) fn check_failure(&self, reason: Reason, at: Time) -> Result<(), Fault> {
+        let has_failed = |target: &usize| {
+            (self.entry(*target))
+                .is_some_and(|entry| entry.phase == Phase::Failed && entry.reason == Some(reason))
+        };
+        let Some(target) = self.targets().find(has_failed) else {
+            return Err(Fault::new(
+                format!("red: {reason}, of no target"),
+                &self.wait.status.message,
+            ));
+        };
+        let check = match self.view(target, at) {
+            Some(view) => view.has_fault(reason),
+            None => Err("before its dependency passed"),
+        };
+        check.map_err(|cause| self.fault("red", &format!("{reason}, but {cause}"), target))
+    }
+}
+
+impl View<'_> {
+    fn has_fault(&self, reason: Reason) -> Check {
+        if matches!(
+            reason,
+            Reason::Degraded | Reason::ComparisonError | Reason::Deleted
+        ) {
+            require(
+                self.at >= self.released_at + GRACE_PERIOD,
+                "the grace period is not over",
+            )?;
+        }
+        match self.goal {
+            Goal::Rollouts(subject, goal) => {
+                let rollouts = self.oracle.rollouts(subject).into_iter();
+                any(
+                    rollouts.map(|id| self.rollout_has_fault(id, goal, reason)),
+                    "there is no Rollout",
+                )
+            }
+            Goal::Apps(subject, goal) => {
+                let scope = self.oracle.app_scope(subject, goal).into_iter().rev();
+                let check = |(app, goal)| match reason {
+                    Reason::Deleted => require(self.was_deleted(app), "the app was not deleted"),
+                    Reason::SyncResultLost => self.could_lose_result(app),
+                    Reason::SyncFailed if self.own_sync_failed() => Ok(()),
+                    _ => self.member(app, goal)?.has_fault(reason),
+                };
+                any(scope.map(check), "there is no app")
+            }
+        }
+    }
+
+    fn was_deleted(&self, app: usize) -> bool {
+        (self.world.log.iter()).any(|write| {
+            write.id == Id::App(app)
+                && write.deleted
+                && (self.released_at..=self.at).contains(&write.at)
+        })
+    }
+
+    pub fn own_sync(&self) -> Option<&Sync> {
+        let initiator = Initiator {
+            wait: self.oracle.index,
+            target: self.target,
+        };
+        self.world
+            .syncs
+            .iter()
+            .find(|sync| sync.initiator == Some(initiator))
+    }
+
+    pub fn own_sync_failed(&self) -> bool {
+        let outcome = self.own_sync().and_then(|own| own.outcome_at(self.at));
+        matches!(
+            outcome,
+            Some(SyncOutcome::Failed | SyncOutcome::FailedOnChildren)
+        )
+    }
+
+    fn could_lose_result(&self, app: usize) -> Check {
+        let own = self.own_sync();
+        if own.is_some_and(|own| own.outcome_at(self.at) == Some(SyncOutcome::Abandoned)) {
+            return Ok(());
+        }
+        let since = own.map_or(self.released_at, |own| own.requested_at + 1);
+        let replaced = (self.world.syncs.iter())
+            .any(|sync| sync.app == app && (since..=self.at).contains(&sync.requested_at));
+        require(
+            replaced || self.was_deleted(app),
+            "no other operation replaced it",
+        )?;
+        let unanswered = own.is_none() && !self.oracle.deliveries.unanswered_syncs.is_empty();
+        require(
+            self.had_outage() || unanswered,
+            "the engine saw every version",
+        )
+    }
+
+    pub fn rollout_has_fault(&self, id: RolloutId, goal: RolloutGoal, reason: Reason) -> Check {
+        let seen = self
+            .rollout(id)
+            .ok_or("the engine does not know the Rollout")?;
+        let rollout = seen.object;
+        require(
+            seen.until >= self.released_at,
+            "the version is older than the target",
+        )?;
+        require(
+            !self.surely_hands_on_rollout(id, goal.until) || reason != Reason::PauseMissed,
+            "a dependent takes the Rollout further",
+        )?;
+        let is_wanted = goal.pin.is_none_or(|pin| pin == rollout.template);
+        if reason == Reason::Superseded {
+            let was_wanted = (self.since(self.released_at)).any(|view| {
+                view.rollout(id)
+                    .is_some_and(|seen| Some(seen.object.template) == goal.pin)
+            });
+            return require(was_wanted && !is_wanted, "no version replaced the pin");
+        }
+        require(
+            is_wanted && rollout.is_current(),
+            "that is of another version",
+        )?;
+        let is_true = match reason {
+            Reason::Aborted => rollout.abort,
+            Reason::Degraded => rollout.past_deadline,
+            Reason::PauseMissed => {
+                goal.until == Until::Paused
+                    && matches!(
+                        rollout.stage,
+                        Stage::Unpausing | Stage::Promoted | Stage::Stable
+                    )
+            }
+            _ => false,
+        };
+        require(is_true, "the Rollout is not so")
+    }
+}
+
+impl Member<'_> {
+    fn has_fault(&self, reason: Reason) -> Check {
+        require(
+            self.seen.until >= self.view.released_at,
+            "the version is older than the target",
+        )?;
+        match reason {
+            Reason::ComparisonError => {
+                require(
+                    self.goal.override_commit().is_none(),
+                    "the head is overridden",
+                )?;
+                require(!self.comparison.renders, "it renders")?;
+                require(
+                    self.comparison.release.commit >= self.latest(),
+                    "that is of an old commit",
+                )
+            }
+            Reason::Degraded => self.is_degraded(),
+            Reason::SyncFailed => self.has_failed_sync(),
+            Reason::Superseded => self.is_superseded(),
+            _ => Err("nothing in the model causes that"),
+        }
+    }
+
+    fn is_degraded(&self) -> Check {
+        require(
+            !self.goal.health.accepts(Health::Degraded),
+            "that is accepted",
+        )?;
+        let is_degraded = |truth: &Truth| {
+            let health = match self.goal.recursive {
+                _ if limits::hides_resource_health(self) => truth.health(|_| true),
+                true => self.own_health(truth),
+                false => truth.health(|resource| self.judges(resource)),
+            };
+            health == Health::Degraded
+        };
+        require(
+            self.truths().any(is_degraded),
+            "nothing that is judged is Degraded",
+        )?;
+        let is_applied = |(release, fidelity): (Release, Fidelity)| {
+            let fidelity = if fidelity == Fidelity::Exact {
+                Fidelity::Applied
+            } else {
+                fidelity
+            };
+            let Some(wanted) = self.view.world.branch.render(self.app, release) else {
+                return false;
+            };
+            self.truths().any(|truth| {
+                let mut degraded =
+                    (truth.live.iter()).filter(|(_, live)| live.health == Some(Health::Degraded));
+                degraded.any(|(resource, _)| self.follows(resource, &wanted, fidelity, truth))
+            }) || self
+                .last_sync()
+                .is_some_and(|last| last.deployed == release)
+        };
+        // An app whose Rollouts are handed on is still watched, at whatever it has come to run.
+        let is_handed_on = !self
+            .view
+            .handed_on_rollouts(self.app, &self.goal)
+            .is_empty();
+        require(
+            is_handed_on || self.releases().into_iter().any(is_applied),
+            "not at the wanted release",
+        )
+    }
+
+    fn has_failed_sync(&self) -> Check {
+        let last = self.last_sync().ok_or("there was no sync")?;
+        match last.outcome_at(self.seen.from) {
+            Some(SyncOutcome::Failed | SyncOutcome::Abandoned) => {}
+            Some(SyncOutcome::FailedOnChildren) => {
+                require(
+                    !self.goal.recursive,
+                    "someone else's sync failed only on children",
+                )?;
+            }
+            _ => return Err("the last sync did not fail"),
+        }
+        let branch = &self.view.world.branch;
+        let is_wanted = match self.goal.pin.or(self.goal.override_commit()) {
+            Some(commit) => {
+                let pinned = Release {
+                    commit,
+                    ..last.deployed
+                };
+                branch.render(self.app, pinned) == branch.render(self.app, last.deployed)
+            }
+            None => last.deployed.commit >= self.latest(),
+        };
+        require(is_wanted, "that sync was of another commit")
+    }
+
+    fn is_superseded(&self) -> Check {
+        let own = self.own_sync();
+        let wanted = match (own, self.goal.pin) {
+            (Some(own), _) => own.deployed,
+            (None, Some(commit)) => Release {
+                commit,
+                path: self.object.path,
+            },
+            (None, None) => return Err("nothing is pinned"),
+        };
+        let render = |release| self.view.world.branch.render(self.app, release);
+        // A sync that has yet to start, or an override, is of one commit, however alike another is.
+        let is_literal =
+            self.goal.sync.is_some() && own.is_none() || self.goal.override_commit().is_some();
+        let replaces = |other: Release| {
+            let is_later = self.goal.pin.is_none()
+                && self.goal.override_commit().is_none()
+                && other.commit >= wanted.commit
+                && other.path == wanted.path;
+            other != wanted
+                && !is_later
+                && (render(other) != render(wanted)
+                    || is_literal
+                    || limits::hides_that_nothing_changed(self, wanted, other))
+        };
+        let since = own.map_or(self.view.released_at, |own| own.requested_at);
+        let is_recent = |sync: &&Sync| sync.outcome_at(since).is_none();
+        let synced = self
+            .syncs()
+            .filter(is_recent)
+            .chain(self.last_sync())
+            .map(|sync| sync.deployed);
+        let compared =
+            (self.comparison.synced || self.goal.is_filtered()).then_some(self.comparison.release);
+        require(
+            synced.chain(compared).any(replaces),
+            "nothing else was deployed",
+        )
+    }
+}

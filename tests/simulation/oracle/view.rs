@@ -1,0 +1,296 @@
+//! One target at one moment: its members, and the version of each that the engine had been given.
+
+use super::Oracle;
+use crate::{
+    controller::kind_of,
+    model::{
+        Body, Id, Initiator, Sync, Time, Truth, World,
+        application::{Application, Comparison},
+        git::{ByResource, Resource},
+        rollout::{ReplicaSet, Rollout, RolloutId},
+    },
+    spec::{AppGoal, Goal, Subject, Until},
+};
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub oracle: Oracle<'a>,
+    pub world: &'a World,
+    pub target: usize,
+    pub goal: Goal,
+    pub released_at: Time,
+    pub at: Time,
+}
+
+/// A version of an object, and the period in which it was the current one.
+pub struct Seen<'a, T> {
+    pub object: &'a T,
+    pub from: Time,
+    pub until: Time,
+}
+
+/// An app, with what its target asks of it.
+pub struct Member<'a> {
+    pub view: View<'a>,
+    pub app: usize,
+    pub goal: AppGoal,
+    pub seen: Seen<'a, Application>,
+    pub object: &'a Application,
+    pub comparison: &'a Comparison,
+}
+
+impl<'a> Oracle<'a> {
+    /// Absent if the target had not been released.
+    pub(super) fn view(&self, target: usize, at: Time) -> Option<View<'a>> {
+        Some(View {
+            oracle: *self,
+            world: self.world,
+            target,
+            goal: self.wait.spec.targets[target].goal,
+            released_at: self
+                .released_at(target)
+                .filter(|released| *released <= at)?,
+            at,
+        })
+    }
+
+    /// Every object that a target could come to judge.
+    pub(super) fn scope(&self, target: usize) -> Vec<Id> {
+        match self.wait.spec.targets[target].goal {
+            Goal::Apps(subject, goal) => {
+                let apps = self.app_scope(subject, goal).into_iter();
+                apps.map(|(app, _)| Id::App(app)).collect()
+            }
+            Goal::Rollouts(subject, _) => self
+                .rollouts(subject)
+                .into_iter()
+                .map(Id::Rollout)
+                .collect(),
+        }
+    }
+
+    pub(super) fn roots(&self, subject: Subject<usize>) -> Vec<usize> {
+        let apps = &self.world.apps;
+        match subject {
+            Subject::Named(app) => vec![app],
+            Subject::Selector { .. } => (0..apps.len())
+                .filter(|app| apps[*app].setup.labelled)
+                .collect(),
+        }
+    }
+
+    pub(super) fn app_scope(
+        &self,
+        subject: Subject<usize>,
+        goal: AppGoal,
+    ) -> Vec<(usize, AppGoal)> {
+        let mut scope: Vec<_> = self
+            .roots(subject)
+            .into_iter()
+            .map(|app| (app, goal))
+            .collect();
+        for (child, app) in self.world.apps.iter().enumerate() {
+            let is_below = scope.iter().any(|(parent, goal)| {
+                app.setup.parent == Some(*parent) && goal.judges(*parent, Resource::Child(child))
+            });
+            if goal.recursive && is_below {
+                scope.push((child, goal.for_children()));
+            }
+        }
+        scope
+    }
+
+    pub(super) fn rollouts(&self, subject: Subject<RolloutId>) -> Vec<RolloutId> {
+        let all = self.world.rollouts.iter().map(|rollout| rollout.id);
+        match subject {
+            Subject::Named(id) => vec![id],
+            Subject::Selector { .. } => all
+                .filter(|id| self.world.apps[id.app].setup.labelled)
+                .collect(),
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    fn seen<T>(&self, id: Id, body: impl Fn(&'a Body) -> Option<&'a T>) -> Option<Seen<'a, T>> {
+        let position = self.oracle.deliveries.position(kind_of(id)?, self.at)?;
+        let version = self.world.version_within(id, position)?;
+        let write = &self.world.log[version - 1];
+        let next = self.world.log[version..].iter().find(|next| next.id == id);
+        Some(Seen {
+            object: body(&write.body)?,
+            from: write.at,
+            until: next.map_or(self.at, |next| next.at.min(self.at)),
+        })
+    }
+
+    pub fn application(&self, app: usize) -> Option<Seen<'a, Application>> {
+        self.seen(Id::App(app), |body| match body {
+            Body::App(object) => Some(&**object),
+            _ => None,
+        })
+    }
+
+    pub fn rollout(&self, id: RolloutId) -> Option<Seen<'a, Rollout>> {
+        self.seen(Id::Rollout(id), |body| match body {
+            Body::Rollout(object) => Some(object),
+            _ => None,
+        })
+    }
+
+    pub fn replica_set(&self, id: RolloutId, version: usize) -> Option<Seen<'a, ReplicaSet>> {
+        self.seen(Id::ReplicaSet(id, version), |body| match body {
+            Body::ReplicaSet(object) => Some(object),
+            _ => None,
+        })
+    }
+
+    /// Whether a selector must count this object: the engine knows it, or it has existed all along.
+    pub fn must_count(&self, id: Id) -> bool {
+        let before = self
+            .world
+            .log
+            .partition_point(|write| write.at < self.released_at);
+        let stays = (self.world.log[before..].iter()).all(|write| write.id != id || !write.deleted);
+        self.seen(id, Some).is_some() || (stays && self.world.version_within(id, before).is_some())
+    }
+
+    pub fn member(&self, app: usize, goal: AppGoal) -> Result<Member<'a>, &'static str> {
+        let seen = self
+            .application(app)
+            .ok_or("the engine does not know the app")?;
+        let comparison = seen
+            .object
+            .comparison
+            .as_ref()
+            .ok_or("the app was never compared")?;
+        Ok(Member {
+            view: *self,
+            app,
+            goal,
+            object: seen.object,
+            comparison,
+            seen,
+        })
+    }
+
+    /// The views at each moment of this period at which the engine learned something.
+    pub fn since(&self, from: Time) -> impl Iterator<Item = Self> {
+        let times = self.oracle.deliveries.positions.iter().map(|(at, ..)| *at);
+        let within = times.filter(move |at| (from..=self.at).contains(at));
+        [from]
+            .into_iter()
+            .chain(within)
+            .map(|at| Self { at, ..*self })
+    }
+
+    /// Whether the engine could have missed versions since the target was released.
+    pub fn had_outage(&self) -> bool {
+        let period = self.oracle.wait.created_at..=self.at;
+        self.oracle
+            .deliveries
+            .outages
+            .iter()
+            .any(|at| period.contains(at))
+    }
+
+    /// Whether this target has passed, and one that depends on it judges this object.
+    pub fn dependent_judges(&self, id: Id) -> bool {
+        let oracle = &self.oracle;
+        oracle
+            .passed_at(self.target)
+            .is_some_and(|passed| passed <= self.at)
+            && oracle.targets().any(|other| {
+                oracle.wait.spec.depends(other, self.target) && oracle.scope(other).contains(&id)
+            })
+    }
+
+    /// Whether a dependent takes this Rollout further: itself, or through its app if it paused.
+    pub fn hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
+        self.dependent_judges(Id::Rollout(id))
+            || (until != Until::Completed && self.dependent_judges(Id::App(id.app)))
+    }
+
+    /// Whether a dependent must take this Rollout further, since no filter of its leaves it out.
+    pub fn surely_hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
+        let oracle = &self.oracle;
+        let judges_it = |other: usize| match oracle.wait.spec.targets[other].goal {
+            Goal::Apps(subject, goal) => (oracle.app_scope(subject, goal).iter())
+                .any(|(app, goal)| *app == id.app && goal.judges(id.app, id.resource)),
+            Goal::Rollouts(subject, _) => oracle.rollouts(subject).contains(&id),
+        };
+        self.hands_on_rollout(id, until)
+            && (oracle.targets())
+                .any(|other| oracle.wait.spec.depends(other, self.target) && judges_it(other))
+    }
+
+    /// The Rollouts of this app that a dependent takes further from their pause.
+    pub fn handed_on_rollouts(&self, app: usize, goal: &AppGoal) -> Vec<Resource> {
+        let taken = |resource: &Resource| {
+            goal.health.accepts(crate::model::Health::Suspended)
+                && self.dependent_judges(Id::Rollout(RolloutId {
+                    app,
+                    resource: *resource,
+                }))
+        };
+        Resource::ROLLOUTS.into_iter().filter(taken).collect()
+    }
+}
+
+impl<'a> Member<'a> {
+    pub fn judges(&self, resource: Resource) -> bool {
+        self.goal.judges(self.app, resource)
+    }
+
+    /// Whether what failed a sync is judged. No `resources` filter of the model names the hook.
+    pub fn judges_failure_of(&self, sync: &Sync) -> bool {
+        match sync.culprits == ByResource::EMPTY {
+            true => self.goal.resources.is_none(),
+            false => sync
+                .culprits
+                .iter()
+                .any(|(culprit, ())| self.judges(culprit)),
+        }
+    }
+
+    /// The syncs that had been requested by this version, dry runs aside.
+    pub fn syncs(&self) -> impl DoubleEndedIterator<Item = &'a Sync> {
+        self.view.world.syncs.iter().filter(|sync| {
+            sync.app == self.app && sync.requested_at <= self.seen.from && !sync.request.dry_run
+        })
+    }
+
+    pub fn last_sync(&self) -> Option<&'a Sync> {
+        self.syncs().next_back()
+    }
+
+    pub fn own_sync(&self) -> Option<&'a Sync> {
+        let initiator = Initiator {
+            wait: self.view.oracle.index,
+            target: self.view.target,
+        };
+        self.syncs().find(|sync| sync.initiator == Some(initiator))
+    }
+
+    pub fn is_syncing(&self) -> bool {
+        self.last_sync()
+            .is_some_and(|sync| sync.outcome_at(self.seen.from).is_none())
+    }
+
+    /// The oldest commit that counts as the latest: the head when the target was released.
+    pub fn latest(&self) -> usize {
+        self.view.world.head_at(self.view.released_at)
+    }
+
+    /// What was true while this version stood for the app. That begins when its comparison looked,
+    /// but not before the end of a sync that it reports.
+    pub fn truths(&self) -> impl Iterator<Item = &'a Truth> {
+        let ended = self
+            .last_sync()
+            .and_then(|sync| sync.ended)
+            .map_or(0, |(at, _)| at);
+        let reported = if ended <= self.seen.from { ended } else { 0 };
+        let from = self.comparison.read_at.max(reported);
+        self.view.world.apps[self.app].truths_between(from, self.seen.until)
+    }
+}

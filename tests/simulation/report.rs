@@ -1,0 +1,137 @@
+//! Sums up many histories: which mixes of features met which outcomes, and which faults were found.
+
+use std::{collections::BTreeMap, fmt};
+
+use argo_wait::crd::{Phase, Reason};
+
+use crate::{features::Feature, history::Ending, oracle::Fault};
+
+const OUTCOMES: [&str; 3] = ["Succeeded", "Failed", "TimedOut"];
+const FEATURES: usize = Feature::ALL.len();
+/// From this many histories on, even two rare features meet every outcome together.
+const THOROUGH: u64 = 200_000;
+const REASONS: [Reason; 11] = [
+    Reason::Ready,
+    Reason::Paused,
+    Reason::Completed,
+    Reason::Degraded,
+    Reason::ComparisonError,
+    Reason::SyncFailed,
+    Reason::SyncResultLost,
+    Reason::Superseded,
+    Reason::Aborted,
+    Reason::PauseMissed,
+    Reason::TimedOut,
+];
+
+pub struct Report {
+    histories: u64,
+    /// By two features, the later one first, and by outcome.
+    pairs: Vec<[[u64; OUTCOMES.len()]; FEATURES]>,
+    reasons: BTreeMap<&'static str, u64>,
+    /// By kind: the length, seed and detail of each history.
+    faults: BTreeMap<String, Vec<(usize, u64, String)>>,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        Self {
+            histories: 0,
+            pairs: vec![[[0; _]; _]; FEATURES],
+            reasons: BTreeMap::new(),
+            faults: BTreeMap::new(),
+        }
+    }
+
+    pub fn add(&mut self, seed: u64, length: usize, result: Result<Ending, Fault>) {
+        self.histories += 1;
+        let Ending { features, outcomes } = match result {
+            Ok(ending) => ending,
+            Err(Fault { kind, detail }) => {
+                return self
+                    .faults
+                    .entry(kind)
+                    .or_default()
+                    .push((length, seed, detail));
+            }
+        };
+        for (phase, reason) in outcomes {
+            *self.reasons.entry(reason.as_str()).or_default() += 1;
+            let outcome = match (phase, reason) {
+                (Phase::Succeeded, _) => 0,
+                (_, Reason::TimedOut) => 2,
+                _ => 1,
+            };
+            for (index, one) in features.iter().enumerate() {
+                for other in features.iter().take(index + 1) {
+                    self.pairs[one as usize][other as usize][outcome] += 1;
+                }
+            }
+        }
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+
+    /// What no history reached, though this many should have.
+    pub fn empty_corners(&self) -> Vec<String> {
+        let unmet = REASONS
+            .iter()
+            .filter(|reason| !self.reasons.contains_key(reason.as_str()));
+        let mut corners: Vec<_> = unmet.map(Reason::to_string).collect();
+        for (index, one) in Feature::ALL.iter().enumerate() {
+            for (other, counts) in Feature::ALL[..=index].iter().zip(&self.pairs[index]) {
+                if one == other || self.histories >= THOROUGH {
+                    let unmet = OUTCOMES
+                        .iter()
+                        .zip(counts)
+                        .filter(|(_, count)| **count == 0);
+                    corners.extend(
+                        unmet.map(|(outcome, _)| format!("{one:?} + {other:?}: {outcome}")),
+                    );
+                } else if one.is_common() && other.is_common() && counts[0] == 0 {
+                    corners.push(format!("{one:?} + {other:?}: {}", OUTCOMES[0]));
+                }
+            }
+        }
+        corners
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "Each pair of features, with the digits in its count of {OUTCOMES:?}:"
+        )?;
+        for (index, feature) in Feature::ALL.iter().enumerate() {
+            write!(f, "{index:2} {:16}", format!("{feature:?}"))?;
+            for counts in &self.pairs[index][..=index] {
+                f.write_str(" ")?;
+                for count in counts {
+                    match count.checked_ilog10() {
+                        Some(log) => write!(f, "{}", log + 1)?,
+                        None => f.write_str(".")?,
+                    }
+                }
+            }
+            writeln!(f)?;
+        }
+        write!(f, "{:19}", "")?;
+        (0..FEATURES).try_for_each(|index| write!(f, "{index:4}"))?;
+        writeln!(f, "\n{} histories: {:?}", self.histories, self.reasons)?;
+        for (kind, histories) in &self.faults {
+            let mut shortest: Vec<_> = histories.iter().collect();
+            shortest.sort();
+            writeln!(f, "{:6} x {kind}", histories.len())?;
+            for (length, seed, detail) in shortest.into_iter().take(4) {
+                writeln!(
+                    f,
+                    "           SIMULATION_SEED={seed} ({length} steps) {detail:.160}"
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

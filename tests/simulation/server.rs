@@ -1,0 +1,187 @@
+//! The API server's side of each request. Every write is shown to the oracle before it lands.
+
+use std::sync::Arc;
+
+use argo_wait::{
+    cache::{Failure, Reply, Request, Subscription},
+    crd::ApplicationWaitStatus,
+    driver::Command,
+    objects::{Key, Kind, Version},
+};
+
+use crate::{
+    blindness::Blindness,
+    controller::{Deliveries, Sent, kind_of, latest_versions, time_of},
+    history::History,
+    model::{Body, Id, Initiator, Time, json::parse_request},
+    oracle::Fault,
+    spec::{Spec, target_id},
+};
+
+/// A wait as the API server holds it.
+pub struct StoredWait {
+    pub spec: Spec,
+    pub spec_json: String,
+    pub created_at: Time,
+    pub first_stored_at: Option<Time>,
+    pub status: Arc<ApplicationWaitStatus>,
+    /// Every sync token that its status has held, with the target.
+    pub tokens: Vec<(String, usize)>,
+}
+
+type Answer = Result<Reply, Failure>;
+
+fn conflict() -> Answer {
+    Err(Failure::new(Some(409), "the object has been modified"))
+}
+
+fn written(version: usize) -> Answer {
+    Ok(Reply::Version(Version(version as u64)))
+}
+
+impl History {
+    pub fn serve(&mut self, sent: &Sent) -> Result<Answer, Fault> {
+        let (request, wait) = match &sent.command {
+            Command::Store {
+                id,
+                version,
+                status,
+            } => {
+                return self.store(self.wait_named(id.name()), *version, status);
+            }
+            Command::Sync(id, order) => (&order.request, Some(self.wait_named(id.name()))),
+            Command::Request(request) => (request, None),
+            other => return Err(Fault::new("harm: a needless request", format!("{other:?}"))),
+        };
+        let (key, version) = match request {
+            Request::Read { subscription, .. } => return Ok(Ok(self.read(subscription))),
+            Request::Refresh { key, version, .. }
+            | Request::Nudge { key, version }
+            | Request::Sync { key, version, .. } => (key, version),
+            other => return Err(Fault::new("harm: a needless request", format!("{other:?}"))),
+        };
+        let Some(current) = self.find(key) else {
+            return Ok(Err(Failure::new(Some(404), "not found")));
+        };
+        let Id::App(app) = self.world.log[current - 1].id else {
+            return Err(Fault::new("harm: wrote to what is no Application", key));
+        };
+        if version.0 != current as u64 && self.blindness != Some(Blindness::WriteGuard) {
+            return Ok(conflict());
+        }
+        match (request, wait) {
+            (Request::Sync { operation, .. }, Some(wait)) => {
+                let request = parse_request(app, operation)
+                    .ok_or_else(|| Fault::new("harm: a sync that names no commit", operation))?;
+                let json = request.json.as_deref().unwrap_or_default();
+                let (_, target) = *(self.waits[wait].tokens.iter())
+                    .rfind(|(token, _)| json.contains(&format!("\"{token}\"")))
+                    .ok_or_else(|| Fault::new("harm: a sync that was not stored first", json))?;
+                self.oracle(wait)
+                    .check_sync(target, app, &request, sent.at)?;
+                (self.world).request_sync(app, request, Some(Initiator { wait, target }));
+            }
+            (Request::Refresh { .. }, _) => {
+                self.refreshes.push((sent.at, app));
+                self.world
+                    .edit(app, |object| object.refresh_requested = true);
+            }
+            _ => self.world.edit(app, |_| {}),
+        }
+        Ok(written(self.world.log.len()))
+    }
+
+    fn wait_named(&self, name: &str) -> usize {
+        (0..self.waits.len())
+            .find(|wait| Id::Wait(*wait).name() == name)
+            .unwrap()
+    }
+
+    fn find(&self, key: &Key) -> Option<usize> {
+        let is_it = |id: Id| kind_of(id) == Some(key.kind()) && id.name() == key.name();
+        latest_versions(&self.world, self.world.log.len(), is_it).pop()
+    }
+
+    fn read(&self, subscription: &Subscription) -> Reply {
+        let reply = |version: usize| match self.blindness {
+            Some(Blindness::UncachedRead) => Reply::Version(Version::default()),
+            _ => Reply::Version(Version(version as u64)),
+        };
+        match subscription {
+            Subscription::Object(key) => self.find(key).map_or(Reply::Absent, reply),
+            Subscription::Unwatched(key) => self.find(key).map_or(Reply::Absent, |version| {
+                Reply::Object(Box::new(self.controller.object(&self.world, version)))
+            }),
+            Subscription::Matching(selection) => {
+                let selector = &selection.selector;
+                let has_label = |(key, value): (&str, String)| {
+                    [key.into(), format!("{key}={value}")].contains(selector)
+                };
+                let matches = |id| {
+                    kind_of(id) == Some(selection.kind)
+                        && (selector.is_empty() || self.world.label(id).is_some_and(has_label))
+                };
+                let versions = latest_versions(&self.world, self.world.log.len(), matches);
+                reply(versions.into_iter().max().unwrap_or(0))
+            }
+        }
+    }
+
+    fn store(
+        &mut self,
+        wait: usize,
+        version: Version,
+        status: &Arc<ApplicationWaitStatus>,
+    ) -> Result<Answer, Fault> {
+        if self.world.version(Id::Wait(wait)) != Some(version.0 as usize) {
+            return Ok(conflict());
+        }
+        self.world
+            .trace(|| describe(wait, status, &self.controller.deliveries));
+        let stored = &mut self.waits[wait];
+        stored.first_stored_at.get_or_insert(self.world.now);
+        for target in 0..stored.spec.targets.len() {
+            let entry = status
+                .targets
+                .iter()
+                .find(|entry| entry.id == target_id(target));
+            if let Some(sync) = entry.and_then(|entry| entry.sync.as_ref()) {
+                stored.tokens.push((sync.token.to_string(), target));
+            }
+        }
+        let previous = std::mem::replace(&mut stored.status, Arc::clone(status));
+        self.oracle(wait).check_status(&previous)?;
+        self.write_wait(wait);
+        Ok(written(self.world.log.len()))
+    }
+
+    pub fn write_wait(&mut self, wait: usize) {
+        let StoredWait {
+            spec_json, status, ..
+        } = &self.waits[wait];
+        let status = serde_json::to_string(&**status).unwrap();
+        let json = format!(r#""spec":{spec_json},"status":{status}"#);
+        self.world.write(Id::Wait(wait), Body::Wait(json.into()));
+    }
+}
+
+fn describe(wait: usize, status: &ApplicationWaitStatus, deliveries: &Deliveries) -> String {
+    let moment = |at| {
+        let at = time_of(at);
+        let kinds = [Kind::Application, Kind::Rollout];
+        let [apps, rollouts] = kinds.map(|kind| deliveries.position(kind, at).unwrap_or(0));
+        format!("at {at}, on apps #{apps} and rollouts #{rollouts}")
+    };
+    let mut line = format!("STATUS of Wait({wait}): {:?}", status.phase);
+    if let Some(at) = status.finished_at {
+        line += &format!(" {}", moment(at));
+    }
+    for target in &status.targets {
+        let reason = target.reason.map_or("", |reason| reason.as_str());
+        line += &format!("\n{:11}{} {reason}: {}", "", target.id, target.message);
+        if let Some(at) = target.passed_at {
+            line += &format!(" (passed {})", moment(at));
+        }
+    }
+    line
+}
