@@ -25,6 +25,7 @@ pub mod crd;
 #[doc(hidden)]
 pub mod driver;
 mod fair_queue;
+mod git;
 #[doc(hidden)]
 pub mod objects;
 #[doc(hidden)]

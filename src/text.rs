@@ -76,6 +76,15 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     Sample::from_iter(items).to_string()
 }
 
+/// A short name for a text, which may be stored. It is FNV-1a, since the standard library's hasher
+/// may differ between releases.
+pub fn digest(text: &str) -> String {
+    let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    format!("{hash:016x}")
+}
+
 /// Joins a statement and its detail, which may be empty.
 pub fn detailed(statement: impl Display, detail: &str) -> String {
     if detail.is_empty() {

@@ -4,9 +4,11 @@
 //! before it concludes: by an uncached read that the watch then catches up with, or by a refresh.
 //! Both are shared among all the waits that need them. Nothing here does I/O.
 
+mod holds;
 mod reads;
 mod refreshes;
 mod request;
+mod sets;
 mod watches;
 
 use std::{
@@ -21,12 +23,14 @@ pub use request::{Failure, Need, Reply, Request, Selection, Seq, Subscription};
 pub use watches::{WatchEvent, WatchScope, WatchState};
 
 use crate::{
-    objects::{Key, Kind, Object, Version},
+    objects::{Key, Kind, Object, Str, Version},
     time,
 };
+use holds::Holds;
 use reads::Reads;
 use refreshes::Refreshes;
-use watches::Watches;
+use sets::Sets;
+use watches::{Role, Watches};
 
 /// What waits must look at again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +48,10 @@ pub struct Cache {
     watches: Watches,
     reads: Reads,
     refreshes: Refreshes,
+    sets: Sets,
+    holds: Holds,
+    /// By revision and pin: whether the one contains the other, once git has answered.
+    ancestry: BTreeMap<(Str, Str), Option<Result<bool, Failure>>>,
     outbox: Outbox,
 }
 
@@ -72,6 +80,9 @@ impl Cache {
             watches: Watches::default(),
             reads: Reads::default(),
             refreshes: Refreshes::new(refresh_rate),
+            sets: Sets::default(),
+            holds: Holds::default(),
+            ancestry: BTreeMap::new(),
             outbox: Outbox::default(),
         }
     }
@@ -89,9 +100,14 @@ impl Cache {
 
     /// The state of the watch that covers a subscription, if one does.
     pub fn watch_state(&self, subscription: &Subscription) -> Option<&WatchState> {
-        self.watches
-            .covering(subscription)
-            .map(|watched| &watched.state)
+        self.watch(subscription).map(|(_, state)| state)
+    }
+
+    pub fn watch(&self, subscription: &Subscription) -> Option<(&WatchScope, &WatchState)> {
+        let is_cached =
+            matches!(subscription, Subscription::Object(key) if self.objects.contains_key(key));
+        let watched = self.watches.covering(subscription, is_cached)?;
+        Some((&watched.scope, &watched.state))
     }
 
     pub fn watches(&self) -> impl Iterator<Item = (&WatchScope, &WatchState)> {
@@ -127,7 +143,26 @@ impl Cache {
     }
 
     pub fn refresh_failure(&self, key: &Key) -> Option<&Failure> {
-        self.refreshes.failure(key)
+        self.refreshes.failure(key, Seq::default())
+    }
+
+    /// What the API server said, if it refused a refresh that was requested after `since`.
+    pub fn refresh_refusal(&self, key: &Key, since: Seq) -> Option<&Failure> {
+        (self.refreshes.failure(key, since)).filter(|failure| failure.is_refusal())
+    }
+
+    /// Whether a whole reconcile of this ApplicationSet began after `since`.
+    pub fn has_reconciled(&self, set: &Object, since: Seq) -> bool {
+        self.sets.has_reconciled(set, since)
+    }
+
+    pub fn reconcile_refusal(&self, set: &Key, since: Seq) -> Option<&Failure> {
+        self.sets.refusal(set, since)
+    }
+
+    /// Whether `revision` contains `pin`, once git has answered.
+    pub fn ancestry(&self, revision: &str, pin: &str) -> Option<&Result<bool, Failure>> {
+        self.ancestry.get(&(revision.into(), pin.into()))?.as_ref()
     }
 
     /// Takes a need of a run, which repeats it at each change for as long as it stands. Needs in
@@ -145,11 +180,37 @@ impl Cache {
             } => self
                 .reads
                 .ask(subscription, optional, lane, now, &mut self.outbox),
-            Need::Refresh { key, hard } => {
-                if let Some(object) = self.objects.get(&key) {
+            Need::Refresh {
+                key,
+                hard,
+                optional,
+            } => {
+                let Some(object) = self.objects.get(&key) else {
+                    return;
+                };
+                let may_ask = match key.kind() {
+                    Kind::ApplicationSet => self.holds.hold(&key, now, &mut self.outbox),
+                    _ => !self.holds.is_held(object, now, &mut self.outbox),
+                };
+                if may_ask {
                     self.refreshes
-                        .ask(object, hard, lane, now, &mut self.outbox);
+                        .ask(object, hard, optional, lane, now, &mut self.outbox);
                 }
+            }
+            Need::Reconcile { set, since } => {
+                if let Some(object) = self.objects.get(&set) {
+                    self.sets.ask(object, since, now, &mut self.outbox);
+                }
+            }
+            Need::Ancestry { revision, pin } => {
+                self.ancestry
+                    .entry((revision.clone(), pin.clone()))
+                    .or_insert_with(|| {
+                        self.outbox
+                            .requests
+                            .push(Request::Ancestry { revision, pin });
+                        None
+                    });
             }
             Need::Remind(key, at) => {
                 self.outbox.alarms.insert((at, Subscription::Object(key)));
@@ -162,42 +223,62 @@ impl Cache {
     pub fn forget(&mut self, subscription: &Subscription) {
         self.reads.forget(subscription);
         if let Subscription::Object(key) = subscription {
-            self.refreshes.forget(key);
+            self.forget_object(key);
         }
     }
 
-    pub fn observe(&mut self, scope: &WatchScope, event: WatchEvent<Object>) {
+    fn forget_object(&mut self, key: &Key) {
+        self.refreshes.forget(key);
+        self.sets.forget(key);
+        self.holds.release(key, &mut self.outbox);
+    }
+
+    pub fn observe(&mut self, scope: &WatchScope, event: WatchEvent<Object>, now: Timestamp) {
         match event {
             WatchEvent::Listed(objects, version) => {
-                let mut previous: BTreeMap<_, _> = self
+                self.watches.note_list(scope, version);
+                let listed: BTreeSet<_> = objects.iter().map(|object| &object.key).collect();
+                let is_gone = |old: &&Object| {
+                    scope.holds(&old.key)
+                        && !listed.contains(&old.key)
+                        && self.takes(scope, &old.key, version)
+                };
+                let gone: Vec<_> = self
                     .objects
-                    .extract_if(.., |key, _| scope.holds(key))
+                    .values()
+                    .filter(is_gone)
+                    .map(|old| old.key.clone())
                     .collect();
-                for object in objects {
-                    self.refreshes
-                        .observe(previous.remove(&object.key).as_ref(), &object);
-                    self.objects.insert(object.key.clone(), object);
+                for key in gone {
+                    self.objects.remove(&key);
+                    self.forget_object(&key);
                 }
-                previous.keys().for_each(|key| self.refreshes.forget(key));
-                self.watches.advance(scope, version);
-                self.watches.set_state(scope, WatchState::Live);
+                for object in objects {
+                    if self.takes(scope, &object.key, object.meta.version) {
+                        self.insert(object, now);
+                    }
+                }
                 self.outbox.changes.push(Change::Everything);
             }
             WatchEvent::Applied(object) => {
-                let previous = self.objects.get(&object.key);
-                let same_membership = previous.is_some_and(|previous| {
-                    let (old, new) = (&previous.meta, &object.meta);
-                    (&old.labels, &old.owner, old.deleting)
-                        == (&new.labels, &new.owner, new.deleting)
-                });
-                self.refreshes.observe(previous, &object);
-                self.note(scope, &object, !same_membership);
-                self.objects.insert(object.key.clone(), object);
+                self.watches.advance(scope, object.meta.version);
+                if self.takes(scope, &object.key, object.meta.version) {
+                    let same_membership = self.objects.get(&object.key).is_some_and(|previous| {
+                        let (old, new) = (&previous.meta, &object.meta);
+                        (&old.labels, &old.owner, old.deleting)
+                            == (&new.labels, &new.owner, new.deleting)
+                    });
+                    self.note(&object.key, !same_membership);
+                    self.insert(object, now);
+                }
             }
             WatchEvent::Deleted(object) => {
-                self.refreshes.forget(&object.key);
-                self.note(scope, &object, true);
-                self.objects.remove(&object.key);
+                self.watches.advance(scope, object.meta.version);
+                if self.takes(scope, &object.key, object.meta.version) {
+                    self.note(&object.key, true);
+                    self.objects.remove(&object.key);
+                    self.forget_object(&object.key);
+                }
             }
             WatchEvent::State(state) => {
                 if self.watches.set_state(scope, state) {
@@ -208,18 +289,36 @@ impl Cache {
         self.reads.catch_up(&self.watches, &mut self.outbox);
     }
 
-    fn note(&mut self, scope: &WatchScope, object: &Object, membership: bool) {
-        self.watches.advance(scope, object.meta.version);
-        self.outbox
-            .changes
-            .push(Change::Subscription(Subscription::Object(
-                object.key.clone(),
-            )));
-        if membership {
-            self.outbox
-                .changes
-                .push(Change::Membership(object.key.clone()));
+    /// Whether what this watch says of an object at this version replaces what is cached.
+    fn takes(&self, scope: &WatchScope, key: &Key, version: Version) -> bool {
+        match self.watches.role(scope, key) {
+            Role::Sole => true,
+            Role::Successor => self
+                .get(key)
+                .is_none_or(|cached| cached.meta.version <= version),
+            Role::None => false,
         }
+    }
+
+    fn insert(&mut self, object: Object, now: Timestamp) {
+        let previous = self.objects.get(&object.key);
+        let was_refreshing = previous.is_some_and(Object::is_refreshing);
+        if previous.is_some_and(|previous| previous.meta.uid != object.meta.uid) {
+            self.forget_object(&object.key);
+        }
+        if was_refreshing && !object.is_refreshing() {
+            self.holds.release(&object.key, &mut self.outbox);
+        }
+        self.refreshes.observe(&object);
+        self.sets.observe(&object);
+        self.holds.observe(&object, now);
+        self.objects.insert(object.key.clone(), object);
+    }
+
+    fn note(&mut self, key: &Key, membership: bool) {
+        let changes = &mut self.outbox.changes;
+        changes.push(Change::Subscription(Subscription::Object(key.clone())));
+        changes.extend(membership.then(|| Change::Membership(key.clone())));
     }
 
     /// Takes the outcome of a request from [`Self::take_requests`].
@@ -241,30 +340,53 @@ impl Cache {
                 asked,
                 ..
             } => {
-                let Some(object) = self.objects.get(key) else {
-                    return;
-                };
-                let subscription = Subscription::Object(key.clone());
-                // The cache is behind. A read finds out whether its watch has stalled.
-                if result.as_ref().is_err_and(Failure::is_conflict)
-                    && object.meta.version == *version
-                {
-                    self.reads.ask(
-                        subscription.clone(),
-                        false,
-                        Lane::default(),
-                        now,
-                        &mut self.outbox,
-                    );
+                self.note_write(key, Some(*version), &result, now);
+                if result.as_ref().is_err_and(Failure::is_refusal) {
+                    self.holds.release(key, &mut self.outbox);
                 }
-                self.refreshes.answer(object, *asked, *version, result, now);
-                self.outbox.changes.push(Change::Subscription(subscription));
+                if let Some(object) = self.objects.get(key) {
+                    self.refreshes.answer(object, *asked, *version, result, now);
+                }
+            }
+            Request::Mark { key, asked, .. } | Request::Wake { key, asked, .. } => {
+                let from = match request {
+                    Request::Mark { version, .. } => Some(*version),
+                    _ => None,
+                };
+                self.note_write(key, from, &result, now);
+                if let Some(object) = self.objects.get(key) {
+                    self.sets.answer(object, *asked, from, result, now);
+                }
+            }
+            Request::Ancestry { revision, pin } => {
+                let answer = result.map(|reply| matches!(reply, Reply::Contains(true)));
+                self.ancestry
+                    .insert((revision.clone(), pin.clone()), Some(answer));
+                self.outbox.changes.push(Change::Everything);
             }
             Request::Watch(_)
             | Request::Reconnect
             | Request::Nudge { .. }
             | Request::Sync { .. } => {}
         }
+    }
+
+    fn note_write(
+        &mut self,
+        key: &Key,
+        from: Option<Version>,
+        result: &Result<Reply, Failure>,
+        now: Timestamp,
+    ) {
+        // The cache is behind. A read finds out whether its watch has stalled.
+        if result.as_ref().is_err_and(Failure::is_conflict)
+            && self.get(key).map(|object| object.meta.version) == from
+        {
+            let subscription = Subscription::Object(key.clone());
+            self.reads
+                .ask(subscription, true, Lane::default(), now, &mut self.outbox);
+        }
+        self.note(key, false);
     }
 
     /// What waits must look at again by now.

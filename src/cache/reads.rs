@@ -127,7 +127,7 @@ impl Reads {
             Ok(Reply::Object(object)) => read.confirm(asked, Some(object)),
             Ok(Reply::Absent) if !cached => read.confirm(asked, None),
             // An absence has no version to catch up with, so a cache that differs is asked again.
-            Ok(Reply::Absent) | Err(_) => {
+            Ok(Reply::Absent | Reply::Contains(_)) | Err(_) => {
                 read.failures += 1;
                 read.hold_until = Some(time::after(now, time::backoff(read.failures)));
             }
@@ -140,7 +140,7 @@ impl Reads {
     pub fn catch_up(&mut self, watches: &Watches, outbox: &mut Outbox) {
         let reached = |subscription: &Subscription, (_, version): &mut (Seq, Version)| {
             watches
-                .covering(subscription)
+                .covering(subscription, true)
                 .is_some_and(|watched| watched.version >= *version)
         };
         for (subscription, (asked, _)) in self.lagging.extract_if(reached) {

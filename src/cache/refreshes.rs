@@ -49,7 +49,10 @@ struct Refresh {
     conflicted: Option<Version>,
     hold_until: Option<Timestamp>,
     failures: u32,
-    failure: Option<Failure>,
+    /// The last request's, with when it was made.
+    failure: Option<(Seq, Failure)>,
+    /// Some wait cannot do without the refresh that is queued.
+    required: bool,
     pending_since: Option<Timestamp>,
     nudges: usize,
 }
@@ -90,8 +93,9 @@ impl Refreshes {
         (asked > since).then_some(refresh.answered_version)
     }
 
-    pub fn failure(&self, key: &Key) -> Option<&Failure> {
-        self.objects.get(key)?.failure.as_ref()
+    pub fn failure(&self, key: &Key, since: Seq) -> Option<&Failure> {
+        let (asked, failure) = self.objects.get(key)?.failure.as_ref()?;
+        (*asked > since).then_some(failure)
     }
 
     pub fn forget(&mut self, key: &Key) {
@@ -106,6 +110,7 @@ impl Refreshes {
         &mut self,
         object: &Object,
         hard: bool,
+        optional: bool,
         lane: Lane,
         now: Timestamp,
         outbox: &mut Outbox,
@@ -129,6 +134,7 @@ impl Refreshes {
             return;
         }
         (refresh.in_flight, refresh.hold_until) = (None, None);
+        refresh.required |= !optional;
         if refresh.enqueue(if hard { Queued::Hard } else { Queued::Normal }) {
             self.queue.push(lane, object.key.clone());
         }
@@ -190,6 +196,7 @@ impl Refreshes {
                 version,
                 annotations,
                 asked,
+                optional: !std::mem::take(&mut refresh.required),
             });
         }
     }
@@ -218,17 +225,14 @@ impl Refreshes {
             }
             Err(failure) if failure.is_conflict() => refresh.conflicted = Some(from),
             other => {
-                refresh.failure = other.err();
+                refresh.failure = other.err().map(|failure| (asked, failure));
                 refresh.failures += 1;
                 refresh.hold_until = Some(time::after(now, time::backoff(refresh.failures)));
             }
         }
     }
 
-    pub fn observe(&mut self, previous: Option<&Object>, object: &Object) {
-        if previous.is_none_or(|previous| previous.meta.uid != object.meta.uid) {
-            self.forget(&object.key);
-        }
+    pub fn observe(&mut self, object: &Object) {
         let Some(refresh) = self.objects.get_mut(&object.key) else {
             return;
         };
@@ -288,11 +292,14 @@ fn annotations(object: &Object, hard: bool) -> Vec<(&'static str, &'static str)>
         RefreshRequest::APPLICATION,
         if hard { "hard" } else { "normal" },
     )];
-    if object
-        .application()
-        .is_some_and(|app| app.hydration.is_some())
-    {
-        annotations.push((RefreshRequest::HYDRATE, "normal"));
+    if let Some(hydration) = object.application().and_then(|app| app.hydration.as_ref()) {
+        // Nothing else tells a dry commit that is queued from one that Argo CD found irrelevant.
+        let how = if hydration.later_revision.is_some() {
+            "hard"
+        } else {
+            "normal"
+        };
+        annotations.push((RefreshRequest::HYDRATE, how));
     }
     annotations
 }

@@ -63,6 +63,16 @@ pub enum Need {
     Refresh {
         key: Key,
         hard: bool,
+        optional: bool,
+    },
+    /// A whole reconcile of an ApplicationSet that begins after `since`.
+    Reconcile {
+        set: Key,
+        since: Seq,
+    },
+    Ancestry {
+        revision: Str,
+        pin: Str,
     },
     /// A refresh or sync is pending, ours or not. Argo CD can miss one until the object changes again.
     Nudge(Key),
@@ -87,6 +97,26 @@ pub enum Request {
         version: Version,
         annotations: Vec<(&'static str, &'static str)>,
         asked: Seq,
+        optional: bool,
+    },
+    /// Puts the mark first in `status.resources`, on this version of an ApplicationSet only.
+    Mark {
+        key: Key,
+        version: Version,
+        has_entries: bool,
+        has_mark: bool,
+        asked: Seq,
+    },
+    /// Sets or removes the annotation that starts a reconcile of an ApplicationSet.
+    Wake {
+        key: Key,
+        value: Option<String>,
+        asked: Seq,
+    },
+    /// Asks the git checkout whether `revision` contains `pin`. Both are SHAs.
+    Ancestry {
+        revision: Str,
+        pin: Str,
     },
     /// Changes an annotation of no meaning, on this version of the object only.
     Nudge {
@@ -104,13 +134,22 @@ pub enum Request {
 impl Request {
     /// Whether a refusal only means that some evidence is left out, and so is no fault.
     pub fn is_optional(&self) -> bool {
-        matches!(self, Self::Read { optional: true, .. })
+        match self {
+            Self::Read { optional, .. } | Self::Refresh { optional, .. } => *optional,
+            Self::Mark { .. } | Self::Wake { .. } | Self::Ancestry { .. } => true,
+            Self::Watch(scope) => scope.optional,
+            Self::Reconnect | Self::Nudge { .. } | Self::Sync { .. } => false,
+        }
     }
 
     pub fn writes(&self) -> bool {
         matches!(
             self,
-            Self::Refresh { .. } | Self::Nudge { .. } | Self::Sync { .. }
+            Self::Refresh { .. }
+                | Self::Mark { .. }
+                | Self::Wake { .. }
+                | Self::Nudge { .. }
+                | Self::Sync { .. }
         )
     }
 }
@@ -122,6 +161,7 @@ pub enum Reply {
     /// The answer for a [`Subscription::Unwatched`].
     Object(Box<Object>),
     Absent,
+    Contains(bool),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Failure, Subscription};
 use crate::objects::{Key, Kind, Str, Version};
 
-/// What one watch covers. The scopes of a cache must not overlap.
+/// What one watch covers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WatchScope {
     pub kind: Kind,
@@ -14,6 +14,8 @@ pub struct WatchScope {
     pub name: Option<Str>,
     /// Leaves out objects that no wait in this process could ask about.
     pub selector: Option<String>,
+    /// It is for evidence that is left out if it cannot be had, so a refusal is no fault.
+    pub optional: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,9 +43,8 @@ impl WatchScope {
             kind,
             namespace: namespace.map(Str::from),
             name: None,
-            // Only those of Rollouts, which are few among a cluster's ReplicaSets.
-            selector: (kind == Kind::ReplicaSet)
-                .then(|| crate::objects::Rollout::HASH_LABEL.into()),
+            selector: None,
+            optional: false,
         }
     }
 
@@ -75,6 +76,29 @@ pub(super) struct Watched {
     pub state: WatchState,
     /// Every change up to this version has been seen.
     pub version: Version,
+    has_listed: bool,
+}
+
+impl Watched {
+    /// Of overlapping watches the greatest counts. An optional one takes over only once it has listed.
+    fn rank(&self) -> (bool, bool, bool, bool) {
+        let scope = &self.scope;
+        (
+            self.has_listed || !scope.optional,
+            scope.name.is_some(),
+            scope.selector.is_none(),
+            !scope.optional,
+        )
+    }
+}
+
+/// What a watch is to one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Sole,
+    /// It may have taken over from a watch that was ahead of it.
+    Successor,
+    None,
 }
 
 #[derive(Debug, Default)]
@@ -85,15 +109,41 @@ impl Watches {
         self.0.iter()
     }
 
-    pub fn covering(&self, subscription: &Subscription) -> Option<&Watched> {
+    /// The watch that a subscription depends on. One with a label selector says nothing of an
+    /// object that it has not delivered, which `is_cached` tells.
+    pub fn covering(&self, subscription: &Subscription, is_cached: bool) -> Option<&Watched> {
+        let covers = |Watched { scope, .. }: &&Watched| match subscription {
+            Subscription::Object(key) => {
+                scope.holds(key) && (is_cached || scope.selector.is_none())
+            }
+            Subscription::Matching(selection) => {
+                scope.spans(selection.kind, &selection.namespace)
+                    && scope.name.is_none()
+                    && (scope.selector.as_ref()).is_none_or(|own| *own == selection.selector)
+            }
+            Subscription::Unwatched(_) => false,
+        };
         self.iter()
-            .find(|Watched { scope, .. }| match subscription {
-                Subscription::Object(key) => scope.holds(key),
-                Subscription::Matching(selection) => {
-                    scope.spans(selection.kind, &selection.namespace) && scope.name.is_none()
-                }
-                Subscription::Unwatched(_) => false,
-            })
+            .filter(covers)
+            .max_by_key(|watched| watched.rank())
+    }
+
+    /// Whether this watch's events about an object count, and whether another watch has it too.
+    pub fn role(&self, scope: &WatchScope, key: &Key) -> Role {
+        let holders = || self.iter().filter(|watched| watched.scope.holds(key));
+        match holders().max_by_key(|watched| watched.rank()) {
+            Some(first) if first.scope != *scope => Role::None,
+            _ if holders().count() > 1 => Role::Successor,
+            _ => Role::Sole,
+        }
+    }
+
+    pub fn note_list(&mut self, scope: &WatchScope, version: Version) {
+        if let Some(watched) = self.find(scope) {
+            watched.state = WatchState::Live;
+            watched.version = version;
+            watched.has_listed = true;
+        }
     }
 
     /// Returns whether the scope is new.
@@ -104,6 +154,7 @@ impl Watches {
                 scope,
                 state: WatchState::Listing,
                 version: Version::default(),
+                has_listed: false,
             });
         }
         new

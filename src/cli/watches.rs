@@ -32,6 +32,19 @@ pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Ve
             watches.push(scope);
         }
     }
+    for (target, set) in spec
+        .targets()
+        .filter_map(|target| Some((target, target.application_set()?)))
+    {
+        let namespace = policy.namespace_of(wait, &target);
+        let scope = WatchScope {
+            name: Some(set.into()),
+            ..WatchScope::of(Kind::ApplicationSet, Some(namespace))
+        };
+        watches.extend(
+            Some(scope).filter(|scope| !target.awaits_deletion() && !watches.contains(scope)),
+        );
+    }
     watches
 }
 

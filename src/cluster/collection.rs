@@ -6,22 +6,35 @@ use kube::{
     core::Request,
 };
 
-use crate::{cache::WatchScope, crd::ApplicationWait, objects::Kind};
+use crate::{
+    cache::WatchScope,
+    crd::ApplicationWait,
+    objects::{Kind, Rollout},
+};
 
 #[derive(Clone, Debug)]
 pub struct Collection {
     pub(super) url: Request,
     fields: Option<String>,
     labels: Option<String>,
+    pub(super) optional: bool,
 }
 
 impl Collection {
     pub fn of(scope: &WatchScope) -> Self {
-        Self::new(
-            url(scope.kind, scope.namespace.as_deref()),
-            scope.name.as_deref(),
-            scope.selector.clone(),
-        )
+        let labels = match scope.kind {
+            // Only those of Rollouts, which are few among a cluster's ReplicaSets.
+            Kind::ReplicaSet => Some(Rollout::HASH_LABEL.into()),
+            _ => scope.selector.clone(),
+        };
+        Self {
+            optional: scope.optional,
+            ..Self::new(
+                url(scope.kind, scope.namespace.as_deref()),
+                scope.name.as_deref(),
+                labels,
+            )
+        }
     }
 
     pub fn waits(namespace: Option<&str>, name: Option<&str>, selector: Option<String>) -> Self {
@@ -39,6 +52,7 @@ impl Collection {
             url,
             fields,
             labels,
+            optional: false,
         }
     }
 

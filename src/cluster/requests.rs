@@ -1,4 +1,4 @@
-//! Single reads and writes. Every write names the one version of the object that it may change.
+//! Single reads and writes. Every write that means something names the one version that it may change.
 
 use std::time::Duration;
 
@@ -19,11 +19,10 @@ use super::{
 use crate::{
     cache::{Failure, Reply, Request, Subscription},
     crd::{ApplicationWait, ApplicationWaitStatus},
-    objects::{Key, Object, Version},
+    objects::{ApplicationSet, Key, Object, Version, is_name},
 };
 
 const FIELD_MANAGER: &str = "argo-wait";
-const NUDGE: &str = "argo-wait.dev/refresh-nudge";
 
 #[derive(Deserialize)]
 pub(super) struct Marked {
@@ -58,7 +57,7 @@ impl Cluster {
                 self.patch(
                     key,
                     *version,
-                    json!({"metadata": {"annotations": {NUDGE: version.to_string()}}}),
+                    json!({"metadata": {"annotations": {ApplicationSet::NUDGE: version.to_string()}}}),
                 )
                 .await
             }
@@ -75,7 +74,11 @@ impl Cluster {
                 )
                 .await
             }
-            Request::Watch(_) | Request::Reconnect => Ok(Reply::Absent),
+            Request::Mark { key, version, has_entries, has_mark, .. } => self.mark(key, *version, *has_entries, *has_mark).await,
+            Request::Wake { key, value, .. } => {
+                self.merge(key, json!({"metadata": {"annotations": {ApplicationSet::NUDGE: value}}})).await
+            }
+            Request::Watch(_) | Request::Reconnect | Request::Ancestry { .. } => Ok(Reply::Absent),
         }
     }
 
@@ -162,10 +165,43 @@ impl Cluster {
 
     async fn patch(&self, key: &Key, version: Version, mut patch: Value) -> Result<Reply, Failure> {
         patch["metadata"]["resourceVersion"] = version.to_string().into();
-        let params = PatchParams {
-            field_manager: Some(FIELD_MANAGER.into()),
-            ..PatchParams::default()
+        self.merge(key, patch).await
+    }
+
+    /// A JSON patch, since a merge would have to repeat the whole list.
+    async fn mark(
+        &self,
+        key: &Key,
+        version: Version,
+        has_entries: bool,
+        has_mark: bool,
+    ) -> Result<Reply, Failure> {
+        // An entry that equals the one it replaces would be no write, and so would prove nothing.
+        let mark = json!({"name": ApplicationSet::MARK, "version": version.to_string()});
+        let edit = if has_entries {
+            json!({"op": if has_mark { "replace" } else { "add" }, "path": "/status/resources/0", "value": mark})
+        } else {
+            json!({"op": "add", "path": "/status/resources", "value": [mark]})
         };
+        let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()});
+        let body = Patch::Merge(json!([guard, edit]));
+        let mut request = url(key.kind(), Some(key.namespace())).patch_subresource(
+            "status",
+            key.name(),
+            &patch_params(),
+            &body,
+        )?;
+        let json_patch = http::HeaderValue::from_static("application/json-patch+json");
+        request
+            .headers_mut()
+            .insert(http::header::CONTENT_TYPE, json_patch);
+        self.call::<Marked>(request, REQUEST_TIMEOUT)
+            .await
+            .map(Reply::from)
+    }
+
+    async fn merge(&self, key: &Key, patch: Value) -> Result<Reply, Failure> {
+        let params = patch_params();
         let request = url(key.kind(), Some(key.namespace())).patch_metadata(
             key.name(),
             &params,
@@ -221,9 +257,9 @@ impl Cluster {
     }
 }
 
-fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+fn patch_params() -> PatchParams {
+    PatchParams {
+        field_manager: Some(FIELD_MANAGER.into()),
+        ..PatchParams::default()
+    }
 }

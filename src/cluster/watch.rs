@@ -25,6 +25,8 @@ use crate::{
 const LIFETIME: Duration = Duration::from_secs(60);
 /// A watch that ends sooner than this is not opened again at once.
 const SHORT_LIVED: Duration = Duration::from_secs(1);
+/// The right to an optional watch may be withheld for good, so it is seldom asked for again.
+const WITHHELD: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cue {
@@ -88,8 +90,15 @@ impl Cluster {
                 0
             };
             if failures > 0 {
+                let is_withheld = watch.collection.optional
+                    && matches!(&watch.state, WatchState::Broken(failure) if failure.is_forbidden());
+                let pause = if is_withheld {
+                    WITHHELD
+                } else {
+                    time::backoff(failures)
+                };
                 tokio::select! {
-                    () = sleep(time::backoff(failures)) => {}
+                    () = sleep(pause) => {}
                     _ = watch.cues.changed(), if matches!(watch.state, WatchState::Broken(_)) => {}
                 }
             }

@@ -45,10 +45,41 @@ impl Graph {
                 )
             })?;
         }
-        Ok(Self {
+        let graph = Self {
             dependencies: dependencies.into(),
             order: order.into(),
-        })
+        };
+        for (index, app) in spec.apps.iter().enumerate() {
+            let checked = (app.revision_from.iter())
+                .try_for_each(|id| graph.check_revision_from(id, index, &targets));
+            checked.map_err(|problem| {
+                InvalidSpec::new(format!("{}.revisionFrom", spec.path_of(index)), problem)
+            })?;
+        }
+        Ok(graph)
+    }
+
+    fn check_revision_from(
+        &self,
+        id: &str,
+        target: usize,
+        targets: &[Target<'_>],
+    ) -> Result<(), String> {
+        let from = resolve(id, targets)?;
+        let problem = match targets[from].app() {
+            _ if !self.dependents(from).contains(&target) => {
+                "is not among this target's dependencies; add it to dependsOn"
+            }
+            None => "is a Rollout, which has no revision",
+            Some(_) if targets[from].awaits_deletion() => {
+                "waits for a deletion, so it reaches no revision"
+            }
+            Some(app) if app.overrides_revision() => {
+                "has sync.overrideRevision, which may never have been on the branch"
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(format!("{id:?} {problem}"))
     }
 
     /// Every target, each after all that it depends on.

@@ -36,7 +36,7 @@ reasons! {
     // Blocked.
     WaitingForDependencies, Observing, NotFound, NoMatch, Refreshing, StaleStatus, WrongRevision,
     WrongImage, SyncQueued, Syncing, SyncWindow, OutOfSync, Progressing, Unhealthy, PodsNotReady,
-    AwaitingPromotion, NotDeleted, Stabilizing, Forbidden,
+    AwaitingPromotion, NotDeleted, Stabilizing, Forbidden, OwnerPending,
     // Faults that can heal.
     Degraded, ComparisonError, HydrationFailed, GenerationFailed, InvalidApplication,
     InvalidRollout, Deleted, NotInstalled,

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    AppTarget, AppUntil, ApplicationWaitSpec, Goal, InvalidSpec, MAX_TARGETS, RolloutTarget,
-    RolloutUntil, Target,
+    AppTarget, AppUntil, ApplicationWaitSpec, Goal, InvalidSpec, MAX_TARGETS, RevisionPolicy,
+    RolloutTarget, RolloutUntil, Target,
 };
 
 struct Rule<Check> {
@@ -27,14 +27,7 @@ const SPEC: Rules<fn(&ApplicationWaitSpec) -> bool> = &[Rule {
 
 const TARGET: Rules<fn(&Target<'_>) -> bool> = &[
     Rule {
-        message: "a target needs a name, or a selector and an id",
-        cel: Some("has(self.name) || (has(self.selector) && has(self.id))"),
-        holds: |target| {
-            target.name.is_some() || (target.selector.is_some() && target.explicit_id.is_some())
-        },
-    },
-    Rule {
-        message: "minCount goes with a selector and no name",
+        message: "minCount goes with a selector or an applicationSet, and no name",
         cel: Some("!has(self.minCount) || self.minCount == 1 || !has(self.name)"),
         holds: |target| target.min_count.is_none_or(|count| count == 1) || target.name.is_none(),
     },
@@ -50,6 +43,51 @@ const TARGET: Rules<fn(&Target<'_>) -> bool> = &[
 ];
 
 const APP: Rules<fn(&AppTarget) -> bool> = &[
+    Rule {
+        message: "a target needs a name, an applicationSet, or a selector and an id",
+        cel: Some(
+            "has(self.name) || has(self.applicationSet) || (has(self.selector) && has(self.id))",
+        ),
+        holds: |app| {
+            app.name.is_some()
+                || app.application_set.is_some()
+                || (app.selector.is_some() && app.id.is_some())
+        },
+    },
+    Rule {
+        message: "give name or applicationSet, not both",
+        cel: Some("!has(self.name) || !has(self.applicationSet)"),
+        holds: |app| app.name.is_none() || app.application_set.is_none(),
+    },
+    Rule {
+        message: "revisionFrom takes the place of revision, sources and sync.overrideRevision; give only one",
+        cel: Some(
+            "!has(self.revisionFrom) || (!has(self.revision) && (!has(self.sources) || size(self.sources) == 0) \
+             && (!has(self.sync) || !has(self.sync.overrideRevision)))",
+        ),
+        holds: |app| {
+            app.revision_from.is_none()
+                || (app.revision.is_none() && app.sources.is_empty() && !app.overrides_revision())
+        },
+    },
+    Rule {
+        message: "revisionFrom names a target that this one depends on, so it needs dependsOn",
+        cel: Some("!has(self.revisionFrom) || (has(self.dependsOn) && size(self.dependsOn) > 0)"),
+        holds: |app| app.revision_from.is_none() || !app.depends_on.is_empty(),
+    },
+    Rule {
+        message: "revisionPolicy: OrLater needs revision, sources or revisionFrom",
+        cel: Some(
+            "!has(self.revisionPolicy) || self.revisionPolicy == 'Exact' || has(self.revision) \
+             || has(self.revisionFrom) || (has(self.sources) && size(self.sources) > 0)",
+        ),
+        holds: |app| {
+            app.revision_policy == RevisionPolicy::Exact
+                || app.revision.is_some()
+                || app.revision_from.is_some()
+                || !app.sources.is_empty()
+        },
+    },
     Rule {
         message: "give revision or sources, not both",
         cel: Some("!has(self.revision) || !has(self.sources) || size(self.sources) == 0"),
@@ -81,26 +119,35 @@ const APP: Rules<fn(&AppTarget) -> bool> = &[
         },
     },
     Rule {
-        message: "until: Deleted cannot go with revision, sources, images, recursive, resources, ignoreResources or sync",
+        message: "until: Deleted cannot go with revision, revisionFrom, sources, images, resources or sync, nor with ignoreResources unless it is recursive",
         cel: None,
         holds: |app| {
             app.until != AppUntil::Deleted
                 || (app.revision.is_none()
                     && app.sources.is_empty()
                     && app.images.is_empty()
-                    && !app.recursive
+                    && app.revision_from.is_none()
                     && app.resources.is_empty()
-                    && app.ignore_resources.is_empty()
+                    && (app.recursive || app.ignore_resources.is_empty())
                     && app.sync.is_none())
         },
     },
 ];
 
-const ROLLOUT: Rules<fn(&RolloutTarget) -> bool> = &[Rule {
-    message: "step names a pause, so it needs until: Paused or PausedOrCompleted",
-    cel: Some("!has(self.step) || (has(self.until) && self.until != 'Completed')"),
-    holds: |rollout| rollout.step.is_none() || rollout.until != RolloutUntil::Completed,
-}];
+const ROLLOUT: Rules<fn(&RolloutTarget) -> bool> = &[
+    Rule {
+        message: "a target needs a name, or a selector and an id",
+        cel: Some("has(self.name) || (has(self.selector) && has(self.id))"),
+        holds: |rollout| {
+            rollout.name.is_some() || (rollout.selector.is_some() && rollout.id.is_some())
+        },
+    },
+    Rule {
+        message: "step names a pause, so it needs until: Paused or PausedOrCompleted",
+        cel: Some("!has(self.step) || (has(self.until) && self.until != 'Completed')"),
+        holds: |rollout| rollout.step.is_none() || rollout.until != RolloutUntil::Completed,
+    },
+];
 
 pub(super) fn check(spec: &ApplicationWaitSpec) -> Result<(), InvalidSpec> {
     if let Some(message) = broken(SPEC, |holds| holds(spec)) {

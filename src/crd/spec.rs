@@ -99,6 +99,10 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(NAME))]
     pub name: Option<String>,
+    /// In place of name: the Applications that this ApplicationSet generates, once it has seen the latest push. A selector narrows them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub application_set: Option<String>,
     /// Picks Applications by label. With name, that Application counts only once it carries the labels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
@@ -110,7 +114,7 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 10_000))]
     pub min_count: Option<i32>,
-    /// What dependsOn and the status call this target. The default is its name.
+    /// What dependsOn and the status call this target. The default is its name, or its ApplicationSet's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(ID))]
     pub id: Option<String>,
@@ -133,6 +137,16 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 32))]
     pub sources: Vec<SourcePin>,
+    /// Exact (the default), or OrLater: a revision that contains the pinned one passes too, and a sync deploys the head.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub revision_policy: RevisionPolicy,
+    /// The id of a target that this one depends on. Each source is pinned to what that target had reached when it first passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub revision_from: Option<String>,
+    /// Check (the default): an app counts only once the parent or ApplicationSet that writes it has seen the push and owes it no change. Ignore: as if it had no owner.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub owner_policy: OwnerPolicy,
     /// Replaces the wait's healthStatus for this app.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health_status: Option<WantedHealth>,
@@ -345,6 +359,20 @@ pub enum RefreshMode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OwnerPolicy {
+    #[default]
+    Check,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RevisionPolicy {
+    #[default]
+    Exact,
+    OrLater,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum AppUntil {
     #[default]
     Ready,
@@ -382,22 +410,19 @@ impl ApplicationWaitSpec {
     ///
     /// It is stored, so it must never change for a given spec: an upgrade would sync again.
     pub fn run_hash(&self) -> String {
+        let apps = self.apps.iter().map(|app| AppTarget {
+            owner_policy: OwnerPolicy::default(),
+            ..app.clone()
+        });
         let mut fields = serde_json::json!([
-            self.apps,
+            Vec::from_iter(apps),
             self.rollouts,
             self.health_status,
             self.sync_status,
             self.run_id
         ]);
         fields.sort_all_objects();
-        // FNV-1a, since the standard library's hasher may differ between releases.
-        let hash = fields
-            .to_string()
-            .bytes()
-            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-            });
-        format!("{hash:016x}")
+        crate::text::digest(&fields.to_string())
     }
 }
 

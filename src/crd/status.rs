@@ -46,6 +46,9 @@ pub struct ApplicationWaitStatus {
     /// Where the run stood before an edit that the controller could not read. It is put back once the spec can be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before_edit: Option<Box<Outcome>>,
+    /// Revisions that a refresh in this run found as the head of a branch. A pinned sync may deploy them after the branch has moved on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heads: Vec<SourceRevision>,
     /// One entry for each target, in the order of the spec, apps first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
@@ -95,6 +98,7 @@ impl Default for ApplicationWaitStatus {
             finished_at: None,
             not_retryable: false,
             before_edit: None,
+            heads: Vec::new(),
             targets: Vec::new(),
             conditions: Vec::new(),
             unread: None,
@@ -164,6 +168,12 @@ pub struct TargetStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub passed_at: Option<Timestamp>,
+    /// What the target had reached when it first passed, if another has revisionFrom it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_with: Vec<SourceRevision>,
+    /// For a recursive deletion: the objects below the root that the run has seen and that are not gone, as KIND/NAMESPACE/NAME.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remaining: Vec<String>,
     /// What this run has seen of a named object. It lets a restarted controller carry on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seen: Seen,
@@ -208,6 +218,30 @@ pub struct PinSighting {
     /// The latest later revisions that changed nothing for the app, so that a sync of them keeps the pin.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub through: Vec<String>,
+    /// Under revisionPolicy OrLater: a digest of the branches whose head the pin was.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub branches: String,
+}
+
+/// A revision of one repository or chart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SourceRevision {
+    /// A digest of the repository's URL and the chart's name.
+    pub origin: String,
+    /// The commit, chart version or digest.
+    pub revision: String,
+    /// For a head: the branch, tag or range that resolved to it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub branch: String,
+    /// For a head: the namespace of the Application that showed it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// For a head: when the comparison that found it began, by Argo CD's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub compared_at: Option<Timestamp>,
 }
 
 /// A sync, recorded before it is requested.

@@ -43,7 +43,15 @@ target_from!(RolloutTarget, Goal::Rollout);
 
 impl<'a> Target<'a> {
     pub fn id(&self) -> &'a str {
-        self.explicit_id.or(self.name).unwrap_or_default()
+        (self.explicit_id.or(self.name).or(self.application_set())).unwrap_or_default()
+    }
+
+    pub fn application_set(&self) -> Option<&'a str> {
+        self.app()?.application_set.as_deref()
+    }
+
+    pub fn is_recursive(&self) -> bool {
+        self.app().is_some_and(|app| app.recursive)
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -60,9 +68,15 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Whether an object has the labels that the target asks for, if it asks for any.
+    /// Whether an object has the labels and the ApplicationSet that the target asks for, if any.
     pub(crate) fn selects(&self, meta: &Meta) -> bool {
+        let is_generated_by = |set: &str| {
+            (meta.owner.as_ref()).is_some_and(|owner| {
+                owner.kind == Kind::ApplicationSet.as_str() && owner.name == set
+            })
+        };
         (self.selector).is_none_or(|selector| selector.matches(|key| meta.label(key)))
+            && self.application_set().is_none_or(is_generated_by)
     }
 
     pub fn awaits_deletion(&self) -> bool {

@@ -34,7 +34,7 @@ const MAX_WRITES_IN_FLIGHT: usize = 16;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub policy: Policy,
-    /// The watches to start with. They must not overlap.
+    /// The watches to start with.
     pub watches: Vec<WatchScope>,
     /// Refreshes a second, over all waits.
     pub refresh_rate: NonZeroU32,
@@ -140,7 +140,7 @@ impl Engine {
     pub fn handle(&mut self, input: Input, now: Timestamp) {
         match input {
             Input::Waits(scope, event) => self.observe_waits(scope, event, now),
-            Input::Objects(scope, event) => self.cache.observe(&scope, event),
+            Input::Objects(scope, event) => self.cache.observe(&scope, event, now),
             Input::Answer(command, result) => self.answer(command, result, now),
             Input::Leading(leading) => {
                 if std::mem::replace(&mut self.leading, leading) != leading {

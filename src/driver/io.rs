@@ -3,7 +3,10 @@
 use futures::{future::BoxFuture, stream::FuturesUnordered};
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::{Command, Input, Observer, observer::report_waits};
+use super::{
+    Command, Input, Observer,
+    observer::{report_objects, report_waits},
+};
 use crate::{
     cache::{Failure, Reply, Request, WatchScope, WatchState},
     cluster::{Cluster, Collection},
@@ -50,11 +53,7 @@ impl Io {
     }
 
     fn watch_objects(&mut self, scope: WatchScope, observer: &mut impl Observer) {
-        observer.watch_changed(
-            &scope.to_string(),
-            scope.kind.as_str(),
-            &WatchState::Listing,
-        );
+        report_objects(&scope, &WatchState::Listing, observer);
         let (collection, kind) = (Collection::of(&scope), scope.kind);
         let parse = move |json: &str| Object::parse(kind, json);
         let wrap = move |event| Input::Objects(scope.clone(), event);
@@ -80,6 +79,11 @@ impl Io {
 
 async fn send(command: &Command, cluster: &Cluster, local: bool) -> Result<Reply, Failure> {
     match command {
+        Command::Request(Request::Ancestry { revision, pin }) => {
+            crate::git::contains(revision, pin)
+                .await
+                .map(Reply::Contains)
+        }
         Command::Request(request) => cluster.request(request).await,
         Command::Sync(_, order) => cluster.request(&order.request).await,
         Command::Store { version, .. } if local => Ok(Reply::Version(Version(version.0 + 1))),

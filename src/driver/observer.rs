@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Command, Input, Stored};
 use crate::{
-    cache::{Failure, Request, WatchEvent, WatchState},
+    cache::{Failure, Request, WatchEvent, WatchScope, WatchState},
     objects::Str,
 };
 
@@ -32,16 +32,24 @@ pub(super) fn report(input: &Input, observer: &mut impl Observer) {
             .into_iter()
             .for_each(|state| report_waits(scope.as_ref(), state, observer)),
         Input::Objects(scope, event) => {
-            state(event).into_iter().for_each(|state| {
-                observer.watch_changed(&scope.to_string(), scope.kind.as_str(), state)
-            });
+            state(event)
+                .into_iter()
+                .for_each(|state| report_objects(scope, state, observer));
         }
         Input::Answer(Command::Request(request), Err(failure))
             if request.is_optional() && failure.is_refusal() => {}
+        Input::Answer(Command::Request(Request::Ancestry { .. }), _) => {}
         Input::Answer(command, result) => {
             observer.answered(command.verb(), result.as_ref().map(drop))
         }
         Input::Leading(_) => {}
+    }
+}
+
+/// An optional watch never makes the controller unready, nor ends the command.
+pub(super) fn report_objects(scope: &WatchScope, state: &WatchState, observer: &mut impl Observer) {
+    if !scope.optional {
+        observer.watch_changed(&scope.to_string(), scope.kind.as_str(), state);
     }
 }
 
@@ -63,8 +71,8 @@ pub(super) fn report_waits(
 impl Command {
     fn verb(&self) -> &'static str {
         match self {
-            Self::Request(Request::Refresh { .. }) => "refresh",
-            Self::Request(Request::Nudge { .. }) => "nudge",
+            Self::Request(Request::Refresh { .. } | Request::Mark { .. }) => "refresh",
+            Self::Request(Request::Nudge { .. } | Request::Wake { .. }) => "nudge",
             Self::Request(_) => "read",
             Self::Sync(..) => "sync",
             Self::Store { .. } => "store",

@@ -19,7 +19,7 @@ const CONFLICTS_OF_A_STALL: u32 = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
     Routine,
-    /// A verdict, a new run or a sync's record. Others wait for these.
+    /// A verdict, a new run, or a record that a restart could not find again. Others wait for these.
     Decisive,
 }
 
@@ -160,6 +160,10 @@ impl Store {
             || old.phase.is_final()
             || (old.started_at.is_some() && old.observed_generation != new.observed_generation)
             || syncs(old) != syncs(new)
+            || old.heads != new.heads
+            || (old.targets.iter().zip(&new.targets)).any(|(old, new)| {
+                old.passed_with != new.passed_with || old.remaining.len() < new.remaining.len()
+            })
     }
 
     fn expiry(&self, wait: &Wait) -> Option<Timestamp> {

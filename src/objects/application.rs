@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Body, Condition, Health, Message, Meta, Operation, Release, Resource, Source, Str, SyncState,
-    object,
-    operation::{WireRequest, WireState},
+    Body, Condition, Health, Key, Message, Meta, Operation, Release, Resource, Source, Str,
+    SyncState, object,
+    operation::{Initiator, WireRequest, WireState},
     resource::{self, WireHealth, WireResource},
     source::{WireRelease, without_zeros},
 };
@@ -37,7 +37,12 @@ pub struct Application {
     pub requested_token: Option<Str>,
     pub operation: Option<Operation>,
     /// The newest entry of the history: the last whole sync that succeeded.
-    pub last_in_history: Option<Release>,
+    pub last_in_history: Option<Deployment>,
+    /// The first digits of each commit that auto-sync has deployed from the present branches.
+    earlier_heads: Box<[[u8; 12]]>,
+    pub(super) is_patched: Option<bool>,
+    /// The namespace of the Argo CD that looks after it, if it says.
+    pub argocd_namespace: Str,
     pub hydration: Option<Box<Hydration>>,
     /// Whether it deploys to the cluster that holds it.
     pub deploys_locally: bool,
@@ -49,6 +54,14 @@ pub struct Application {
 #[derive(Clone, Copy, Debug)]
 pub struct AutoSync {
     pub prune: bool,
+    pub self_heal: bool,
+}
+
+/// An entry of `status.history`.
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    pub release: Release,
+    pub started_at: Option<Timestamp>,
 }
 
 /// The state of the source hydrator, for an app that uses it.
@@ -57,9 +70,11 @@ pub struct Hydration {
     /// The dry source, with the dry revisions that the hydrated one stands for.
     pub dry_source: Source,
     pub dry_revision: Str,
-    /// A later dry commit that Argo CD judged irrelevant to this app.
-    pub skipped_revision: Str,
+    /// From Argo CD 3.5: a later dry commit, which is queued or else irrelevant to this app.
+    pub later_revision: Option<Str>,
     pub hydrated_revision: Str,
+    /// Whether it hydrates to another branch than the one that it syncs.
+    pub is_staged: bool,
     /// Whether the last hydration was made from the present spec.
     pub matches_spec: bool,
     pub phase: Str,
@@ -73,6 +88,20 @@ impl Hydration {
 }
 
 impl Application {
+    pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
+    pub const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
+
+    /// Its entry for an object that it manages.
+    pub fn entry(&self, key: &Key) -> Option<&Resource> {
+        self.resources.iter().find(|entry| {
+            let id = &entry.id;
+            id.name() == key.name()
+                && id.namespace() == key.namespace()
+                && id.is(key.kind().group(), key.kind().as_str())
+                && entry.sync.is_some()
+        })
+    }
+
     pub fn condition(&self, r#type: &str) -> Option<&Condition> {
         self.conditions
             .iter()
@@ -101,7 +130,38 @@ impl Application {
     pub fn applied(&self) -> Option<&Release> {
         self.real_operation()
             .map(|operation| &operation.release)
-            .or(self.last_in_history.as_ref())
+            .or(self.last_recorded())
+    }
+
+    /// The last whole sync that succeeded.
+    pub fn last_recorded(&self) -> Option<&Release> {
+        self.last_in_history.as_ref().map(|last| &last.release)
+    }
+
+    /// When the last sync began, by Argo CD's clock.
+    pub fn applied_at(&self) -> Option<Timestamp> {
+        match self.real_operation() {
+            Some(operation) => operation.started_at,
+            None => self.last_in_history.as_ref()?.started_at,
+        }
+    }
+
+    /// Whether the history shows that this commit was once the head of what the app tracks.
+    pub fn has_had_head(&self, sha: &str) -> bool {
+        let is_same = |head: &[u8; 12]| {
+            head.iter()
+                .zip(sha.bytes())
+                .all(|(a, b)| a.eq_ignore_ascii_case(&b))
+        };
+        self.earlier_heads.iter().any(is_same)
+    }
+
+    /// The sources that a pin is about: under the hydrator, the dry one.
+    pub fn pinned_sources(&self) -> &[Source] {
+        match &self.hydration {
+            Some(hydration) => std::slice::from_ref(&hydration.dry_source),
+            None => &self.compared.sources,
+        }
     }
 
     pub fn applied_revisions(&self) -> &[Str] {
@@ -121,7 +181,7 @@ impl Application {
     pub fn is_applied_whole(&self) -> bool {
         self.real_operation()
             .is_none_or(|operation| !operation.partial)
-            || self.applied() == self.last_in_history.as_ref()
+            || self.applied() == self.last_recorded()
     }
 
     /// The condition that says why the last comparison is of no use.
@@ -172,7 +232,8 @@ struct WireStatus {
     resource_health_source: Str,
     summary: WireSummary,
     operation_state: Option<WireState>,
-    history: Vec<Release>,
+    history: Vec<WireHistory>,
+    controller_namespace: Str,
     source_hydrator: WireHydrator,
 }
 
@@ -183,6 +244,17 @@ struct WireSync {
     compared_to: WireSpec,
     revision: Str,
     revisions: Vec<Str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireHistory {
+    source: Option<Source>,
+    sources: Vec<Source>,
+    revision: Str,
+    revisions: Vec<Str>,
+    deploy_started_at: Option<Timestamp>,
+    initiated_by: Initiator,
 }
 
 #[derive(Default, Deserialize)]
@@ -210,6 +282,12 @@ struct WireHydration {
     source_hydrator: Value,
 }
 
+impl WirePolicy {
+    fn is_automated(&self) -> bool {
+        self.automated.is_object() && self.automated["enabled"] != false
+    }
+}
+
 impl WireSpec {
     fn take_sources(&mut self) -> Vec<Value> {
         if self.source_hydrator.is_object() {
@@ -232,6 +310,43 @@ impl WireSpec {
     }
 }
 
+/// The newest entry, and the commits that auto-sync deployed from the branches of `sources`.
+fn read_history(
+    history: Vec<WireHistory>,
+    sources: &[Source],
+) -> (Option<Deployment>, Box<[[u8; 12]]>) {
+    let (mut last, mut heads) = (None, Vec::new());
+    for WireHistory {
+        source,
+        sources: many,
+        revision,
+        revisions,
+        deploy_started_at,
+        initiated_by,
+    } in history
+    {
+        let release = Release::from(WireRelease {
+            source,
+            sources: many,
+            revision,
+            revisions,
+        });
+        let is_tracked = |old: &Source| {
+            (sources.iter())
+                .any(|source| source.is_at(&old.repo_url) && source.tracks(&old.target_revision))
+        };
+        let deployed = release
+            .iter()
+            .filter(|(old, _)| initiated_by.is_argo_cd() && is_tracked(old));
+        heads.extend(deployed.filter_map(|(_, revision)| revision.as_bytes().first_chunk()));
+        last = Some(Deployment {
+            release,
+            started_at: deploy_started_at,
+        });
+    }
+    (last, heads.into())
+}
+
 fn same(one: &Value, other: &Value) -> bool {
     one == other || without_zeros(one.clone()) == without_zeros(other.clone())
 }
@@ -239,7 +354,7 @@ fn same(one: &Value, other: &Value) -> bool {
 impl object::Wire for Wire {
     fn split(self) -> (Meta, Body) {
         let Self {
-            metadata,
+            mut metadata,
             mut spec,
             operation,
             mut status,
@@ -248,17 +363,24 @@ impl object::Wire for Wire {
         let sources = spec.take_sources();
         let sources_json = serde_json::to_string(&sources).unwrap_or_default().into();
         let sources: Arc<[Source]> = sources.into_iter().map(Source::from).collect();
-        let compared_to = &mut status.sync.compared_to;
-        let compared_sources = compared_to.take_sources().into_iter().map(Source::from);
-        let compared_to_spec = compared_sources.eq(sources.iter().cloned())
-            && same(&spec.destination, &compared_to.destination)
-            && same(&spec.ignore_differences, &compared_to.ignore_differences);
+        let is_like_spec = |other: &mut WireSpec| {
+            (other.take_sources().into_iter().map(Source::from)).eq(sources.iter().cloned())
+                && same(&spec.destination, &other.destination)
+                && same(&spec.ignore_differences, &other.ignore_differences)
+        };
+        let compared_to_spec = is_like_spec(&mut status.sync.compared_to);
+        let is_patched = metadata.take_last_applied::<WireSpec>().map(|mut last| {
+            !is_like_spec(&mut last)
+                || last.sync_policy.is_automated() != spec.sync_policy.is_automated()
+        });
         let hydration = spec.source_hydrator.is_object().then(|| {
             let current = status.source_hydrator.current_operation;
             Box::new(Hydration {
                 dry_source: spec.source_hydrator["drySource"].clone().into(),
+                later_revision: Some(status.source_hydrator.last_compared_dry_revision)
+                    .filter(|later| !later.is_empty() && *later != current.dry_sha),
                 dry_revision: current.dry_sha,
-                skipped_revision: status.source_hydrator.last_compared_dry_revision,
+                is_staged: spec.source_hydrator["hydrateTo"].is_object(),
                 hydrated_revision: current.hydrated_sha,
                 matches_spec: same(&spec.source_hydrator, &current.source_hydrator),
                 phase: current.phase,
@@ -284,9 +406,9 @@ impl object::Wire for Wire {
             state.mark(&mut resources);
             Operation::new(state, is_busy)
         });
-        let mut last_in_history = status.history.pop();
+        let (mut last_in_history, earlier_heads) = read_history(status.history, &sources);
         let synced = last_operation.iter_mut().map(|last| &mut last.release);
-        for release in synced.chain(&mut last_in_history) {
+        for release in synced.chain(last_in_history.iter_mut().map(|last| &mut last.release)) {
             release.share(&sources);
         }
         let automated = &spec.sync_policy.automated;
@@ -306,13 +428,17 @@ impl object::Wire for Wire {
             requested_token: operation.and_then(|request| request.token()),
             operation: last_operation,
             last_in_history,
+            earlier_heads,
+            is_patched,
+            argocd_namespace: status.controller_namespace,
             hydration,
             deploys_locally: spec.destination["name"] == "in-cluster"
                 || spec.destination["server"].as_str().is_some_and(|server| {
                     server.trim_end_matches('/') == "https://kubernetes.default.svc"
                 }),
-            auto_sync: (automated.is_object() && automated["enabled"] != false).then(|| AutoSync {
+            auto_sync: spec.sync_policy.is_automated().then(|| AutoSync {
                 prune: automated["prune"] == true,
+                self_heal: automated["selfHeal"] == true,
             }),
             sync_options: spec.sync_policy.sync_options,
             retry: spec.sync_policy.retry,

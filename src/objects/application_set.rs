@@ -1,16 +1,29 @@
 //! An Argo CD ApplicationSet.
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Body, Condition, Meta, object};
+use super::{Body, Condition, Meta, Str, fingerprint, object, source::without_zeros};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug)]
 pub struct ApplicationSet {
     conditions: Box<[Condition]>,
+    /// The URLs that its git generators read.
+    pub repositories: Box<[Str]>,
+    /// Stands for the spec. Unlike the generation, it survives a rewrite that only drops defaults.
+    pub spec: u64,
+    pub(super) is_patched: Option<bool>,
+    /// Whether `status.resources` has any entry, and whether its first is a [`Self::MARK`].
+    pub has_entries: bool,
+    pub has_mark: bool,
 }
 
 impl ApplicationSet {
+    /// The name of an entry that is added to `status.resources`, and that any reconcile removes.
+    pub const MARK: &str = "argo-wait.dev/mark";
+    /// An annotation whose change starts a reconcile.
+    pub const NUDGE: &str = "argo-wait.dev/refresh-nudge";
+
     /// Why it cannot generate its Applications.
     pub fn error(&self) -> Option<&Condition> {
         self.holds("ErrorOccurred")
@@ -38,11 +51,50 @@ impl ApplicationSet {
 #[serde(default)]
 pub(super) struct Wire {
     metadata: Meta,
-    status: ApplicationSet,
+    spec: Value,
+    status: WireStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireStatus {
+    conditions: Box<[Condition]>,
+    resources: Vec<WireEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireEntry {
+    name: Str,
+}
+
+/// Matrix and merge generators hold others.
+fn add_repositories(generators: &Value, found: &mut Vec<Str>) {
+    for generator in generators.as_array().into_iter().flatten() {
+        let url = generator["git"]["repoURL"].as_str().map(Str::from);
+        found.extend(url.filter(|url| !found.contains(url)));
+        add_repositories(&generator["matrix"]["generators"], found);
+        add_repositories(&generator["merge"]["generators"], found);
+    }
 }
 
 impl object::Wire for Wire {
-    fn split(self) -> (Meta, Body) {
-        (self.metadata, Body::ApplicationSet(Box::new(self.status)))
+    fn split(mut self) -> (Meta, Body) {
+        let mut repositories = Vec::new();
+        add_repositories(&self.spec["generators"], &mut repositories);
+        let spec = without_zeros(self.spec);
+        let last_applied = self.metadata.take_last_applied::<Value>();
+        let resources = self.status.resources;
+        let set = ApplicationSet {
+            conditions: self.status.conditions,
+            repositories: repositories.into(),
+            is_patched: last_applied.map(|last| without_zeros(last) != spec),
+            spec: fingerprint(spec),
+            has_entries: !resources.is_empty(),
+            has_mark: resources
+                .first()
+                .is_some_and(|entry| entry.name == ApplicationSet::MARK),
+        };
+        (self.metadata, Body::ApplicationSet(Box::new(set)))
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned},
+};
 
 use super::Str;
 
@@ -63,6 +66,18 @@ impl Key {
         Self(Arc::new((kind, namespace.into(), name.into())))
     }
 
+    /// As a status stores it: `KIND/NAMESPACE/NAME`.
+    pub fn to_path(&self) -> String {
+        format!("{}/{}/{}", self.kind(), self.namespace(), self.name())
+    }
+
+    pub fn from_path(path: &str) -> Option<Self> {
+        let (kind, rest) = path.split_once('/')?;
+        let (namespace, name) = rest.split_once('/')?;
+        let kind = Kind::ALL.into_iter().find(|known| known.as_str() == kind)?;
+        Some(Self::new(kind, namespace, name))
+    }
+
     pub fn kind(&self) -> Kind {
         self.0.0
     }
@@ -114,8 +129,12 @@ impl RefreshRequest {
     pub const APPLICATION_SET: &str = "argocd.argoproj.io/application-set-refresh";
 }
 
-/// Annotations with these prefixes are kept. Others can hold a copy of the whole object.
-const KEPT_ANNOTATIONS: [&str; 3] = [
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Annotations with these prefixes are kept. Others can hold a copy of the whole object, as the
+/// first does until [`Meta::take_last_applied`].
+const KEPT_ANNOTATIONS: [&str; 4] = [
+    LAST_APPLIED,
     "argocd.argoproj.io/",
     "rollout.argoproj.io/",
     "argo-wait.dev/",
@@ -175,6 +194,22 @@ impl Meta {
         [RefreshRequest::APPLICATION, RefreshRequest::APPLICATION_SET]
             .iter()
             .any(|key| self.annotation(key).is_some())
+    }
+
+    /// The spec as a client-side apply last wrote it. Its copy is dropped.
+    pub(super) fn take_last_applied<Spec: DeserializeOwned>(&mut self) -> Option<Spec> {
+        #[derive(Deserialize)]
+        struct Manifest<Spec> {
+            spec: Spec,
+        }
+        let manifest = serde_json::from_str(self.annotation(LAST_APPLIED)?);
+        self.drop_last_applied();
+        manifest.ok().map(|manifest: Manifest<Spec>| manifest.spec)
+    }
+
+    pub(super) fn drop_last_applied(&mut self) {
+        let annotations = std::mem::take(&mut self.annotations).into_iter();
+        self.annotations = annotations.filter(|(key, _)| key != LAST_APPLIED).collect();
     }
 
     pub fn is_owned_by(&self, owner: &Self) -> bool {

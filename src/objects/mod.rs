@@ -9,20 +9,22 @@ mod image;
 mod meta;
 mod object;
 mod operation;
+mod owner;
 mod resource;
 mod rollout;
 mod source;
 mod workload;
 
-pub use application::{Application, AutoSync, Hydration};
+pub use application::{Application, AutoSync, Deployment, Hydration};
 pub use application_set::ApplicationSet;
 pub use image::same_image;
 pub use meta::{Key, Kind, Meta, RefreshRequest, Version};
 pub use object::{Body, Object};
 pub use operation::{Operation, OperationPhase, ResourceResult, TOKEN_INFO};
+pub use owner::is_name;
 pub use resource::{Health, Resource, ResourceId, SyncState};
 pub use rollout::{Canary, Pause, Rollout, RolloutPhase, Strategy};
-pub use source::{Release, Source, SourceType};
+pub use source::{Release, Source, SourceType, is_sha};
 pub use workload::Workload;
 
 use compact_str::CompactString;

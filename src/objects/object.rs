@@ -32,12 +32,13 @@ pub(super) trait Wire: DeserializeOwned {
 impl Object {
     /// Fails only if not even the metadata can be read, which an API server never sends.
     pub fn parse(kind: Kind, json: &str) -> Result<Self, serde_json::Error> {
-        let (meta, body) = match kind {
+        let (mut meta, body) = match kind {
             Kind::Application => read::<application::Wire>(json),
             Kind::ApplicationSet => read::<application_set::Wire>(json),
             Kind::Rollout => read::<rollout::Wire>(json),
             Kind::ReplicaSet | Kind::Deployment | Kind::PodTemplate => read::<workload::Wire>(json),
         }?;
+        meta.drop_last_applied();
         Ok(Self {
             key: Key::new(kind, &meta.namespace, &meta.name),
             meta,
@@ -48,6 +49,13 @@ impl Object {
     pub fn application(&self) -> Option<&Application> {
         match &self.body {
             Body::Application(application) => Some(application),
+            _ => None,
+        }
+    }
+
+    pub fn application_set(&self) -> Option<&ApplicationSet> {
+        match &self.body {
+            Body::ApplicationSet(set) => Some(set),
             _ => None,
         }
     }

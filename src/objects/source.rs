@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Str, fingerprint};
+use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Value")]
@@ -47,14 +48,68 @@ impl Source {
         }
     }
 
+    /// The branch, tag or range that it follows, without a prefix such as `refs/heads/`.
+    pub fn branch(&self) -> &str {
+        bare_name(&self.target_revision)
+    }
+
+    pub fn tracks(&self, name: &str) -> bool {
+        self.branch() == bare_name(name)
+    }
+
+    /// Whether it is from this repository, and is this chart or none.
+    pub fn is_from(&self, url: &str, chart: &str) -> bool {
+        self.is_at(url) && self.chart == chart
+    }
+
     /// Whether `url` names this source's repository, however it is spelled.
     pub fn is_at(&self, url: &str) -> bool {
-        fn bare(url: &str) -> &str {
-            let url = url.trim_end_matches('/').trim_end_matches(".git");
-            url.strip_prefix("oci://").unwrap_or(url)
-        }
-        bare(&self.repo_url).eq_ignore_ascii_case(bare(url))
+        bare_url(&self.repo_url).eq_ignore_ascii_case(bare_url(url))
     }
+
+    /// Stands for its repository and chart in a status. The URL itself may hold a password.
+    pub fn origin(&self) -> String {
+        text::digest(&format!(
+            "{} {}",
+            bare_url(&self.repo_url).to_ascii_lowercase(),
+            self.chart
+        ))
+    }
+
+    /// Whether what it resolved to is the very commit, chart version or digest that `pin` names.
+    pub fn is_exactly(&self, resolved: &str, pin: &str) -> bool {
+        match self.r#type() {
+            // Either may be abbreviated.
+            SourceType::Git => {
+                is_sha(pin)
+                    && is_sha(resolved)
+                    && pin
+                        .bytes()
+                        .zip(resolved.bytes())
+                        .all(|(a, b)| a.eq_ignore_ascii_case(&b))
+            }
+            SourceType::Chart => {
+                !resolved.is_empty()
+                    && pin.trim_start_matches('v') == resolved.trim_start_matches('v')
+            }
+            SourceType::Oci => pin.starts_with("sha256:") && pin.eq_ignore_ascii_case(resolved),
+        }
+    }
+}
+
+fn bare_url(url: &str) -> &str {
+    let url = url.trim_end_matches('/').trim_end_matches(".git");
+    url.strip_prefix("oci://").unwrap_or(url)
+}
+
+fn bare_name(name: &str) -> &str {
+    let unqualified = (name.strip_prefix("refs/heads/")).or(name.strip_prefix("refs/tags/"));
+    unqualified.unwrap_or(if name.is_empty() { "HEAD" } else { name })
+}
+
+/// Whether a revision is a commit's SHA, or enough of one.
+pub fn is_sha(revision: &str) -> bool {
+    revision.len() >= Release::SHORT_SHA && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Sources, and the revision that each resolved to.
@@ -66,6 +121,12 @@ pub struct Release {
 }
 
 impl Release {
+    pub const SHORT_SHA: usize = 7;
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Source, &Str)> {
+        self.sources.iter().zip(&self.revisions)
+    }
+
     /// An app repeats its sources in its operation and its history, so one copy serves all three.
     pub(super) fn share(&mut self, sources: &Arc<[Source]>) {
         if self.sources == *sources {

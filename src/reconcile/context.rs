@@ -4,16 +4,23 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 
-use super::{Actions, Inputs};
+use super::{Actions, Authority, Inputs};
 use crate::{
     cache::{Need, Seq, Subscription},
-    crd::{ApplicationWaitSpec, Target},
+    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, SourceRevision, Target},
+    objects::Object,
     time,
+    verdict::application::Gate,
 };
 
 pub(super) struct Context<'a> {
     inputs: Inputs<'a>,
     pub spec: &'a ApplicationWaitSpec,
+    pub graph: &'a Graph,
+    /// The status's `heads`, while the pass may add to them.
+    pub heads: Vec<SourceRevision>,
+    /// The targets that have a sync and may still start one.
+    pub syncs_to_come: Vec<usize>,
     pub deadline: Option<Timestamp>,
     pub read_floor: Seq,
     pub actions: Actions,
@@ -31,13 +38,21 @@ impl<'a> Context<'a> {
     pub fn new(
         inputs: Inputs<'a>,
         spec: &'a ApplicationWaitSpec,
-        started_at: Option<Timestamp>,
+        graph: &'a Graph,
+        status: &mut ApplicationWaitStatus,
         read_floor: Seq,
     ) -> Self {
         Self {
             inputs,
             spec,
-            deadline: started_at
+            graph,
+            syncs_to_come: (spec.apps.iter().zip(&status.targets).enumerate())
+                .filter(|(_, (app, status))| app.sync.is_some() && status.sync.is_none())
+                .map(|(index, _)| index)
+                .collect(),
+            heads: std::mem::take(&mut status.heads),
+            deadline: status
+                .started_at
                 .zip(spec.time_limit())
                 .map(|(start, limit)| time::after(start, limit.get())),
             read_floor,
@@ -58,6 +73,25 @@ impl<'a> Context<'a> {
 
     pub fn may_read(&self, namespace: &str) -> bool {
         self.policy.require_readable(self.wait, namespace).is_ok()
+    }
+
+    /// Whether a target names or selects this object.
+    pub fn picks(&self, target: &Target<'_>, object: &Object) -> bool {
+        let key = &object.key;
+        (key.kind(), key.namespace()) == (target.object_kind(), self.namespace_of(target))
+            && target
+                .name
+                .map_or_else(|| target.selects(&object.meta), |name| name == key.name())
+    }
+
+    /// The wait itself, if it is stored in the cluster and so could be part of an app.
+    pub fn gate(&self) -> Option<Gate<'a>> {
+        let wait = self.inputs.wait;
+        matches!(self.policy.authority, Authority::Controller { .. }).then(|| Gate {
+            namespace: wait.id.namespace(),
+            name: wait.id.name(),
+            has_health: wait.has_health,
+        })
     }
 
     pub fn follow(&mut self, subscription: &Subscription) {

@@ -21,6 +21,21 @@ pub(super) fn apply(verdict: Verdict, proof: Check) -> Verdict {
     }
 }
 
+fn broken(detail: String) -> Verdict {
+    Verdict {
+        doubt: Some(Doubt::WatchBroken),
+        ..Verdict::blocked(Reason::CannotObserve, detail)
+    }
+}
+
+fn listing(kind: Kind) -> Verdict {
+    Verdict::unsure(
+        Doubt::Listing,
+        Reason::Observing,
+        format!("listing {kind}s"),
+    )
+}
+
 impl Context<'_> {
     /// Follows a subscription, and requires its watch to be live.
     ///
@@ -28,20 +43,12 @@ impl Context<'_> {
     pub fn require_watch(&mut self, subscription: &Subscription, read_since: &mut Seq) -> Check {
         self.follow(subscription);
         let (kind, namespace) = subscription.scope();
-        let listing = || {
-            Verdict::unsure(
-                Doubt::Listing,
-                Reason::Observing,
-                format!("listing {kind}s"),
-            )
-        };
-        let broken = |detail: String| Verdict {
-            doubt: Some(Doubt::WatchBroken),
-            ..Verdict::blocked(Reason::CannotObserve, detail)
-        };
-        let verdict = match self.cache.watch_state(subscription) {
+        // A refusal of an optional watch is told to nobody, so it cannot stand in for this one.
+        let watch = (self.cache.watch(subscription))
+            .filter(|(scope, state)| !scope.optional || **state == WatchState::Live);
+        let verdict = match watch.map(|(_, state)| state) {
             Some(WatchState::Live) => return Ok(()),
-            Some(WatchState::Listing) => listing(),
+            Some(WatchState::Listing) => listing(kind),
             Some(WatchState::NotInstalled) => {
                 let product = if kind == Kind::Rollout {
                     "Rollouts"
@@ -64,11 +71,42 @@ impl Context<'_> {
             }
             None if matches!(self.policy.authority, Authority::Caller) => {
                 self.need(Need::Watch(WatchScope::of(kind, Some(namespace))));
-                listing()
+                listing(kind)
             }
             None => broken(format!(
                 "the controller does not watch namespace {namespace}"
             )),
+        };
+        *read_since = self.cache.seq();
+        Err(verdict)
+    }
+
+    /// As [`Self::require_watch`], for evidence that is left out if it may not be watched. Returns
+    /// whether it can be had.
+    pub fn try_watch(&mut self, subscription: &Subscription, read_since: &mut Seq) -> Check<bool> {
+        self.follow(subscription);
+        let (kind, namespace) = subscription.scope();
+        let verdict = match self.cache.watch_state(subscription) {
+            Some(WatchState::Live) => return Ok(true),
+            Some(WatchState::NotInstalled) => return Ok(false),
+            Some(WatchState::Broken(failure)) if failure.is_forbidden() => return Ok(false),
+            Some(WatchState::Broken(failure)) => {
+                broken(format!("cannot watch {kind}s")).quoting(&failure.message)
+            }
+            Some(WatchState::Listing) => listing(kind),
+            None if matches!(self.policy.authority, Authority::Caller) => {
+                let name = match subscription {
+                    Subscription::Object(key) => Some(key.name().into()),
+                    _ => None,
+                };
+                self.need(Need::Watch(WatchScope {
+                    name,
+                    optional: true,
+                    ..WatchScope::of(kind, Some(namespace))
+                }));
+                listing(kind)
+            }
+            None => return Ok(false),
         };
         *read_since = self.cache.seq();
         Err(verdict)

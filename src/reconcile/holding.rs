@@ -107,12 +107,14 @@ impl Dependent<'_> {
         let own = self.target;
         (own.kind(), cx.namespace_of(own), own.name)
             == (other.kind(), cx.namespace_of(other), other.name)
-            && (own.name.is_some() || own.selector == other.selector)
+            && (own.name.is_some()
+                || (own.selector, own.application_set())
+                    == (other.selector, other.application_set()))
     }
 
     /// Whether its tree may have objects that are not among its members yet.
     fn may_grow(&self) -> bool {
-        self.target.app().is_some_and(|app| app.recursive)
+        self.target.is_recursive()
             && self
                 .members
                 .is_none_or(|members| members.blockers().next().is_some())

@@ -11,10 +11,12 @@
 mod clocks;
 mod context;
 mod freshness;
+mod heads;
 mod holding;
 mod lifecycle;
 mod members;
 mod object;
+mod owners;
 mod permission;
 mod report;
 mod run;

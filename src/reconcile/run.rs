@@ -1,5 +1,7 @@
 //! An open run: its targets in order, and the verdict on them all.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{
@@ -12,7 +14,10 @@ use super::{
 };
 use crate::{
     cache::{Cache, Change, Failure, Seq},
-    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, Target, TargetStatus},
+    crd::{
+        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, Target,
+        TargetStatus,
+    },
     text::Sample,
     verdict::{Check, Doubt, Standing, Verdict},
 };
@@ -20,7 +25,7 @@ use crate::{
 /// The memory of an open run.
 #[derive(Debug)]
 pub struct Run {
-    graph: Graph,
+    graph: Arc<Graph>,
     targets: Box<[TargetRun]>,
     deadline: Deadline,
     /// Reads from before this prove nothing: the run began, or events were missed, after them.
@@ -40,8 +45,10 @@ impl Run {
             policy.require_readable(wait, policy.namespace_of(wait, &target))?;
         }
         Ok(Box::new(Self {
-            graph,
-            targets: status.targets.iter().map(TargetRun::new).collect(),
+            graph: Arc::new(graph),
+            targets: (status.targets.iter().enumerate())
+                .map(|(index, status)| TargetRun::new(index, status))
+                .collect(),
             deadline: Deadline::default(),
             read_floor: inputs.cache.seq(),
         }))
@@ -73,7 +80,8 @@ impl Run {
         inputs: Inputs<'_>,
         change: Option<&Change>,
     ) -> Actions {
-        let mut cx = Context::new(inputs, spec, status.started_at, self.read_floor);
+        let graph = Arc::clone(&self.graph);
+        let mut cx = Context::new(inputs, spec, &graph, status, self.read_floor);
         let targets: Vec<_> = spec.targets().collect();
         let summaries = self.judge(&targets, &mut status.targets, change, &mut cx);
         let summaries = self.aggregate(summaries, &targets, &status.targets, &mut cx);
@@ -83,7 +91,7 @@ impl Run {
             .map(|summary| summary.as_ref().map_or(Standing::Unsure, Summary::standing));
         if standings.max() != Some(Standing::Failed) {
             for (index, run) in self.targets.iter_mut().enumerate() {
-                run.start_syncs(index, &targets[index], &mut cx);
+                run.start_syncs(&targets[index], &mut cx);
             }
         }
         for (index, summary) in summaries.iter().enumerate() {
@@ -94,6 +102,7 @@ impl Run {
             );
         }
         self.conclude(&summaries, status, &mut cx);
+        status.heads = cx.heads;
         cx.actions
     }
 
@@ -108,7 +117,7 @@ impl Run {
     ) -> Vec<Option<Summary>> {
         let falls_due = self.deadline.falls_due(cx);
         let mut summaries = vec![None; targets.len()];
-        for &index in self.graph.order() {
+        for &index in cx.graph.order() {
             let dependencies = self
                 .graph
                 .dependencies(index)
@@ -126,12 +135,16 @@ impl Run {
                 );
                 continue;
             }
+            if self.targets[index].members().is_none() {
+                let earlier = self.earlier_revisions(index, targets);
+                self.targets[index].start(&targets[index], &statuses[index], earlier, cx);
+            }
             let (run, status) = (&mut self.targets[index], &mut statuses[index]);
-            run.judge(&targets[index], status, change, falls_due, cx);
+            run.judge(&targets[index], change, falls_due, cx);
             if status.passed_at.is_none() {
                 let summary = run.aggregate(&targets[index], cx);
                 if summary.standing() == Standing::Passed {
-                    status.passed_at = Some(cx.now);
+                    run.pass(&targets[index], status, cx);
                     // What it reached is written now, since a dependent may take it further at once.
                     run.report(Some(&summary), &targets[index], status);
                 }
@@ -139,6 +152,22 @@ impl Run {
             }
         }
         summaries
+    }
+
+    /// What the target of `revisionFrom` reached, or else, for a sync to be compared with, its dependencies.
+    fn earlier_revisions(&self, index: usize, targets: &[Target<'_>]) -> Vec<SourceRevision> {
+        let Some(app) = targets[index].app() else {
+            return Vec::new();
+        };
+        let from = match &app.revision_from {
+            Some(id) => Vec::from_iter(targets.iter().position(|target| target.id() == id)),
+            None if app.sync.is_some() => self.graph.dependencies(index).to_vec(),
+            None => Vec::new(),
+        };
+        from.into_iter()
+            .flat_map(|from| self.targets[from].passed_with())
+            .cloned()
+            .collect()
     }
 
     /// Sums up the targets that have passed before, now that their dependents' members are known.

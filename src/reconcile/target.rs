@@ -5,16 +5,17 @@ use jiff::Timestamp;
 use super::{
     Context, SyncOrder,
     clocks::{Lapse, Period},
+    heads,
     holding::MustHold,
     members::{Members, Recheck, Summary},
-    object::Subject,
+    owners::Owners,
     report,
     sync::Syncer,
 };
 use crate::{
-    cache::{Change, Failure},
-    crd::{Phase, Reason, Target, TargetStatus},
-    objects::Key,
+    cache::{Change, Failure, Seq},
+    crd::{AppTarget, Phase, Reason, SourceRevision, Target, TargetStatus},
+    objects::{Key, Object},
     verdict::{Standing, Verdict},
 };
 
@@ -22,22 +23,87 @@ use crate::{
 pub(super) struct TargetRun {
     /// Absent until the target's dependencies have passed.
     members: Option<Members>,
-    syncer: Option<Box<Syncer>>,
+    shared: Shared,
+    passed_with: Box<[SourceRevision]>,
     holding_since: Option<Timestamp>,
     period: Period,
+    is_new: bool,
     /// Whether every member has been asked once if a dependent takes it further.
     has_asked_all: bool,
 }
 
+/// What the members of a target have in common.
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub index: usize,
+    pub syncer: Option<Box<Syncer>>,
+    pub owners: Owners,
+    /// What earlier targets reached, for `revisionFrom` or to compare a sync with.
+    pub earlier: Box<[SourceRevision]>,
+    pub has_passed: bool,
+}
+
 impl TargetRun {
-    pub fn new(status: &TargetStatus) -> Self {
+    pub fn new(index: usize, status: &TargetStatus) -> Self {
         Self {
             members: None,
-            syncer: (status.sync.as_deref()).map(|record| Box::new(Syncer::resume(record))),
+            shared: Shared {
+                index,
+                syncer: (status.sync.as_deref()).map(|record| Box::new(Syncer::resume(record))),
+                owners: Owners::new(Seq::default()),
+                earlier: Box::default(),
+                has_passed: status.passed_at.is_some(),
+            },
+            passed_with: status.passed_with.as_slice().into(),
             holding_since: None,
             period: Period::default(),
+            is_new: true,
             has_asked_all: false,
         }
+    }
+
+    /// Begins to look at the target, whose dependencies have passed.
+    pub fn start(
+        &mut self,
+        target: &Target<'_>,
+        status: &TargetStatus,
+        earlier: Vec<SourceRevision>,
+        cx: &Context<'_>,
+    ) {
+        if target.app().is_some_and(|app| app.sync.is_some()) {
+            self.shared.syncer.get_or_insert_default();
+        }
+        self.shared.owners = Owners::new(cx.cache.seq());
+        self.shared.earlier = earlier.into();
+        self.members = Some(Members::new(target, status, cx));
+    }
+
+    /// Notes that the target has passed for the first time, and what it reached.
+    pub fn pass(&mut self, target: &Target<'_>, status: &mut TargetStatus, cx: &Context<'_>) {
+        status.passed_at = Some(cx.now);
+        self.shared.has_passed = true;
+        let mut reached = Vec::new();
+        let is_wanted = |later: &AppTarget| {
+            !later.depends_on.is_empty() && (later.sync.is_some() || later.revision_from.is_some())
+        };
+        for (key, state) in (self.members.iter().flat_map(Members::states))
+            .filter(|_| cx.spec.apps.iter().any(is_wanted))
+        {
+            let own = (self.shared.syncer.as_ref())
+                .and_then(|syncer| syncer.record())
+                .filter(|_| Some(key.name()) == target.name);
+            if let Some(app) = cx.cache.get(key).and_then(Object::application) {
+                heads::add_reached(&mut reached, app, &state.reached, own);
+            }
+        }
+        if cx.is_revision_source(target) {
+            status.passed_with.clone_from(&reached);
+        }
+        self.passed_with = reached.into();
+    }
+
+    pub fn passed_with(&self) -> &[SourceRevision] {
+        &self.passed_with
     }
 
     pub fn members(&self) -> Option<&Members> {
@@ -46,7 +112,10 @@ impl TargetRun {
 
     pub fn resume(&mut self) {
         self.holding_since = None;
-        self.syncer.iter_mut().for_each(|syncer| syncer.doubt());
+        self.shared
+            .syncer
+            .iter_mut()
+            .for_each(|syncer| syncer.doubt());
     }
 
     pub fn sync_answered(
@@ -55,7 +124,7 @@ impl TargetRun {
         result: Result<(), Failure>,
         now: Timestamp,
     ) {
-        if let Some(syncer) = &mut self.syncer {
+        if let Some(syncer) = &mut self.shared.syncer {
             syncer.answered(&order.token, result, now);
         }
     }
@@ -65,25 +134,21 @@ impl TargetRun {
     pub fn judge(
         &mut self,
         target: &Target<'_>,
-        status: &TargetStatus,
-        mut change: Option<&Change>,
+        change: Option<&Change>,
         falls_due: bool,
         cx: &mut Context<'_>,
     ) {
-        if target.app().is_some_and(|app| app.sync.is_some()) {
-            self.syncer.get_or_insert_default();
-        }
-        let members = self.members.get_or_insert_with(|| {
-            change = Some(&Change::Everything);
-            Members::new(target, &status.seen, cx)
-        });
-        let mut subject = Subject {
-            target,
-            syncer: self.syncer.as_deref_mut(),
+        let Some(members) = &mut self.members else {
+            return;
         };
-        members.update(change, &mut subject, cx);
+        let change = if std::mem::take(&mut self.is_new) {
+            Some(&Change::Everything)
+        } else {
+            change
+        };
+        members.update(change, target, &mut self.shared, cx);
         if falls_due {
-            members.recheck(Recheck::Worst, &mut subject, cx);
+            members.recheck(Recheck::Worst, target, &mut self.shared, cx);
         }
     }
 
@@ -106,11 +171,7 @@ impl TargetRun {
         cx: &mut Context<'_>,
     ) {
         if let Some(members) = &mut self.members {
-            let mut subject = Subject {
-                target,
-                syncer: self.syncer.as_deref_mut(),
-            };
-            members.set_must_hold(answers, &mut subject, cx);
+            members.set_must_hold(answers, target, &mut self.shared, cx);
         }
     }
 
@@ -150,21 +211,18 @@ impl TargetRun {
                 }
                 _ => return summary,
             };
-            let mut subject = Subject {
-                target,
-                syncer: self.syncer.as_deref_mut(),
-            };
-            members.recheck(recheck, &mut subject, cx);
+            members.recheck(recheck, target, &mut self.shared, cx);
         }
     }
 
     /// Records the intent to sync an app that is ready for it, or sends a request that is on record.
-    pub fn start_syncs(&mut self, index: usize, target: &Target<'_>, cx: &mut Context<'_>) {
+    pub fn start_syncs(&mut self, target: &Target<'_>, cx: &mut Context<'_>) {
         let sync = target.app().and_then(|app| app.sync.as_ref());
-        if let (Some(members), Some(syncer), Some(sync)) = (&self.members, &mut self.syncer, sync)
+        if let (Some(members), Some(syncer), Some(sync)) =
+            (&self.members, &mut self.shared.syncer, sync)
             && let Some((key, to_sync)) = members.named_root()
         {
-            syncer.act(key, to_sync, sync, index, cx);
+            syncer.act(key, to_sync, sync, self.shared.index, cx);
         }
     }
 
@@ -178,8 +236,8 @@ impl TargetRun {
             return;
         };
         status.sync =
-            (self.syncer.as_ref()).and_then(|syncer| syncer.record().cloned().map(Box::new));
-        members.remember(&mut status.seen);
+            (self.shared.syncer.as_ref()).and_then(|syncer| syncer.record().cloned().map(Box::new));
+        members.remember(target, status);
         let is_news = match status.phase {
             Phase::Pending => true,
             // The entry keeps what the target reached before a dependent took it further.

@@ -1,12 +1,12 @@
 //! The verdict on an ApplicationSet: has it generated its Applications?
 
-use super::{Doubt, Refresh, Verdict, application::RefreshAccess};
+use super::{Doubt, Verdict, application::RefreshAccess};
 use crate::{crd::Reason, objects::ApplicationSet};
 
-/// `refreshed` says that it has answered a refresh of its present spec.
+/// `refreshed` says that it has generated from its present spec since the run began.
 pub fn evaluate(set: &ApplicationSet, refreshed: bool, access: RefreshAccess<'_>) -> Verdict {
     let needs_refresh = !refreshed && access != RefreshAccess::Off;
-    let verdict = if set.has_lost_a_race() {
+    if set.has_lost_a_race() {
         let detail = "the ApplicationSet controller met a conflict, and will try again";
         Verdict::blocked(Reason::Progressing, detail)
     } else if let Some(error) = set.error() {
@@ -25,9 +25,5 @@ pub fn evaluate(set: &ApplicationSet, refreshed: bool, access: RefreshAccess<'_>
     } else {
         let detail = "waiting for the ApplicationSet controller to answer a refresh";
         Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
-    };
-    Verdict {
-        refresh: needs_refresh.then_some(Refresh::Now),
-        ..verdict
     }
 }

@@ -18,6 +18,10 @@ pub struct Evaluation {
     pub pin: Option<PinSighting>,
     /// Other objects that the verdict rests on.
     pub inputs: Vec<Key>,
+    /// Pairs of a revision and a pin, for which git's word would count.
+    pub ancestry: Vec<(Str, Str)>,
+    /// Whether the revisions that Argo CD compares can be trusted.
+    pub is_compared: bool,
     /// For a recursive target, once the object's list of them can be trusted.
     pub children: Option<Children>,
     /// Present once the app is ready for the target's sync: the revisions to sync.
@@ -32,6 +36,8 @@ impl From<Verdict> for Evaluation {
             reached: Reached::Nothing,
             pin: None,
             inputs: Vec::new(),
+            ancestry: Vec::new(),
+            is_compared: false,
             children: None,
             to_sync: None,
         }

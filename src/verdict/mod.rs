@@ -6,6 +6,7 @@
 pub mod application;
 pub mod application_set;
 mod evaluation;
+pub mod owner;
 pub mod rollout;
 
 use std::fmt;

@@ -165,19 +165,31 @@ fn under_the_hydrator_a_pin_is_the_dry_commit() {
         reason(&with(json!({"phase": "Hydrating"})), &pin(A)),
         StaleStatus
     );
+    // Someone else's commit is on the synced branch, or the hydrated one has not been seen yet.
+    let elsewhere = with(json!({"hydratedSHA": C}));
+    let settled = Evidence {
+        settled: true,
+        ..refreshed()
+    };
+    assert_eq!(reason(&elsewhere, &pin(A)), Refreshing);
+    assert_eq!(judge(&elsewhere, &pin(A), settled).reason, Ready);
+    let staged = json!({"hydrateTo": {"targetBranch": "next"}});
+    let staged = json!({"spec": {"sourceHydrator": staged}, "status": {"sourceHydrator": {"currentOperation": {"sourceHydrator": staged}}}});
     assert_eq!(
-        reason(&with(json!({"hydratedSHA": C})), &pin(A)),
+        judge(&patched(elsewhere, &staged), &pin(A), settled).reason,
         StaleStatus
     );
     assert_eq!(
         reason(&with(json!({"phase": "Failed"})), &json!({})),
         HydrationFailed
     );
-    let skipped = patched(
+    let queued = patched(
         app.clone(),
         &json!({"status": {"sourceHydrator": {"lastComparedDryRevision": C}}}),
     );
-    assert_eq!(reason(&skipped, &pin(C)), Ready);
+    assert_eq!(reason(&queued, &pin(C)), StaleStatus);
+    assert_eq!(reason(&queued, &json!({})), StaleStatus);
+    assert_eq!(reason(&queued, &pin(A)), Ready);
 }
 
 #[test]

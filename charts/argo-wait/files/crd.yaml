@@ -46,6 +46,11 @@ spec:
                 items:
                   description: One Application, or all that a selector matches.
                   properties:
+                    applicationSet:
+                      description: "In place of name: the Applications that this ApplicationSet generates, once it has seen the latest push. A selector narrows them."
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
                     dependsOn:
                       description: The ids that must pass before this target is judged, refreshed or synced.
                       items:
@@ -67,7 +72,9 @@ spec:
                       - Any
                       type: string
                     id:
-                      description: What dependsOn and the status call this target. The default is its name.
+                      description: >-
+                        What dependsOn and the status call this target. The default is its name, or its
+                        ApplicationSet's.
                       maxLength: 253
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9._]*[A-Za-z0-9])?$
                       type: string
@@ -123,6 +130,12 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    ownerPolicy:
+                      description: "Check (the default): an app counts only once the parent or ApplicationSet that writes it has seen the push and owes it no change. Ignore: as if it had no owner."
+                      enum:
+                      - Check
+                      - Ignore
+                      type: string
                     recursive:
                       description: >-
                         Also waits for every Application below this one, through ApplicationSets too,
@@ -165,6 +178,19 @@ spec:
                       description: "What must be running: a commit SHA of 7 or more digits, a chart version, a digest, or the tag or branch that the app must track. The default is the latest."
                       maxLength: 256
                       minLength: 1
+                      type: string
+                    revisionFrom:
+                      description: >-
+                        The id of a target that this one depends on. Each source is pinned to what that
+                        target had reached when it first passed.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    revisionPolicy:
+                      description: "Exact (the default), or OrLater: a revision that contains the pinned one passes too, and a sync deploys the head."
+                      enum:
+                      - Exact
+                      - OrLater
                       type: string
                     selector:
                       description: >-
@@ -312,10 +338,22 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
-                  - message: a target needs a name, or a selector and an id
-                    rule: has(self.name) || (has(self.selector) && has(self.id))
-                  - message: minCount goes with a selector and no name
+                  - message: minCount goes with a selector or an applicationSet, and no name
                     rule: "!has(self.minCount) || self.minCount == 1 || !has(self.name)"
+                  - message: a target needs a name, an applicationSet, or a selector and an id
+                    rule: >-
+                      has(self.name) || has(self.applicationSet) || (has(self.selector) &&
+                      has(self.id))
+                  - message: give name or applicationSet, not both
+                    rule: "!has(self.name) || !has(self.applicationSet)"
+                  - message: >-
+                      revisionFrom takes the place of revision, sources and sync.overrideRevision;
+                      give only one
+                    rule: "!has(self.revisionFrom) || (!has(self.revision) && (!has(self.sources) || size(self.sources) == 0) && (!has(self.sync) || !has(self.sync.overrideRevision)))"
+                  - message: revisionFrom names a target that this one depends on, so it needs dependsOn
+                    rule: "!has(self.revisionFrom) || (has(self.dependsOn) && size(self.dependsOn) > 0)"
+                  - message: "revisionPolicy: OrLater needs revision, sources or revisionFrom"
+                    rule: "!has(self.revisionPolicy) || self.revisionPolicy == 'Exact' || has(self.revision) || has(self.revisionFrom) || (has(self.sources) && size(self.sources) > 0)"
                   - message: give revision or sources, not both
                     rule: "!has(self.revision) || !has(self.sources) || size(self.sources) == 0"
                   - message: sync.overrideRevision takes the place of revision and sources; give only one
@@ -453,10 +491,10 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
+                  - message: minCount goes with a selector or an applicationSet, and no name
+                    rule: "!has(self.minCount) || self.minCount == 1 || !has(self.name)"
                   - message: a target needs a name, or a selector and an id
                     rule: has(self.name) || (has(self.selector) && has(self.id))
-                  - message: minCount goes with a selector and no name
-                    rule: "!has(self.minCount) || self.minCount == 1 || !has(self.name)"
                   - message: "step names a pause, so it needs until: Paused or PausedOrCompleted"
                     rule: "!has(self.step) || (has(self.until) && self.until != 'Completed')"
                 maxItems: 64
@@ -590,6 +628,33 @@ spec:
                 description: When the run ended.
                 format: date-time
                 type: string
+              heads:
+                description: >-
+                  Revisions that a refresh in this run found as the head of a branch. A pinned
+                  sync may deploy them after the branch has moved on.
+                items:
+                  description: A revision of one repository or chart.
+                  properties:
+                    branch:
+                      description: "For a head: the branch, tag or range that resolved to it."
+                      type: string
+                    comparedAt:
+                      description: "For a head: when the comparison that found it began, by Argo CD's clock."
+                      format: date-time
+                      type: string
+                    namespace:
+                      description: "For a head: the namespace of the Application that showed it."
+                      type: string
+                    origin:
+                      default: ""
+                      description: A digest of the repository's URL and the chart's name.
+                      type: string
+                    revision:
+                      default: ""
+                      description: The commit, chart version or digest.
+                      type: string
+                  type: object
+                type: array
               message:
                 description: What blocks or failed the wait, and what to do about it.
                 type: string
@@ -649,6 +714,33 @@ spec:
                       description: When the target first passed, which released its dependents for good.
                       format: date-time
                       type: string
+                    passedWith:
+                      description: >-
+                        What the target had reached when it first passed, if another has revisionFrom
+                        it.
+                      items:
+                        description: A revision of one repository or chart.
+                        properties:
+                          branch:
+                            description: "For a head: the branch, tag or range that resolved to it."
+                            type: string
+                          comparedAt:
+                            description: "For a head: when the comparison that found it began, by Argo CD's clock."
+                            format: date-time
+                            type: string
+                          namespace:
+                            description: "For a head: the namespace of the Application that showed it."
+                            type: string
+                          origin:
+                            default: ""
+                            description: A digest of the repository's URL and the chart's name.
+                            type: string
+                          revision:
+                            default: ""
+                            description: The commit, chart version or digest.
+                            type: string
+                        type: object
+                      type: array
                     phase:
                       description: >-
                         Pending until its dependencies pass, then Waiting, Succeeded or Failed. While
@@ -668,6 +760,11 @@ spec:
                     reason:
                       description: The cause of the phase, in one word.
                       type: string
+                    remaining:
+                      description: "For a recursive deletion: the objects below the root that the run has seen and that are not gone, as KIND/NAMESPACE/NAME."
+                      items:
+                        type: string
+                      type: array
                     revision:
                       description: The revision that an app with one source reached.
                       type: string
@@ -693,6 +790,9 @@ spec:
                         pin:
                           description: Present once the pinned revision, hash or images were seen.
                           properties:
+                            branches:
+                              description: "Under revisionPolicy OrLater: a digest of the branches whose head the pin was."
+                              type: string
                             deployed:
                               description: The revisions that an app had last been synced to when the pin was seen.
                               items:

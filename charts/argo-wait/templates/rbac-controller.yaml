@@ -32,6 +32,10 @@
 - apiGroups: [argoproj.io]
   resources: [applications, applicationsets]
   verbs: [patch]
+# A mark in a set's status shows that it has reconciled. The other way to refresh it rewrites its spec.
+- apiGroups: [argoproj.io]
+  resources: [applicationsets/status]
+  verbs: [patch]
 {{- end }}
 
 {{- define "argo-wait.rules.elect-leader" -}}

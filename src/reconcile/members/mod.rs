@@ -13,19 +13,20 @@ pub(super) use summary::Summary;
 use super::{
     Context,
     holding::MustHold,
-    object::{ObjectState, Role, Subject, ToSync},
+    object::{ObjectState, Role, ToSync},
+    target::Shared,
 };
 use crate::{
     cache::{Change, Seq, Subscription},
-    crd::{Seen, Target},
-    objects::{Key, Kind},
+    crd::{Seen, Target, TargetStatus},
+    objects::{Key, Kind, Object},
     verdict::Children,
 };
 use blockers::Blockers;
 use selection::{Selection, Turnover};
 
 const MAX_MEMBERS: usize = 10_000;
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Members {
@@ -60,7 +61,8 @@ pub(super) enum Recheck {
 }
 
 impl Members {
-    pub fn new(target: &Target<'_>, seen: &Seen, cx: &Context<'_>) -> Self {
+    pub fn new(target: &Target<'_>, status: &TargetStatus, cx: &Context<'_>) -> Self {
+        let seen = &status.seen;
         let roots = match target.name {
             Some(name) => Roots::Named(Key::new(
                 target.object_kind(),
@@ -84,7 +86,20 @@ impl Members {
                 ObjectState::new(cx.cache.seq(), seen.clone()),
             );
         }
+        for key in status
+            .remaining
+            .iter()
+            .filter_map(|text| Key::from_path(text))
+        {
+            members.admit(key, None, ObjectState::new(cx.cache.seq(), Seen::default()));
+        }
         members
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = (&Key, &ObjectState)> {
+        self.members
+            .iter()
+            .map(|(key, member)| (key, &member.state))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
@@ -110,30 +125,40 @@ impl Members {
     pub fn update(
         &mut self,
         change: Option<&Change>,
-        subject: &mut Subject<'_>,
+        target: &Target<'_>,
+        shared: &mut Shared,
         cx: &mut Context<'_>,
     ) {
         let mut dirty = VecDeque::new();
         if let Some(change) = change {
             dirty.extend(self.touched_by(change, cx));
             if let Roots::Selected(selection) = &mut self.roots {
-                let turnover = selection.update(subject.target, change, cx);
-                self.turn_over(&turnover, subject.target, cx.cache.seq());
+                let turnover = selection.update(target, change, cx);
+                self.turn_over(&turnover, target, cx.cache.seq());
                 dirty.extend(turnover.joined);
             }
         }
         // An intended sync also waits for its record to be stored, and for the API server's answer.
-        if let (Roots::Named(key), Some(syncer)) = (&self.roots, &subject.syncer)
+        if let (Roots::Named(key), Some(syncer)) = (&self.roots, &shared.syncer)
             && syncer.is_intended()
             && !dirty.contains(key)
         {
             dirty.push_back(key.clone());
         }
-        self.judge(dirty, subject, cx);
+        self.judge(dirty, target, shared, cx);
+        if let Roots::Selected(selection) = &mut self.roots {
+            selection.prove(target, shared, cx);
+        }
     }
 
     /// Has members prove again that the cache is current.
-    pub fn recheck(&mut self, which: Recheck, subject: &mut Subject<'_>, cx: &mut Context<'_>) {
+    pub fn recheck(
+        &mut self,
+        which: Recheck,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &mut Context<'_>,
+    ) {
         let keys: VecDeque<_> = match which {
             Recheck::All => self.keys().cloned().collect(),
             Recheck::Worst => self.blockers.worst().into_iter().cloned().collect(),
@@ -144,14 +169,15 @@ impl Members {
         for key in &keys {
             self.doubt(key, cx.cache.seq());
         }
-        self.judge(keys, subject, cx);
+        self.judge(keys, target, shared, cx);
     }
 
     /// A member that a dependent has taken further stays so, whatever becomes of that dependent.
     pub fn set_must_hold(
         &mut self,
         answers: Vec<(MustHold, Key)>,
-        subject: &mut Subject<'_>,
+        target: &Target<'_>,
+        shared: &mut Shared,
         cx: &mut Context<'_>,
     ) {
         let mut changed = VecDeque::new();
@@ -165,7 +191,7 @@ impl Members {
                 changed.push_back(key);
             }
         }
-        self.judge(changed, subject, cx);
+        self.judge(changed, target, shared, cx);
     }
 
     fn doubt(&mut self, key: &Key, now: Seq) {
@@ -177,7 +203,7 @@ impl Members {
     fn turn_over(&mut self, Turnover { joined, left }: &Turnover, target: &Target<'_>, now: Seq) {
         // One that was there as a child is now a root, which only a sweep can tell it.
         let is_promoted = joined.iter().any(|key| self.contains(key));
-        if !target.app().is_some_and(|app| app.recursive) {
+        if !target.is_recursive() || target.awaits_deletion() {
             for key in left {
                 if let Some(member) = self.members.remove(key) {
                     self.blockers.remove(key, &member);
@@ -205,12 +231,7 @@ impl Members {
             }
             // The ApplicationSets that it may have joined or left.
             Change::Membership(key) => {
-                let owner = cx
-                    .cache
-                    .get(key)
-                    .and_then(|object| object.meta.owner.as_ref());
-                let owner =
-                    owner.map(|owner| Key::new(Kind::ApplicationSet, key.namespace(), &owner.name));
+                let owner = cx.cache.get(key).and_then(Object::generator);
                 let former = self
                     .members
                     .get(key)
@@ -243,7 +264,13 @@ impl Members {
     }
 
     /// Judges these members, and the children that they turn out to have.
-    fn judge(&mut self, mut dirty: VecDeque<Key>, subject: &mut Subject<'_>, cx: &mut Context<'_>) {
+    fn judge(
+        &mut self,
+        mut dirty: VecDeque<Key>,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &mut Context<'_>,
+    ) {
         let (now, mut is_pruned) = (cx.cache.seq(), false);
         while let Some(key) = dirty.pop_front() {
             let Some(member) = self.members.get_mut(&key) else {
@@ -251,12 +278,13 @@ impl Members {
             };
             let role = match (&member.parent, &self.roots) {
                 (Some(_), _) => Role::Child,
-                (None, Roots::Named(_)) => Role::Named,
+                (None, Roots::Named(root)) if *root == key => Role::Named,
+                (None, Roots::Named(_)) => Role::Child,
                 (None, Roots::Selected(_)) => Role::Selected,
             };
             let followed = cx.actions.follows.len();
             self.blockers.remove(&key, member);
-            let children = member.state.update(&key, role, subject, cx);
+            let children = member.state.update(&key, role, target, shared, cx);
             self.blockers.insert(&key, member);
             for input in &cx.actions.follows[followed..] {
                 if !matches!(input, Subscription::Object(own) if *own == key) {
@@ -288,7 +316,8 @@ impl Members {
                 dirty.push_back(child);
             }
         }
-        if is_pruned {
+        // All that a deletion has seen must go, whether or not its parent is still there.
+        if is_pruned && !target.awaits_deletion() {
             self.sweep();
         }
     }

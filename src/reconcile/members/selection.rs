@@ -1,4 +1,4 @@
-//! The objects that a label selector matches.
+//! The objects that a label selector matches, or that an ApplicationSet has generated.
 
 use std::collections::BTreeSet;
 
@@ -6,19 +6,21 @@ use jiff::Timestamp;
 
 use crate::{
     cache::{Change, Seq, Subscription},
-    crd::{Reason, Seen, Target},
-    objects::{Key, Object},
-    reconcile::Context,
-    verdict::{Check, Doubt, Standing, Verdict},
+    crd::{AppTarget, OwnerPolicy, Reason, Seen, Target},
+    objects::{Key, Kind, Object},
+    reconcile::{Context, object::require_generated, owners::Query, target::Shared},
+    verdict::{Check, Doubt, Standing, Verdict, application::Pins},
 };
 
 #[derive(Debug)]
 pub(super) struct Selection {
     subscription: Subscription,
     read_since: Seq,
+    set_read_since: Seq,
     /// Whether the set of matches can be trusted.
     known: Check,
-    /// Since when the kind's CRD has been absent.
+    pub notes: Vec<String>,
+    /// Since when the kind's CRD has been absent, or the ApplicationSet has been in error.
     pub fault_since: Option<Timestamp>,
     pub matched: BTreeSet<Key>,
     pub first_uid: Option<String>,
@@ -44,28 +46,21 @@ impl Selection {
                 selector_of(target),
             ),
             read_since: cx.cache.seq(),
+            set_read_since: cx.cache.seq(),
             known: Ok(()),
+            notes: Vec::new(),
             fault_since: None,
             matched: BTreeSet::new(),
             first_uid: seen.uid.clone(),
         }
     }
 
-    pub fn update(
-        &mut self,
-        target: &Target<'_>,
-        change: &Change,
-        cx: &mut Context<'_>,
-    ) -> Turnover {
+    pub fn update(&mut self, target: &Target<'_>, change: &Change, cx: &Context<'_>) -> Turnover {
         let mut turnover = Turnover::default();
-        let Some(candidates) = self.candidates(change, cx) else {
-            return turnover;
-        };
-        self.observe(cx);
         let counts = |object: &&Object| {
             target.selects(&object.meta) && (!object.meta.deleting || target.awaits_deletion())
         };
-        for key in candidates {
+        for key in self.candidates(change, cx) {
             if let Some(object) = cx.cache.get(&key).filter(counts) {
                 self.first_uid
                     .get_or_insert_with(|| object.meta.uid.to_string());
@@ -79,34 +74,91 @@ impl Selection {
         turnover
     }
 
-    /// The objects that may have joined or left, if the change concerns this selection at all.
-    fn candidates(&self, change: &Change, cx: &Context<'_>) -> Option<Vec<Key>> {
+    /// The objects that may have joined or left.
+    fn candidates(&self, change: &Change, cx: &Context<'_>) -> Vec<Key> {
         let (kind, namespace) = self.subscription.scope();
         match change {
-            Change::Membership(key) => {
-                ((key.kind(), key.namespace()) == (kind, namespace)).then(|| vec![key.clone()])
+            Change::Membership(key) if (key.kind(), key.namespace()) == (kind, namespace) => {
+                vec![key.clone()]
             }
-            Change::Subscription(subscription) => {
-                (*subscription == self.subscription).then(Vec::new)
-            }
+            Change::Membership(_) | Change::Subscription(_) => Vec::new(),
             Change::Everything => {
                 let listed = cx.cache.all(kind, namespace).map(|object| &object.key);
-                Some(listed.chain(&self.matched).cloned().collect())
+                listed.chain(&self.matched).cloned().collect()
             }
         }
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>) {
+    /// Requires that the matches were listed after the last of their owners was checked.
+    pub fn prove(&mut self, target: &Target<'_>, shared: &mut Shared, cx: &mut Context<'_>) {
         let (kind, namespace) = self.subscription.scope();
         cx.follow(&Subscription::all(kind, namespace));
-        self.known = cx
-            .require_watch(&self.subscription, &mut self.read_since)
+        let watched = cx.require_watch(&self.subscription, &mut self.read_since);
+        let generated = match target.app().filter(|_| !target.awaits_deletion()) {
+            Some(goal) => self.require_set(goal, shared, cx),
+            None => Ok(()),
+        };
+        if shared.owners.take_news() {
+            self.read_since = cx.cache.seq();
+        }
+        self.known = (watched.and(generated))
             .and_then(|()| cx.require_current(&self.subscription, self.read_since));
         let faulty = self
             .known
             .as_ref()
             .is_err_and(|verdict| verdict.standing == Standing::Faulty);
         self.fault_since = faulty.then(|| self.fault_since.unwrap_or(cx.now));
+    }
+
+    /// Requires that the target's ApplicationSet, if it has one, has seen the latest push.
+    fn require_set(
+        &mut self,
+        goal: &AppTarget,
+        shared: &mut Shared,
+        cx: &mut Context<'_>,
+    ) -> Check {
+        let Some(name) = &goal.application_set else {
+            return Ok(());
+        };
+        let key = Key::new(Kind::ApplicationSet, self.subscription.scope().1, name);
+        let subscription = Subscription::Object(key.clone());
+        cx.require_watch(&subscription, &mut self.set_read_since)?;
+        cx.require_current(&subscription, self.set_read_since)?;
+        let Some(object) = cx.cache.get(&key) else {
+            return Err(Verdict::blocked(
+                Reason::NotFound,
+                format!("{key} does not exist yet"),
+            ));
+        };
+        let Some(set) = object.application_set() else {
+            return Err(Verdict::faulty(
+                Reason::GenerationFailed,
+                format!("cannot read {key}"),
+            ));
+        };
+        let member = self
+            .matched
+            .first()
+            .and_then(|key| cx.cache.get(key)?.application());
+        let exact = member.and_then(|app| Pins::of(goal).exact(app.pinned_sources()));
+        let home = member
+            .map(|app| app.argocd_namespace.as_str())
+            .filter(|home| !home.is_empty());
+        let query = Query {
+            exact: exact.as_deref(),
+            ..Query::unpinned(
+                shared.index,
+                goal,
+                home.unwrap_or(&cx.policy.argocd_namespace),
+            )
+        };
+        self.notes = match goal.owner_policy {
+            OwnerPolicy::Check => shared.owners.check(object, &query, cx)?,
+            OwnerPolicy::Ignore => Vec::new(),
+        };
+        self.notes
+            .extend(require_generated(object, set, &mut shared.owners, &query, cx)?.notes);
+        Ok(())
     }
 
     /// The verdict on the matches as a set, unless it is up to the members alone.
@@ -117,10 +169,22 @@ impl Selection {
         );
         let found = || {
             let (kind, namespace) = self.subscription.scope();
-            let selector = selector_of(target);
-            match matched {
-                1 => format!("1 {kind} in {namespace} matches \"{selector}\""),
-                _ => format!("{matched} {kind}s in {namespace} match \"{selector}\""),
+            let (plural, verb) = if matched == 1 {
+                ("", "matches")
+            } else {
+                ("s", "match")
+            };
+            match (target.application_set(), target.selector) {
+                (Some(set), None) => {
+                    format!("ApplicationSet {namespace}/{set} has {matched} {kind}{plural}")
+                }
+                (Some(set), Some(selector)) => format!(
+                    "{matched} {kind}{plural} of ApplicationSet {namespace}/{set} {verb} \"{selector}\""
+                ),
+                (None, _) => format!(
+                    "{matched} {kind}{plural} in {namespace} {verb} \"{}\"",
+                    selector_of(target)
+                ),
             }
         };
         if let Err(unknown) = &self.known {

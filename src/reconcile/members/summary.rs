@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots};
 use crate::{
-    crd::{Goal, Reason, Seen, Target, TargetStatus},
+    crd::{Goal, Reason, Target, TargetStatus},
     objects::Key,
     reconcile::report,
     verdict::{Standing, Verdict},
@@ -85,8 +85,9 @@ impl Members {
                 .advising("split it among several targets");
         }
         let of_roots = match &self.roots {
-            Roots::Named(key) => (self.members.len() == 1 && self.blockers.worst().is_none())
-                .then(|| self.members[key].state.verdict.clone()),
+            Roots::Named(key) => ((self.members.len() == 1 || target.awaits_deletion())
+                && self.blockers.worst().is_none())
+            .then(|| self.members[key].state.verdict.clone()),
             Roots::Selected(selection) => selection.verdict(target),
         };
         of_roots.unwrap_or_else(|| {
@@ -132,10 +133,20 @@ impl Members {
     }
 
     /// Writes down what a restarted run must know.
-    pub fn remember(&self, seen: &mut Seen) {
+    pub fn remember(&self, target: &Target<'_>, status: &mut TargetStatus) {
         match &self.roots {
-            Roots::Named(key) => seen.clone_from(&self.members[key].state.seen),
-            Roots::Selected(selection) => seen.uid.clone_from(&selection.first_uid),
+            Roots::Named(key) => status.seen.clone_from(&self.members[key].state.seen),
+            Roots::Selected(selection) => status.seen.uid.clone_from(&selection.first_uid),
+        }
+        if target.awaits_deletion() && target.is_recursive() {
+            let is_root = |key: &Key| match &self.roots {
+                Roots::Named(root) => root == key,
+                Roots::Selected(selection) => selection.matched.contains(key),
+            };
+            let remaining = self
+                .states()
+                .filter(|(key, state)| state.verdict.standing != Standing::Passed && !is_root(key));
+            status.remaining = remaining.map(|(key, _)| key.to_path()).collect();
         }
     }
 
@@ -179,16 +190,25 @@ impl Members {
         verdict
     }
 
+    /// Members that share an owner share its note, which is shown once.
     fn notes(&self, target: &Target<'_>) -> Vec<String> {
-        let notes = self.blockers.noted.iter().flat_map(|key| {
-            let prefix = if is_set(target) {
-                format!("{}: ", key.name())
-            } else {
-                String::new()
-            };
-            (self.members[key].state.notes.iter()).map(move |note| format!("{prefix}{note}"))
-        });
-        notes.take(NOTES_SHOWN).collect()
+        let mut notes = match &self.roots {
+            Roots::Selected(selection) => selection.notes.clone(),
+            Roots::Named(_) => Vec::new(),
+        };
+        for key in self.blockers.noted.iter().take(BLOCKERS_SHOWN) {
+            for note in &self.members[key].state.notes {
+                if !notes.iter().any(|shown| shown.ends_with(note)) {
+                    notes.push(if is_set(target) {
+                        format!("{}: {note}", key.name())
+                    } else {
+                        note.clone()
+                    });
+                }
+            }
+        }
+        notes.truncate(NOTES_SHOWN);
+        notes
     }
 
     fn ready(&self) -> usize {
@@ -197,5 +217,5 @@ impl Members {
 }
 
 fn is_set(target: &Target<'_>) -> bool {
-    target.name.is_none() || target.app().is_some_and(|app| app.recursive)
+    target.name.is_none() || target.is_recursive()
 }

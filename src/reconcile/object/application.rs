@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use super::{Judgement, ObjectState, Observed, Role, Subject};
+use super::{Judgement, ObjectState, Observed, Role};
 use crate::{
     cache::{Need, Subscription, WatchState},
-    crd::{AppTarget, RefreshMode, SyncSpec},
+    crd::{AppTarget, OwnerPolicy, Reason, RefreshMode, RevisionPolicy, SyncSpec, Target},
     objects::{Application, Key, Kind, Object, Version},
-    reconcile::{Authority, Context, holding::MustHold, sync},
+    reconcile::{
+        Authority, Context, heads, holding::MustHold, owners::Query, sync, target::Shared,
+    },
     time,
     verdict::{
-        Check, Refresh,
-        application::{
-            self, Evidence, Filters, Gate, Lookup, Objects, Pins, RefreshAccess, Wanted,
-        },
+        Check, Doubt, Evaluation, Refresh, Standing, Verdict,
+        application::{self, Evidence, Filters, Lookup, Objects, Pins, RefreshAccess, Wanted},
     },
 };
 
@@ -21,37 +21,52 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(5);
 
 impl ObjectState {
-    pub(super) fn application(
+    pub(super) fn application<'a>(
         &mut self,
-        observed: Observed<'_>,
+        observed: Observed<'a>,
         app: &Application,
         goal: &AppTarget,
-        subject: &mut Subject<'_>,
-        cx: &mut Context<'_>,
+        shared: &mut Shared,
+        cx: &mut Context<'a>,
     ) -> Check<Judgement> {
-        let Object { key, meta, .. } = observed.object;
-        let mut syncer = subject
-            .syncer
-            .as_deref_mut()
-            .filter(|_| observed.role == Role::Named);
+        let Observed {
+            object,
+            role,
+            is_current,
+        } = observed;
+        let Object { key, meta, .. } = object;
+        let mut syncer = shared.syncer.as_deref_mut().filter(|_| role == Role::Named);
         let sync = goal.sync.as_ref().filter(|_| syncer.is_some());
         if let Some(syncer) = &mut syncer {
-            syncer.observe(observed.object, app, cx)?;
+            syncer.observe(object, app, cx)?;
         }
         let own_sync = syncer.as_ref().and_then(|syncer| syncer.record());
-        if sync.is_some() && own_sync.is_none() {
-            cx.policy.require_consent(cx.wait, meta, sync)?;
-        }
-        let refreshed = self.is_refreshed(observed.object, goal, cx);
+        let refreshed = self.is_refreshed(object, goal, cx);
         let hard = goal.refresh == RefreshMode::Hard && !refreshed;
         if hard {
-            cx.policy.require_consent(cx.wait, meta, None)?;
+            cx.policy
+                .require_consent(cx.wait, meta, sync.filter(|_| own_sync.is_none()))?;
         }
 
-        let wanted = self.wanted(goal, observed.role, sync, cx);
+        let (inherited_pins, pins_note) = match goal
+            .revision_from
+            .as_ref()
+            .filter(|_| role.is_judged_root())
+        {
+            Some(id) => heads::pins_from(id, &shared.earlier, app)?,
+            None => Default::default(),
+        };
+        let mut wanted = self.wanted(goal, role, sync, cx);
+        if !inherited_pins.is_empty() {
+            wanted.pins = Pins::from_sources(&inherited_pins);
+        }
+        // A sync that cannot start at once may find that the branch has moved on.
+        wanted.shows_head = !refreshed
+            && own_sync.is_none()
+            && ((sync.is_some() && app.is_busy) || cx.lacks_head(object, app, shared.index));
         let epoch = self.enter(application::epoch(app, &wanted), cx.cache.seq());
         let access = refresh_access(key, goal, cx);
-        let inherited = self.inherits(application::ended_operation(app), observed.is_current);
+        let inherited = self.inherits(application::ended_operation(app), is_current);
         let evidence = Evidence {
             access,
             refreshed,
@@ -59,33 +74,63 @@ impl ObjectState {
             pin: self.seen.pin.as_ref(),
             own_sync,
             inherited,
+            heads: &cx.heads,
+            argocd_namespace: &cx.policy.argocd_namespace,
+            rewritten: &shared.owners.rewritten,
             objects: Some(cx),
         };
         let mut evaluation = application::evaluate(meta, app, &wanted, evidence);
-        if evaluation.to_sync.is_some()
-            && let Err(obstacle) = sync::require_may_start(cx)
+        evaluation.notes.extend(pins_note);
+        if let Some(own) = own_sync.filter(|_| wanted.pins.is_empty() && !goal.overrides_revision())
         {
-            evaluation.to_sync = None;
-            evaluation.verdict = obstacle;
+            evaluation
+                .notes
+                .extend(heads::note_on_drift(&shared.earlier, app, own));
         }
+        let has_started = own_sync.is_some();
 
         let may_refresh = access == RefreshAccess::Allowed;
-        let refresh = evaluation
-            .verdict
-            .refresh
-            .filter(|when| may_refresh || *when == Refresh::Now);
+        let refresh =
+            (evaluation.verdict.refresh).filter(|when| may_refresh || *when == Refresh::Now);
         self.ask_for_refresh(key, refresh, hard, cx);
         if (may_refresh && meta.refresh_pending()) || (sync.is_some() && app.has_unstarted_sync()) {
             cx.need(Need::Nudge(key.clone()));
         }
-        let mut proof = Ok(());
-        for input in std::mem::take(&mut evaluation.inputs) {
-            if input.kind() == Kind::Deployment {
-                let since = self.inputs_since(meta.version, cx.cache.seq());
-                proof = proof.and(cx.try_current(&Subscription::Unwatched(input), since));
-            } else {
-                cx.follow(&Subscription::Object(input));
+        let proof = self.prove(std::mem::take(&mut evaluation.inputs), meta.version, cx);
+        let proof = proof.and(ask_git(&mut evaluation, cx));
+
+        if evaluation.pin.is_some() && is_current {
+            shared.owners.note_pin(cx.cache.seq());
+        }
+        // A tree has judged a child's parent, and the owners of an app that has gone on were checked before.
+        let is_checked =
+            !role.is_judged_root() || has_started || (role == Role::Named && shared.has_passed);
+        let owners = if is_checked {
+            Ok(Vec::new())
+        } else {
+            check_owners(object, app, goal, wanted.pins, shared, cx)
+        };
+        let may_go_on = owners.and_then(|notes| {
+            evaluation.notes.extend(notes);
+            if sync.is_some() && !has_started {
+                cx.policy.require_consent(cx.wait, meta, sync)?;
             }
+            evaluation
+                .to_sync
+                .iter()
+                .try_for_each(|_| sync::require_may_start(cx))
+        });
+        if let Err(obstacle) = may_go_on {
+            hold_back(&mut evaluation, obstacle);
+        }
+        if evaluation.is_compared && refreshed && is_current {
+            let goes_on = evaluation.to_sync.is_some()
+                || (evaluation.verdict.standing == Standing::Passed && !shared.has_passed);
+            cx.note_heads(
+                object,
+                app,
+                goes_on && cx.is_revision_source(&Target::from(goal)),
+            );
         }
         Ok((evaluation, proof))
     }
@@ -116,6 +161,7 @@ impl ObjectState {
             _ if when.is_some() => cx.need(Need::Refresh {
                 key: key.clone(),
                 hard,
+                optional: false,
             }),
             _ => {}
         }
@@ -130,7 +176,7 @@ impl ObjectState {
         cx: &Context<'a>,
     ) -> Wanted<'a> {
         let health = goal.health_status.unwrap_or(cx.spec.health_status);
-        let is_root = role != Role::Child;
+        let is_root = role.is_judged_root();
         Wanted {
             health: match self.must_hold {
                 MustHold::OrHealthy => health.or_healthy(),
@@ -143,24 +189,92 @@ impl ObjectState {
                 Pins::default()
             },
             images: if is_root { &goal.images } else { &[] },
-            filters: Filters::of(goal, is_root),
+            filters: Filters::of(goal, role != Role::Child),
             recursive: goal.recursive,
             hard_refresh: goal.refresh == RefreshMode::Hard,
             sync,
-            gate: matches!(cx.policy.authority, Authority::Controller { .. }).then(|| Gate {
-                namespace: cx.wait.id.namespace(),
-                name: cx.wait.id.name(),
-                has_health: cx.wait.has_health,
-            }),
+            or_later: goal.revision_policy == RevisionPolicy::OrLater,
+            shows_head: false,
+            gate: cx.gate(),
         }
     }
 }
 
-pub(super) fn refresh_access<'a>(
-    key: &Key,
+fn check_owners<'a>(
+    object: &'a Object,
+    app: &Application,
     goal: &AppTarget,
-    cx: &Context<'a>,
-) -> RefreshAccess<'a> {
+    pins: Pins<'_>,
+    shared: &mut Shared,
+    cx: &mut Context<'a>,
+) -> Check<Vec<String>> {
+    if goal.owner_policy == OwnerPolicy::Ignore {
+        return Ok(Vec::new());
+    }
+    let exact = pins.exact(app.pinned_sources());
+    let query = Query {
+        index: shared.index,
+        goal,
+        pins,
+        exact: exact.as_deref(),
+        argocd_namespace: match app.argocd_namespace.as_str() {
+            "" => &cx.policy.argocd_namespace,
+            namespace => namespace,
+        },
+    };
+    shared.owners.check(object, &query, cx)
+}
+
+/// Until the obstacle is gone, the app's status may be an old spec's, so nothing follows from it.
+fn hold_back(evaluation: &mut Evaluation, obstacle: Verdict) {
+    // While the app's own refresh is on its way, that is what proves its cache current.
+    let refresh = evaluation
+        .verdict
+        .refresh
+        .filter(|_| obstacle.standing == Standing::Unsure);
+    evaluation.verdict = Verdict {
+        refresh,
+        ..obstacle
+    };
+    evaluation.to_sync = None;
+    evaluation.children = None;
+    if let Some(pin) = &mut evaluation.pin {
+        pin.synced = false;
+        pin.through.clear();
+    }
+}
+
+/// The command line has a git checkout to ask, whose answer wins over Argo CD's evidence.
+fn ask_git(evaluation: &mut Evaluation, cx: &mut Context<'_>) -> Check {
+    let mut proof = Ok(());
+    if !matches!(cx.policy.authority, Authority::Caller) {
+        return proof;
+    }
+    for (revision, pin) in std::mem::take(&mut evaluation.ancestry) {
+        match cx.cache.ancestry(&revision, &pin) {
+            Some(Ok(_)) => {}
+            Some(Err(failure)) => {
+                let note = format!(
+                    "only Argo CD's evidence counts, since git cannot tell which commits are later: {failure}"
+                );
+                evaluation
+                    .notes
+                    .extend(Some(note).filter(|note| !evaluation.notes.contains(note)));
+            }
+            None => {
+                cx.need(Need::Ancestry { revision, pin });
+                proof = Err(Verdict::unsure(
+                    Doubt::Reading,
+                    Reason::Observing,
+                    "asking git whether the revision contains the pin",
+                ));
+            }
+        }
+    }
+    proof
+}
+
+fn refresh_access<'a>(key: &Key, goal: &AppTarget, cx: &Context<'a>) -> RefreshAccess<'a> {
     match cx.cache.refresh_failure(key) {
         _ if goal.refresh == RefreshMode::None => RefreshAccess::Off,
         Some(failure) if failure.is_refusal() => RefreshAccess::Denied(&failure.message),
@@ -169,6 +283,10 @@ pub(super) fn refresh_access<'a>(
 }
 
 impl Objects for Context<'_> {
+    fn contains(&self, revision: &str, pin: &str) -> Option<bool> {
+        self.cache.ancestry(revision, pin)?.as_ref().ok().copied()
+    }
+
     fn lookup(&self, key: &Key) -> Lookup<'_> {
         let (found, is_known) = if key.kind() == Kind::Deployment {
             // The app lists it, so whoever may read the app may learn that it exists.

@@ -1,13 +1,50 @@
-//! Gathers the evidence on an ApplicationSet in a tree, and finds its Applications.
+//! Gathers the evidence on an ApplicationSet that is a target or in a tree, and finds its Applications.
 
-use super::{Judgement, ObjectState, Observed, application::refresh_access};
+use super::{Judgement, ObjectState, Observed};
 use crate::{
-    cache::{Need, Subscription},
+    cache::Subscription,
     crd::AppTarget,
-    objects::{ApplicationSet, Kind, Object, ResourceId, Version, fingerprint},
-    reconcile::Context,
-    verdict::{Check, Children, Evaluation, Standing, application::Filters, application_set},
+    objects::{ApplicationSet, Kind, Object, ResourceId, Version},
+    reconcile::{
+        Context,
+        owners::{Owners, Query, Regenerated},
+        target::Shared,
+    },
+    verdict::{
+        Check, Children, Evaluation, Standing,
+        application::{Filters, RefreshAccess},
+        application_set,
+    },
 };
+
+/// Passes, perhaps with a note, once the set has generated its Applications from the latest push.
+pub(in crate::reconcile) fn require_generated(
+    object: &Object,
+    set: &ApplicationSet,
+    owners: &mut Owners,
+    query: &Query<'_>,
+    cx: &mut Context<'_>,
+) -> Check<Evaluation> {
+    let regenerated = owners.regenerate(object, true, query, cx);
+    let access = match &regenerated {
+        Regenerated::Refused(refusal) => RefreshAccess::Denied(refusal),
+        Regenerated::No(_) => RefreshAccess::Off,
+        Regenerated::Pending | Regenerated::Yes(_) => RefreshAccess::Allowed,
+    };
+    let verdict =
+        application_set::evaluate(set, matches!(regenerated, Regenerated::Yes(_)), access);
+    if verdict.standing != Standing::Passed {
+        return Err(verdict);
+    }
+    let notes = match regenerated {
+        Regenerated::Yes(note) => Vec::from_iter(note),
+        _ => Vec::new(),
+    };
+    Ok(Evaluation {
+        notes,
+        ..verdict.into()
+    })
+}
 
 impl ObjectState {
     pub(super) fn application_set(
@@ -15,24 +52,14 @@ impl ObjectState {
         observed: Observed<'_>,
         set: &ApplicationSet,
         goal: &AppTarget,
+        shared: &mut Shared,
         cx: &mut Context<'_>,
     ) -> Check<Judgement> {
         let Object { key, meta, .. } = observed.object;
-        // Its status names no generation, so each new spec needs a refresh of its own.
-        let epoch = self.enter(fingerprint(meta.generation), cx.cache.seq());
-        let refreshed = cx.cache.refreshed(key, epoch, false).is_some();
-        let verdict = application_set::evaluate(set, refreshed, refresh_access(key, goal, cx));
-        if verdict.refresh.is_some() && meta.refresh_pending() {
-            cx.need(Need::Nudge(key.clone()));
-        } else if verdict.refresh.is_some() {
-            cx.need(Need::Refresh {
-                key: key.clone(),
-                hard: false,
-            });
-        }
-        if verdict.standing != Standing::Passed {
-            return Err(verdict);
-        }
+        let query = Query::unpinned(shared.index, goal, &cx.policy.argocd_namespace);
+        let generated = require_generated(observed.object, set, &mut shared.owners, &query, cx);
+        self.enter(generated.is_ok().into(), cx.cache.seq());
+        let evaluation = generated?;
 
         // Its Applications come through another watch, which may not have delivered them yet.
         let apps = Subscription::all(Kind::Application, key.namespace());
@@ -50,12 +77,12 @@ impl ObjectState {
             .filter(is_child);
         let children = Children {
             keys: children.map(|app| app.key.clone()).collect(),
-            stamp: 0,
+            stamp: set.spec,
         };
         Ok((
             Evaluation {
                 children: Some(children),
-                ..verdict.into()
+                ..evaluation
             },
             Ok(()),
         ))

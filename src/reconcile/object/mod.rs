@@ -2,29 +2,43 @@
 
 mod application;
 mod application_set;
+mod deletion;
 mod rollout;
 
 use jiff::Timestamp;
 
-use super::{Context, freshness, holding::MustHold, sync::Syncer};
+pub(super) use application_set::require_generated;
+
+use super::{Context, freshness, holding::MustHold, target::Shared};
 use crate::{
     cache::{Seq, Subscription},
     crd::{Goal, Reason, Seen, Target},
     objects::{Body, Key, Kind, Object, Str, Version},
-    verdict::{self, Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict},
+    verdict::{Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict},
 };
-
-/// The target that an object is judged for.
-pub(super) struct Subject<'a> {
-    pub target: &'a Target<'a>,
-    pub syncer: Option<&'a mut Syncer>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Named,
     Selected,
     Child,
+    /// A root that a dependent takes further. It is looked at only for its children.
+    Released,
+}
+
+impl Role {
+    fn released(self) -> Self {
+        if self == Self::Child {
+            self
+        } else {
+            Self::Released
+        }
+    }
+
+    /// Pins, images, owners and the target's sync are about these alone.
+    fn is_judged_root(self) -> bool {
+        matches!(self, Self::Named | Self::Selected)
+    }
 }
 
 /// One version of an app that is ready to be synced.
@@ -99,13 +113,14 @@ impl ObjectState {
         &mut self,
         key: &Key,
         role: Role,
-        subject: &mut Subject<'_>,
+        target: &Target<'_>,
+        shared: &mut Shared,
         cx: &mut Context<'_>,
     ) -> Option<Children> {
         self.to_sync = None;
         let (verdict, children) = match self.must_hold {
-            MustHold::No => self.release(key, subject, role, cx),
-            _ => self.judge(key, role, subject, cx),
+            MustHold::No => self.release(key, target, shared, role, cx),
+            _ => self.judge(key, role, target, shared, cx),
         };
         let verdict = match (self.must_hold, verdict.standing) {
             (MustHold::Unknown, Standing::Blocked | Standing::Faulty | Standing::Failed) => {
@@ -123,7 +138,8 @@ impl ObjectState {
         &mut self,
         key: &Key,
         role: Role,
-        subject: &mut Subject<'_>,
+        target: &Target<'_>,
+        shared: &mut Shared,
         cx: &mut Context<'_>,
     ) -> (Verdict, Option<Children>) {
         let subscription = Subscription::Object(key.clone());
@@ -133,20 +149,25 @@ impl ObjectState {
             return (verdict, None);
         }
         let is_current = cx.is_current(&subscription, self.read_since);
-        let (evaluation, inputs_proof) = match cx.cache.get(key) {
-            Some(object) => self
-                .present(
-                    Observed {
-                        object,
-                        role,
-                        is_current,
-                    },
-                    subject,
-                    cx,
-                )
-                .unwrap_or_else(|verdict| (verdict.into(), Ok(()))),
-            None => (self.absent(key, role, subject.target), Ok(())),
+        let judgement = match (
+            target.app().filter(|_| target.awaits_deletion()),
+            cx.cache.get(key),
+        ) {
+            (Some(goal), _) => self.deletion(key, role, goal, cx),
+            (None, Some(object)) => self.present(
+                Observed {
+                    object,
+                    role,
+                    is_current,
+                },
+                target,
+                shared,
+                cx,
+            ),
+            (None, None) => Ok((self.absent(key, role), Ok(()))),
         };
+        let (evaluation, inputs_proof) =
+            judgement.unwrap_or_else(|verdict| (verdict.into(), Ok(())));
         // The answer to a refresh proves the cache current too, so it spares the read.
         let is_refreshing = evaluation.verdict.refresh == Some(Refresh::Now)
             && evaluation.verdict.standing == Standing::Unsure
@@ -166,7 +187,10 @@ impl ObjectState {
         }
         (
             freshness::apply(evaluation.verdict, proof.and(inputs_proof)),
-            evaluation.children.filter(|_| is_current),
+            // What is being deleted may be gone by the time that a read has confirmed it.
+            evaluation
+                .children
+                .filter(|_| is_current || target.awaits_deletion()),
         )
     }
 
@@ -175,23 +199,21 @@ impl ObjectState {
     fn release(
         &mut self,
         key: &Key,
-        subject: &mut Subject<'_>,
+        target: &Target<'_>,
+        shared: &mut Shared,
         role: Role,
         cx: &mut Context<'_>,
     ) -> (Verdict, Option<Children>) {
-        if let Some(syncer) = subject
-            .syncer
-            .as_deref_mut()
-            .filter(|_| role == Role::Named)
+        if let Some(syncer) = shared.syncer.as_deref_mut().filter(|_| role == Role::Named)
             && let Err(failure) = syncer.require_no_failure(cx.cache.get(key))
         {
             return (failure, None);
         }
         let passed = Verdict::passed(Reason::Ready, "a later target takes it further");
-        if !subject.target.app().is_some_and(|app| app.recursive) {
+        if !target.is_recursive() {
             return (passed, None);
         }
-        let (verdict, children) = self.judge(key, Role::Child, subject, cx);
+        let (verdict, children) = self.judge(key, role.released(), target, shared, cx);
         match children {
             Some(children) => (passed, Some(children)),
             None if verdict.standing == Standing::Unsure => (verdict, None),
@@ -225,18 +247,11 @@ impl ObjectState {
         }
     }
 
-    fn absent(&self, key: &Key, role: Role, target: &Target<'_>) -> Evaluation {
-        let was_seen = self.seen.uid.is_some() && role == Role::Named;
-        let verdict = match (target.awaits_deletion(), was_seen) {
-            (true, true) => Verdict::passed(Reason::Deleted, format!("{key} is gone")),
-            (true, false) => Verdict::passed(
-                Reason::NotFound,
-                format!("{key} was not there to begin with"),
-            ),
-            (false, true) => Verdict::faulty(Reason::Deleted, format!("{key} was deleted")),
-            (false, false) => {
-                Verdict::blocked(Reason::NotFound, format!("{key} does not exist yet"))
-            }
+    fn absent(&self, key: &Key, role: Role) -> Evaluation {
+        let verdict = if self.seen.uid.is_some() && role == Role::Named {
+            Verdict::faulty(Reason::Deleted, format!("{key} was deleted"))
+        } else {
+            Verdict::blocked(Reason::NotFound, format!("{key} does not exist yet"))
         };
         Evaluation {
             children: Some(Children::default()),
@@ -244,19 +259,14 @@ impl ObjectState {
         }
     }
 
-    fn present(
+    fn present<'a>(
         &mut self,
-        observed: Observed<'_>,
-        subject: &mut Subject<'_>,
-        cx: &mut Context<'_>,
+        observed: Observed<'a>,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &mut Context<'a>,
     ) -> Check<Judgement> {
         let Object { key, meta, body } = observed.object;
-        let target = subject.target;
-        if target.awaits_deletion() {
-            // The one that is waited for may go before a read has confirmed it.
-            self.seen.uid.get_or_insert_with(|| meta.uid.to_string());
-            return Err(verdict::application::still_present(observed.object));
-        }
         self.require_same_object(observed, cx)?;
         if observed.role == Role::Named
             && let Some(selector) = target.selector.filter(|_| !target.selects(meta))
@@ -269,10 +279,10 @@ impl ObjectState {
         }
         let (mut evaluation, proof) = match (body, target.goal) {
             (Body::Application(app), Goal::App(goal)) => {
-                self.application(observed, app, goal, subject, cx)
+                self.application(observed, app, goal, shared, cx)
             }
             (Body::ApplicationSet(set), Goal::App(goal)) => {
-                self.application_set(observed, set, goal, cx)
+                self.application_set(observed, set, goal, shared, cx)
             }
             (Body::Rollout(rollout), Goal::Rollout(goal)) => {
                 self.rollout(observed, rollout, goal, cx)
@@ -341,15 +351,39 @@ impl ObjectState {
 
     /// When the run first needed other objects for this version of the object, in this epoch.
     fn inputs_since(&mut self, version: Version, now: Seq) -> Seq {
-        let Some(epoch) = &mut self.epoch else {
-            return now;
-        };
+        let epoch = self.epoch.get_or_insert(Epoch {
+            id: 0,
+            since: now,
+            inputs: None,
+        });
         let kept = epoch.inputs.filter(|(_, known)| *known == version);
         epoch
             .inputs
             .insert(kept.unwrap_or((now, version)))
             .0
             .max(self.read_since)
+    }
+
+    /// Follows the other objects that a verdict on this version rests on, and has them read.
+    fn prove(&mut self, inputs: Vec<Key>, version: Version, cx: &mut Context<'_>) -> Check {
+        let mut proof = Ok(());
+        for input in inputs {
+            let since = self.inputs_since(version, cx.cache.seq());
+            let read = if input.kind() == Kind::Deployment {
+                cx.try_current(&Subscription::Unwatched(input), since)
+            } else if cx.may_read(input.namespace()) {
+                let input = Subscription::Object(input);
+                cx.try_watch(&input, &mut self.read_since)
+                    .and_then(|is_watched| match is_watched {
+                        true => cx.try_current(&input, since),
+                        false => Ok(()),
+                    })
+            } else {
+                Ok(())
+            };
+            proof = proof.and(read);
+        }
+        proof
     }
 
     /// Whether an outcome was already there when the run first looked.

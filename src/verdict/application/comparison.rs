@@ -9,7 +9,6 @@ use crate::{
     verdict::{Check, Doubt, Refresh, Verdict, require_images},
 };
 
-const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 /// How long Argo CD's cache of the cluster is given to show what a sync has applied.
 const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
 
@@ -26,7 +25,11 @@ pub enum RefreshAccess<'a> {
 /// Changes when an earlier refresh stops being proof that the status is fresh.
 pub fn epoch(app: &Application, wanted: &Wanted<'_>) -> u64 {
     let has_images = require_images(wanted.images, &app.images).is_ok();
-    fingerprint((app.is_busy, ended_operation(app), has_images))
+    let hydrated = app
+        .hydration
+        .as_ref()
+        .map(|hydration| &hydration.hydrated_revision);
+    fingerprint((app.is_busy, ended_operation(app), has_images, hydrated))
 }
 
 /// Identifies the last operation, if it has ended.
@@ -44,16 +47,18 @@ fn refreshing() -> Verdict {
 impl<'a> Facts<'a> {
     /// Requires that Argo CD has looked at the source in this run, where that matters.
     pub(super) fn require_refresh(&self) -> Check {
-        if self.meta.is_set(SKIP_RECONCILE) {
+        if self.meta.is_set(Application::SKIP_RECONCILE) {
             return Err(Verdict::stale(format!(
-                "Argo CD does not update it while it has the annotation {SKIP_RECONCILE}"
+                "Argo CD does not update it while it has the annotation {}",
+                Application::SKIP_RECONCILE
             )));
         }
         // Nothing but a refresh shows what "latest", a branch or a tag means now.
         let needed =
             self.wanted.hard_refresh || matches!(self.head, Match::Moving | Match::PartlyExact);
         // It spares the wait for Argo CD's next poll, and confirms an error.
-        let helpful = self.head == Match::No || self.app.error().is_some();
+        let helpful =
+            self.head == Match::No || self.app.error().is_some() || self.wanted.shows_head;
         match self.evidence.access {
             _ if self.evidence.refreshed => Ok(()),
             RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
@@ -131,16 +136,43 @@ impl<'a> Facts<'a> {
             Err(Verdict::faulty(Reason::HydrationFailed, "hydration failed")
                 .quoting(&hydration.message)
                 .needing(Refresh::Later))
-        } else if *self.app.compared.revisions != [hydration.hydrated_revision.clone()] {
-            Err(Verdict::stale(format!(
-                "hydrated to {}, but the branch that it syncs is at {}",
-                short(&[&hydration.hydrated_revision]),
-                short(&self.app.compared.revisions)
-            ))
-            .advising("with hydrateTo, fast-forward that branch"))
+        } else if let Some(later) = hydration
+            .later_revision
+            .as_ref()
+            .filter(|_| !self.head.is_exact())
+        {
+            let detail = format!(
+                "the source hydrator has seen {} and not hydrated it",
+                short(&[later])
+            );
+            Err(Verdict::stale(detail).needing(Refresh::Later))
         } else {
-            Ok(())
+            self.require_hydrated_commit(hydration)
         }
+    }
+
+    /// Others commit to the synced branch too. A head that was read after the hydration contains it.
+    fn require_hydrated_commit(&self, hydration: &Hydration) -> Check {
+        let (compared, hydrated) = (
+            &*self.app.compared.revisions,
+            std::slice::from_ref(&hydration.hydrated_revision),
+        );
+        let is_later = self.evidence.settled || self.app.applied_revisions() == hydrated;
+        if compared == hydrated || (is_later && !hydration.is_staged) {
+            return Ok(());
+        }
+        if !hydration.is_staged && self.evidence.access == RefreshAccess::Allowed {
+            return Err(refreshing().needing(Refresh::Now));
+        }
+        let detail = format!(
+            "hydrated to {}, but the branch that it syncs is at {}",
+            short(hydrated),
+            short(compared)
+        );
+        Err(Verdict::stale(detail).advising(match hydration.is_staged {
+            true => "with hydrateTo, fast-forward that branch",
+            false => "allow a refresh, which would show that this is a later commit",
+        }))
     }
 
     /// After a sync from someone's disk, Argo CD compares the cluster with those manifests.

@@ -1,6 +1,6 @@
 //! What the app runs, relative to what is wanted.
 
-use super::{Facts, Judge, pins::Match, pins::short};
+use super::{Facts, Judge, later, pins::Match, pins::short};
 use crate::{
     crd::{PinSighting, Reason, SyncPhase, SyncRecord, WantedSync},
     objects::{Operation, Release, Str, SyncState},
@@ -103,6 +103,9 @@ impl<'a> Facts<'a> {
         };
         if self.pin_runs() {
             Deployed::Carried
+        } else if self.app.applied().is_some_and(|last| self.has_pins(last)) {
+            // Only a part of the pin was synced, and nothing has replaced that.
+            Deployed::Unseen
         } else if self.evidence.own_sync.is_some() || self.evidence.pin.is_some_and(has_moved_on) {
             Deployed::Replaced
         } else {
@@ -110,7 +113,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn has_tried_head(&self) -> bool {
+    pub(super) fn has_tried_head(&self) -> bool {
         (self.app.applied()).is_some_and(|applied| self.app.is_compared_with(applied))
     }
 
@@ -127,8 +130,7 @@ impl<'a> Facts<'a> {
 
     fn pin_runs(&self) -> bool {
         let applied = self.app.applied();
-        (applied.is_some_and(|applied| self.wanted.pins.are_exactly(applied))
-            && self.is_applied_as_wanted())
+        (applied.is_some_and(|applied| self.has_pins(applied)) && self.is_applied_as_wanted())
             || self.was_seen_at_pin(self.app.applied_revisions())
     }
 
@@ -149,10 +151,7 @@ impl<'a> Facts<'a> {
             |seen: &PinSighting| !seen.through.is_empty() && *release.revisions == seen.through;
         match self.head {
             _ if self.overrides_revision() => is_own,
-            Match::No => {
-                self.wanted.pins.are_exactly(release)
-                    || self.evidence.pin.is_some_and(is_equivalent)
-            }
+            Match::No => self.has_pins(release) || self.evidence.pin.is_some_and(is_equivalent),
             _ => self.app.is_compared_with(release) || (is_own && self.app.has_sources_of(release)),
         }
     }
@@ -199,12 +198,18 @@ impl Judge<'_> {
             seen.through.clear();
         }
         let is_seen = !matches!(self.deployed, Deployed::Unseen | Deployed::Replaced);
-        if self.wanted.pins.is_empty() || !is_trusted || !is_seen || (seen.is_some() && !is_at_rest)
-        {
+        if self.wanted.pins.is_empty() || !is_trusted || !is_seen {
             return seen;
         }
-        let strings = |revisions: &[Str]| revisions.iter().map(Str::to_string).collect();
+        let is_first = seen.is_none();
         let mut seen = seen.unwrap_or_default();
+        if self.wanted.or_later && self.head != Match::No {
+            seen.branches = later::branches(app);
+        }
+        if !is_first && !is_at_rest {
+            return Some(seen);
+        }
+        let strings = |revisions: &[Str]| revisions.iter().map(Str::to_string).collect();
         seen.synced = self.was_seen_at_pin(app.applied_revisions());
         seen.deployed = strings(app.applied_revisions());
         match self.head {

@@ -3,7 +3,7 @@
 use super::Facts;
 use crate::{
     crd::{Reason, WantedHealth},
-    objects::{Health, ResourceId},
+    objects::{Application, Health, ResourceId},
     verdict::{Check, Verdict},
 };
 
@@ -17,7 +17,20 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    pub fn is(&self, id: &ResourceId) -> bool {
+    pub fn is_part_of(&self, app: &Application) -> bool {
+        let results = app
+            .running_operation()
+            .into_iter()
+            .flat_map(|operation| &operation.results);
+        let mut ids = app
+            .resources
+            .iter()
+            .map(|resource| &resource.id)
+            .chain(results.map(|result| &result.id));
+        ids.any(|id| self.is(id))
+    }
+
+    fn is(&self, id: &ResourceId) -> bool {
         id.is("argo-wait.dev", "ApplicationWait")
             && (id.namespace(), id.name()) == (self.namespace, self.name)
     }

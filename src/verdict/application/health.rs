@@ -90,6 +90,10 @@ impl<'a> Judge<'a> {
             _ if unsynced.clone().all(|resource| resource.requires_pruning) => {
                 "they are gone from the source; sync with prune".into()
             }
+            (Deployed::NotYet, _) if self.has_tried_head() => {
+                "only a part of it was synced, and nothing will sync the rest by itself; sync it"
+                    .into()
+            }
             (Deployed::NotYet, _) if self.app.auto_sync.is_some() => {
                 "auto-sync has not applied that yet, as in a closed sync window".into()
             }

@@ -1,11 +1,11 @@
-//! Which of an Application's resources a wait judges, and the children among them.
+//! Which of an Application's resources a wait judges.
 
-use super::{Judge, Lookup, deployed::Deployed, ended_operation};
+use super::{Judge, Lookup};
 use crate::{
     crd::{AppTarget, Reason, ResourceFilter},
-    objects::{Application, Health, Key, Kind, Resource, ResourceId, SyncState, fingerprint},
+    objects::{Application, Health, Key, Kind, Resource, ResourceId, SyncState},
     text,
-    verdict::{Check, Children, Verdict},
+    verdict::{Check, Verdict},
 };
 
 /// A target's `resources` and `ignoreResources`.
@@ -77,16 +77,18 @@ pub(super) struct Judged<'a> {
     pub resources: Vec<&'a Resource>,
     pub left_out: Vec<&'a Resource>,
     app_is_synced: bool,
+    rewritten: &'a [Key],
 }
 
 impl<'a> Judged<'a> {
-    pub fn new(app: &'a Application, filters: Filters<'_>) -> Self {
+    pub fn new(app: &'a Application, filters: Filters<'_>, rewritten: &'a [Key]) -> Self {
         let (resources, left_out) =
             compared(app).partition(|resource| filters.includes(&resource.id));
         Self {
             resources,
             left_out,
             app_is_synced: app.sync == SyncState::Synced,
+            rewritten,
         }
     }
 
@@ -101,11 +103,19 @@ impl<'a> Judged<'a> {
     /// A Synced app can list resources that are not, such as leftovers that it is told to ignore.
     pub fn unsynced(&self) -> impl Iterator<Item = &'a Resource> + Clone {
         self.iter()
-            .filter(|resource| !self.app_is_synced && !resource.is_synced())
+            .filter(|resource| !self.app_is_synced && !self.is_in_sync(resource))
+    }
+
+    /// Drift that the run's own refresh has caused does not count.
+    pub fn is_in_sync(&self, resource: &Resource) -> bool {
+        resource.is_synced()
+            || (self.rewritten.iter()).any(|set| resource.id == ResourceId::from(set))
     }
 
     pub fn is_synced(&self) -> bool {
-        self.app_is_synced || (self.is_filtered() && self.unsynced().next().is_none())
+        self.app_is_synced
+            || ((self.is_filtered() || !self.rewritten.is_empty())
+                && self.unsynced().next().is_none())
     }
 }
 
@@ -123,8 +133,10 @@ impl Judge<'_> {
 
     /// The resources that `resources` names, and that may not exist. An app's health omits those.
     pub(super) fn chosen_but_absent(&self) -> impl Iterator<Item = &Resource> + Clone {
-        let head_was_synced =
-            (self.app.last_in_history.as_ref()).is_some_and(|last| self.app.is_compared_with(last));
+        let head_was_synced = self
+            .app
+            .last_recorded()
+            .is_some_and(|last| self.app.is_compared_with(last));
         self.chosen_and_unsynced().filter(move |resource| {
             let found = resource.id.key().map(|key| self.lookup(&key));
             match (resource.health, found) {
@@ -150,47 +162,5 @@ impl Judge<'_> {
             .chosen_and_unsynced()
             .filter_map(|resource| resource.id.key());
         keys.filter(|key| key.kind() == Kind::Deployment).collect()
-    }
-
-    /// `is_applied` says that no running sync is about to rewrite them.
-    pub(super) fn children(&self, is_applied: bool) -> Check<Option<Children>> {
-        if !self.wanted.recursive || matches!(self.deployed, Deployed::Unseen | Deployed::Replaced)
-        {
-            return Ok(None);
-        }
-        let is_behind = self.deployed.is_behind_head();
-        let takes_unsynced = is_applied && !self.must_be_synced();
-        let mut children = Children {
-            stamp: fingerprint((&self.app.compared.revisions, ended_operation(self.app))),
-            ..Children::default()
-        };
-        // What the head has dropped may still be part of an earlier revision.
-        for resource in self
-            .judged
-            .iter()
-            .filter(|resource| is_behind || !resource.requires_pruning)
-        {
-            let Some(key) = resource.id.key().filter(|_| resource.id.is_child()) else {
-                continue;
-            };
-            if !self.app.deploys_locally {
-                let detail =
-                    "it deploys a child to another cluster, where it cannot be seen from here";
-                return Err(Verdict::failed(Reason::RemoteChildren, detail)
-                    .about([&resource.id])
-                    .advising("wait for it there, or add it to ignoreResources"));
-            }
-            // Until the parent has applied a child's spec, the child's state is the old spec's.
-            let is_written =
-                takes_unsynced || (resource.is_synced() && self.deployed != Deployed::Override);
-            let is_only_in_head = is_behind
-                && !resource.is_synced()
-                && !resource.applied
-                && matches!(self.lookup(&key), Lookup::Absent);
-            if is_written && !is_only_in_head {
-                children.keys.insert(key);
-            }
-        }
-        Ok(Some(children))
     }
 }

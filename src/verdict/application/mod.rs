@@ -4,30 +4,34 @@
 //! and both success and failure come only after those that prove the status fresh. Two values are
 //! derived once, and every rule reads them: what is [`Judged`], and what is [`Deployed`].
 
+mod children;
 mod comparison;
 mod deployed;
 mod gate;
 mod health;
 mod judged;
+mod later;
 mod operation;
 mod pause;
 mod pins;
 mod sync;
 
+pub use children::listed_children;
 pub use comparison::{RefreshAccess, ended_operation, epoch};
 pub use gate::Gate;
 pub use judged::Filters;
 pub use operation::failure;
-pub use pins::Pins;
+pub use pins::{Pins, short};
 
 use super::{Check, Evaluation, Reached, Refresh, Standing, Verdict, require_images};
 use crate::{
-    crd::{PinSighting, Reason, SyncRecord, SyncSpec, WantedHealth, WantedSync},
-    objects::{Application, Key, Meta, Object, Str, SyncState},
+    crd::{PinSighting, Reason, SourceRevision, SyncRecord, SyncSpec, WantedHealth, WantedSync},
+    objects::{Application, Key, Meta, Object, Release, Str, SyncState},
     text,
 };
 use deployed::Deployed;
 use judged::Judged;
+use later::Later;
 use pins::Match;
 
 /// What one Application must be.
@@ -36,11 +40,15 @@ pub struct Wanted<'a> {
     pub health: WantedHealth,
     pub sync_status: WantedSync,
     pub pins: Pins<'a>,
+    /// A revision that contains a pin will do for it.
+    pub or_later: bool,
     pub images: &'a [String],
     pub filters: Filters<'a>,
     pub recursive: bool,
     /// A refresh is needed even for an exact pin.
     pub hard_refresh: bool,
+    /// A refresh is worth having even at the pin, as evidence that the pin is the head.
+    pub shows_head: bool,
     /// How the run is to sync the app.
     pub sync: Option<&'a SyncSpec>,
     /// The wait itself, if it is stored in the cluster and so could be part of the app.
@@ -60,12 +68,19 @@ pub struct Evidence<'a> {
     pub own_sync: Option<&'a SyncRecord>,
     /// The last operation had already ended when the run first looked.
     pub inherited: bool,
+    /// What refreshes in this run have found, on any app.
+    pub heads: &'a [SourceRevision],
+    pub argocd_namespace: &'a str,
+    /// The ApplicationSets that differ from git because this run has refreshed them.
+    pub rewritten: &'a [Key],
     pub objects: Option<&'a dyn Objects>,
 }
 
 /// The other objects that a verdict can rest on, as far as the wait may know them.
 pub trait Objects {
     fn lookup(&self, key: &Key) -> Lookup<'_>;
+    /// Whether one commit contains another, if a git checkout has said.
+    fn contains(&self, revision: &str, pin: &str) -> Option<bool>;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,14 +96,21 @@ pub fn evaluate<'a>(
     wanted: &'a Wanted<'a>,
     evidence: Evidence<'a>,
 ) -> Evaluation {
-    let pin = wanted.pins.find_in_app(app);
+    let later = Later {
+        app,
+        wanted,
+        evidence,
+    };
+    let pin = (wanted.pins).find_in_app(app, &|source, revision, pin| {
+        later.contains(source, revision, pin, true)
+    });
     let facts = Facts {
         meta,
         app,
         wanted,
         evidence,
         head: pin.as_ref().copied().unwrap_or(Match::No),
-        judged: Judged::new(app, wanted.filters),
+        judged: Judged::new(app, wanted.filters, evidence.rewritten),
     };
     Judge {
         deployed: facts.deployed(),
@@ -125,6 +147,23 @@ struct Facts<'a> {
 impl<'a> Facts<'a> {
     fn lookup(&self, key: &Key) -> Lookup<'a> {
         (self.evidence.objects).map_or(Lookup::Unknown, |objects| objects.lookup(key))
+    }
+
+    fn later(&self) -> Later<'a> {
+        Later {
+            app: self.app,
+            wanted: self.wanted,
+            evidence: self.evidence,
+        }
+    }
+
+    /// Whether a release that was synced has every pin, each of which is exact.
+    fn has_pins(&self, release: &Release) -> bool {
+        let later = self.later();
+        let found = (self.wanted.pins).find_in(release, &|source, revision, pin| {
+            later.contains(source, revision, pin, false)
+        });
+        found.is_ok_and(Match::is_exact)
     }
 
     fn overrides_revision(&self) -> bool {
@@ -165,6 +204,8 @@ impl<'a> Judge<'a> {
             return Ok(self.after_images(stale));
         }
         valid_pins?;
+        evaluation.is_compared = self.app.error().is_none();
+        evaluation.ancestry = self.later().questions();
         if let (Some(sync), None) = (self.wanted.sync, self.evidence.own_sync) {
             evaluation.pin = self.sighting(true, false);
             evaluation.to_sync = Some(self.revisions_to_sync(sync)?);
@@ -175,7 +216,7 @@ impl<'a> Judge<'a> {
         let outcome = if self.app.is_busy {
             evaluation.pin = self.sighting(true, self.is_only_running_hooks());
             let paused = self.require_pause();
-            evaluation.children = self.children(paused.is_ok())?;
+            evaluation.children = self.children(paused.is_ok(), &mut evaluation.inputs)?;
             if paused.is_err() {
                 self.require_sync_not_held()?;
             }
@@ -183,7 +224,7 @@ impl<'a> Judge<'a> {
         } else {
             let running = self.require_running();
             evaluation.pin = self.sighting(true, running.is_ok());
-            evaluation.children = self.children(true)?;
+            evaluation.children = self.children(true, &mut evaluation.inputs)?;
             evaluation.inputs.extend(self.degraded_child());
             evaluation.notes.extend(self.note_on_hooks());
             match running.and_then(|()| self.require_synced()) {
@@ -251,11 +292,7 @@ impl<'a> Judge<'a> {
     }
 
     fn passed(&self) -> Verdict {
-        let (sync, health, at) = (
-            self.app.sync,
-            self.app.health,
-            pins::short(self.revisions()),
-        );
+        let (sync, health, at) = (self.app.sync, self.app.health, short(self.revisions()));
         let detail = if self.judged.is_filtered() {
             format!("the chosen resources are ready at {at}")
         } else {

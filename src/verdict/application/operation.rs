@@ -2,7 +2,7 @@
 
 use super::{Facts, Judge, deployed::Deployed, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth},
+    crd::{Reason, WantedHealth, WantedSync},
     objects::{Application, Health, Operation, OperationPhase, ResourceResult},
     text,
     verdict::{Check, Verdict},
@@ -70,8 +70,10 @@ impl<'a> Facts<'a> {
     /// A failed sync of the wanted revision, unless failing is what the target waits for.
     fn unwanted_failure(&self) -> Option<&'a Operation> {
         let health = self.wanted.health;
-        let is_expected = health == WantedHealth::Degraded
-            || (health.names_degraded() && self.app.health == Health::Degraded);
+        let can_pass = self.judged.is_synced() || self.wanted.sync_status == WantedSync::Any;
+        let is_expected = can_pass
+            && (health == WantedHealth::Degraded
+                || (health.names_degraded() && self.app.health == Health::Degraded));
         let is_unwanted =
             |last: &&Operation| !is_expected || last.phase == OperationPhase::Abandoned;
         (self.failed_operation().filter(is_unwanted)).filter(|last| self.is_wanted(&last.release))
@@ -158,10 +160,8 @@ impl Judge<'_> {
             Some(last) if skipped_hooks(last) => "a partial sync, which runs no hooks",
             _ => return Ok(()),
         };
-        let is_recorded = app.last_in_history.as_ref().is_some_and(|last| {
-            self.is_wanted(last)
-                || self.wanted.pins.are_exactly(last)
-                || self.was_seen_at_pin(&last.revisions)
+        let is_recorded = app.last_recorded().is_some_and(|last| {
+            self.is_wanted(last) || self.has_pins(last) || self.was_seen_at_pin(&last.revisions)
         });
         if is_recorded
             || self.head == Match::Moving

@@ -40,7 +40,7 @@ impl Judge<'_> {
             let release = &operation.release;
             self.own_operation().is_some()
                 || (self.app.has_sources_of(release)
-                    && (self.is_wanted(release) || self.wanted.pins.are_exactly(release)))
+                    && (self.is_wanted(release) || self.has_pins(release)))
                 || (self.head != Match::No && self.app.sync == SyncState::Synced)
         };
         let is_held = (self.app.running_operation())

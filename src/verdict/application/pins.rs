@@ -2,12 +2,13 @@
 
 use crate::{
     crd::{AppTarget, Reason, SourcePin},
-    objects::{Application, Release, Source, SourceType},
+    objects::{Application, Release, Source, SourceType, is_sha},
     text,
     verdict::{Check, Verdict},
 };
 
-const SHORT_SHA: usize = 7;
+/// Whether a source's revision will do for a pin that it is not.
+type Contains<'a> = &'a dyn Fn(&Source, &str, &str) -> bool;
 
 /// The `revision` or `sources` of a target. None at all means the latest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,7 +35,7 @@ pub(super) enum Match {
 }
 
 impl Match {
-    pub(super) fn is_exact(self) -> bool {
+    pub fn is_exact(self) -> bool {
         matches!(self, Self::PartlyExact | Self::Exact)
     }
 }
@@ -64,36 +65,84 @@ impl<'a> Pins<'a> {
         }))
     }
 
-    /// Matches against the last comparison. Under the hydrator a pin names the dry source.
-    pub(super) fn find_in_app(&self, app: &Application) -> Check<Match> {
-        let Some(hydration) = &app.hydration else {
-            return self.find_in(&app.compared);
-        };
-        let at = |revision: &crate::objects::Str| {
-            self.find_in(&Release {
-                sources: [hydration.dry_source.clone()].into(),
-                revisions: [revision.clone()].into(),
-            })
-        };
-        match at(&hydration.dry_revision)? {
-            Match::No => at(&hydration.skipped_revision),
-            found => Ok(found),
+    pub fn from_sources(sources: &'a [SourcePin]) -> Self {
+        Self {
+            revision: None,
+            sources,
         }
     }
 
-    /// Whether every pin names exactly what this release has.
-    pub(super) fn are_exactly(&self, release: &Release) -> bool {
-        self.find_in(release).is_ok_and(Match::is_exact)
+    /// Whether a pin for this source names exactly this revision.
+    pub fn names(&self, source: &Source, revision: &str) -> bool {
+        self.iter()
+            .any(|pin| pin.picks(source) && source.is_exactly(revision, pin.revision))
     }
 
-    fn find_in(&self, release: &Release) -> Check<Match> {
+    /// The commits that are pinned for a source.
+    pub(super) fn commits_for(&self, source: &Source) -> impl Iterator<Item = &'a str> {
+        let is_git = source.r#type() == SourceType::Git;
+        self.iter()
+            .filter(move |pin| is_git && pin.picks(source) && is_sha(pin.revision))
+            .map(|pin| pin.revision)
+    }
+
+    /// Whether some source has a pin itself as its `targetRevision`.
+    pub fn are_tracked_by(&self, sources: &[Source]) -> bool {
+        let tracks = |pin: &Pin<'_>, source: &Source| {
+            source.tracks(pin.revision) || source.is_exactly(&source.target_revision, pin.revision)
+        };
+        self.iter().any(|pin| {
+            sources
+                .iter()
+                .any(|source| pin.picks(source) && tracks(&pin, source))
+        })
+    }
+
+    /// Each source with its pin, if all have one that cannot move.
+    pub fn exact<'s>(&self, sources: &'s [Source]) -> Option<Vec<(&'s Source, &'a str)>> {
+        let cannot_move = |pin: &Pin<'_>, source: &Source| match source.r#type() {
+            SourceType::Git => is_sha(pin.revision),
+            SourceType::Chart => {
+                semver::Version::parse(pin.revision.trim_start_matches('v')).is_ok()
+            }
+            SourceType::Oci => pin.revision.starts_with("sha256:"),
+        };
+        let pin_of = |source| {
+            Some((
+                source,
+                self.iter()
+                    .find(|pin| pin.picks(source) && cannot_move(pin, source))?
+                    .revision,
+            ))
+        };
+        sources
+            .iter()
+            .map(pin_of)
+            .collect::<Option<Vec<_>>>()
+            .filter(|pins| !pins.is_empty())
+    }
+
+    /// Matches against the last comparison. Under the hydrator a pin names the dry source.
+    pub(super) fn find_in_app(&self, app: &Application, contains: Contains<'_>) -> Check<Match> {
+        let Some(hydration) = &app.hydration else {
+            return self.find_in(&app.compared, contains);
+        };
+        let dry = Release {
+            sources: [hydration.dry_source.clone()].into(),
+            revisions: [hydration.dry_revision.clone()].into(),
+        };
+        self.find_in(&dry, contains)
+    }
+
+    pub(super) fn find_in(&self, release: &Release, contains: Contains<'_>) -> Check<Match> {
         let resolved = |index: usize| release.revisions.get(index).map_or("", |revision| revision);
         let mut fixed = vec![false; release.sources.len()];
         let mut moving = self.is_empty();
         for pin in self.iter() {
             let candidates = pin.candidates(&release.sources)?;
             let exact = |&(index, source): &(usize, &Source)| {
-                is_exactly(pin.revision, source, resolved(index))
+                source.is_exactly(resolved(index), pin.revision)
+                    || contains(source, resolved(index), pin.revision)
             };
             if let Some((_, found)) = candidates.iter().copied().find(exact) {
                 // Sources that track the same thing are resolved one by one, and can differ briefly.
@@ -108,7 +157,7 @@ impl<'a> Pins<'a> {
                 }
             } else if candidates
                 .iter()
-                .any(|(_, source)| tracks(source, pin.revision))
+                .any(|(_, source)| source.tracks(pin.revision))
             {
                 moving = true;
             } else {
@@ -123,13 +172,12 @@ impl<'a> Pins<'a> {
     }
 
     pub(super) fn mismatch(&self, app: &Application) -> Verdict {
-        let dry = app.hydration.as_ref();
-        let sources = dry.map_or(&*app.compared.sources, |hydration| {
-            std::slice::from_ref(&hydration.dry_source)
-        });
-        let revisions = dry.map_or(&*app.compared.revisions, |hydration| {
-            std::slice::from_ref(&hydration.dry_revision)
-        });
+        let sources = app.pinned_sources();
+        let dry = app
+            .hydration
+            .as_ref()
+            .map(|hydration| std::slice::from_ref(&hydration.dry_revision));
+        let revisions = dry.unwrap_or(&app.compared.revisions);
         if let Some(pin) = self
             .iter()
             .find(|pin| pin.candidates(sources).is_ok_and(|found| found.is_empty()))
@@ -144,34 +192,58 @@ impl<'a> Pins<'a> {
             return Verdict::blocked(Reason::WrongRevision, detail);
         }
         let wanted = short(&self.iter().map(|pin| pin.revision).collect::<Vec<_>>());
-        let tracked = sources.iter().map(|source| {
-            if source.target_revision.is_empty() {
-                "HEAD"
-            } else {
-                &source.target_revision
-            }
-        });
+        let tracked = sources.iter().map(Source::branch);
         let detail = format!(
             "waiting for {wanted}; it tracks {} and is at {}",
             text::some_of(tracked),
             short(revisions)
         );
-        let verdict = Verdict::blocked(Reason::WrongRevision, detail);
-        if self.iter().any(|pin| is_sha(pin.revision)) {
-            return verdict.advising("a commit that is overtaken before Argo CD looks never appears, so on a busy branch leave revision out");
-        }
-        verdict
+        let is_open = |pin: &Pin<'_>| {
+            !sources.iter().zip(revisions).any(|(source, revision)| {
+                source.is_exactly(revision, pin.revision) || source.tracks(pin.revision)
+            })
+        };
+        let remedy = self
+            .iter()
+            .find(is_open)
+            .map_or("", |pin| pin.remedy(sources));
+        Verdict::blocked(Reason::WrongRevision, detail).advising(remedy)
     }
 }
 
 impl Pin<'_> {
+    fn picks(&self, source: &Source) -> bool {
+        self.repo_url.is_none_or(|url| source.is_at(url))
+            && self.chart.is_none_or(|chart| source.chart == chart)
+    }
+
+    /// What to write in place of a pin that may never appear.
+    fn remedy(&self, sources: &[Source]) -> &'static str {
+        let candidates = self.candidates(sources).unwrap_or_default();
+        match candidates.first().map(|(_, source)| source.r#type()) {
+            _ if is_sha(self.revision) => {
+                "a commit that is overtaken before Argo CD looks never appears, so on a busy branch set revisionPolicy to OrLater, or leave revision out"
+            }
+            _ if self.revision == "HEAD" => {
+                "a name means that the app must track that name, so for the latest leave revision out, or give the commit's SHA"
+            }
+            Some(SourceType::Git) => {
+                "a name means that the app must track that name, so unless it is about to, give the commit's SHA"
+            }
+            Some(SourceType::Oci) if !self.revision.starts_with("sha256:") => {
+                "a tag means that the app must track that tag, so unless it is about to, give the digest"
+            }
+            _ => "",
+        }
+    }
+
     /// The sources that this pin can be about, with their positions.
     fn candidates<'s>(&self, sources: &'s [Source]) -> Check<Vec<(usize, &'s Source)>> {
-        let picked = |(_, source): &(usize, &Source)| {
-            self.repo_url.is_none_or(|url| source.is_at(url))
-                && self.chart.is_none_or(|chart| source.chart == chart)
-        };
-        let mut candidates: Vec<_> = sources.iter().enumerate().filter(picked).collect();
+        let mut candidates: Vec<_> = sources
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| self.picks(source))
+            .collect();
         if is_sha(self.revision) || self.revision.starts_with("sha256:") {
             return Ok(candidates);
         }
@@ -181,7 +253,7 @@ impl Pin<'_> {
             .trim_start_matches('v')
             .starts_with(|c: char| c.is_ascii_digit());
         let fits = |(_, source): &(usize, &Source)| {
-            is_version == (source.r#type() != SourceType::Git) || tracks(source, self.revision)
+            is_version == (source.r#type() != SourceType::Git) || source.tracks(self.revision)
         };
         if candidates.iter().any(fits) {
             candidates.retain(fits);
@@ -201,53 +273,21 @@ impl Pin<'_> {
     }
 }
 
-fn is_sha(revision: &str) -> bool {
-    revision.len() >= SHORT_SHA && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 fn is_same_origin(one: &Source, other: &Source) -> bool {
-    one.is_at(&other.repo_url) && one.chart == other.chart
+    one.is_from(&other.repo_url, &other.chart)
 }
 
 fn is_twin(one: &Source, other: &Source) -> bool {
     is_same_origin(one, other) && one.target_revision == other.target_revision
 }
 
-fn is_exactly(pin: &str, source: &Source, resolved: &str) -> bool {
-    match source.r#type() {
-        // Either may be abbreviated.
-        SourceType::Git => {
-            is_sha(pin)
-                && is_sha(resolved)
-                && pin
-                    .bytes()
-                    .zip(resolved.bytes())
-                    .all(|(a, b)| a.eq_ignore_ascii_case(&b))
-        }
-        SourceType::Chart => {
-            !resolved.is_empty() && pin.trim_start_matches('v') == resolved.trim_start_matches('v')
-        }
-        SourceType::Oci => pin.starts_with("sha256:") && pin.eq_ignore_ascii_case(resolved),
-    }
-}
-
-fn tracks(source: &Source, name: &str) -> bool {
-    fn bare(name: &str) -> &str {
-        let unqualified = name
-            .strip_prefix("refs/heads/")
-            .or(name.strip_prefix("refs/tags/"));
-        unqualified.unwrap_or(if name.is_empty() { "HEAD" } else { name })
-    }
-    bare(&source.target_revision) == bare(name)
-}
-
 /// Revisions as a message shows them, with full SHAs abbreviated.
-pub(super) fn short(revisions: &[impl AsRef<str>]) -> String {
+pub fn short(revisions: &[impl AsRef<str>]) -> String {
     let abbreviated = revisions
         .iter()
         .map(AsRef::as_ref)
         .map(|revision| match revision.len() {
-            40 | 64 if is_sha(revision) => &revision[..SHORT_SHA],
+            40 | 64 if is_sha(revision) => &revision[..Release::SHORT_SHA],
             _ => revision,
         });
     if revisions.is_empty() {

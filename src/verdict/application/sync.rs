@@ -1,9 +1,9 @@
 //! Whether an Application is ready for the target's sync, and at which revisions.
 
-use super::{Filters, Judge, deployed::Deployed, operation, pins::Match};
+use super::{Filters, Judge, deployed::Deployed, operation, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, SyncSpec},
-    objects::{Str, SyncState},
+    crd::{Reason, SourceRevision, SyncSpec},
+    objects::{Release, Source, Str, SyncState},
     verdict::{Check, Verdict},
 };
 
@@ -29,20 +29,82 @@ impl Judge<'_> {
         }
         // Until then the compared revision may be one that the last operation has left behind.
         self.require_settled()?;
-        self.require_revision()?;
-        let revisions = match (&sync.override_revision, app.applied()) {
-            (Some(revision), _) => [revision.into()].into(),
-            _ if self.head != Match::No => app.compared.revisions.clone(),
-            (None, Some(applied))
-                if self.deployed == Deployed::Carried
-                    && app.sync == SyncState::Synced
-                    && self.wanted.pins.are_exactly(applied) =>
-            {
-                applied.revisions.clone()
-            }
-            _ => return Err(self.wanted.pins.mismatch(app)),
+        let revisions = match &sync.override_revision {
+            Some(revision) => [revision.into()].into(),
+            None if self.head != Match::No => app.compared.revisions.clone(),
+            None => self.revisions_behind_head()?,
         };
         Filters::choosing(sync.resources.as_deref().unwrap_or_default()).require_matches(app)?;
         Ok(revisions)
+    }
+
+    /// The pins, where the branch has moved on and syncing them needs no override.
+    fn revisions_behind_head(&self) -> Check<Box<[Str]>> {
+        let app = self.app;
+        let is_pinned =
+            |source: &Source, head: &SourceRevision| self.wanted.pins.names(source, &head.revision);
+        if let Some(release) = self
+            .earlier_heads(is_pinned)?
+            .filter(|release| self.has_pins(release))
+        {
+            return Ok(release.revisions);
+        }
+        self.require_revision()?;
+        let is_in_place = self.deployed == Deployed::Carried && app.sync == SyncState::Synced;
+        match app
+            .applied()
+            .filter(|last| is_in_place && self.has_pins(last))
+        {
+            Some(last) => Ok(last.revisions.clone()),
+            None => Err(self.wanted.pins.mismatch(app)),
+        }
+    }
+
+    /// What Argo CD compares, but with chosen heads from earlier in this run, if there are any.
+    /// It fails if the app was deployed since, so that a release never rolls it back by accident.
+    fn earlier_heads(
+        &self,
+        is_chosen: impl Fn(&Source, &SourceRevision) -> bool,
+    ) -> Check<Option<Release>> {
+        let app = self.app;
+        // Auto-sync would undo it, and a hydrated app syncs other commits than the pinned ones.
+        if app.auto_sync.is_some() || app.hydration.is_some() {
+            return Ok(None);
+        }
+        let mut release = app.compared.clone();
+        let mut is_behind = false;
+        for (index, (source, revision)) in app.compared.iter().enumerate() {
+            let origin = source.origin();
+            let mut heads = (self.evidence.heads.iter()).filter(|head| {
+                head.origin == origin && source.tracks(&head.branch) && is_chosen(source, head)
+            });
+            let Some(head) = heads
+                .find(|head| self.trusts(head))
+                .filter(|head| head.revision != *revision)
+            else {
+                continue;
+            };
+            let last = app
+                .applied_revisions()
+                .get(index)
+                .filter(|last| **last != head.revision);
+            if let Some(last) =
+                last.filter(|last| *last == revision || app.applied_at() > head.compared_at)
+            {
+                let (wanted, last) = (short(&[&head.revision]), short(&[last]));
+                let detail = format!(
+                    "{last} was deployed since {wanted} was the head, and a sync would roll that back"
+                );
+                return Err(Verdict::failed(Reason::Superseded, detail));
+            }
+            release.revisions[index] = head.revision.as_str().into();
+            is_behind = true;
+        }
+        Ok(is_behind.then_some(release))
+    }
+
+    /// Whoever can write an Application can forge its status, so another tenant's is no evidence.
+    fn trusts(&self, head: &SourceRevision) -> bool {
+        head.namespace == self.meta.namespace || head.namespace == self.evidence.argocd_namespace
     }
 }

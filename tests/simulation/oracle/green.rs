@@ -302,7 +302,11 @@ impl Member<'_> {
                 if last.culprits != ByResource::EMPTY
                     && self.goal.health.accepts(Health::Degraded) =>
             {
-                Err("its last sync failed, on a resource that may be Degraded")
+                // The manual lets a target that accepts Degraded pass on the failure that it waits for.
+                require(
+                    !question.demands_proof(),
+                    "its last sync failed on a Degraded resource",
+                )
             }
             false => Err("its last sync failed"),
         }

@@ -1,0 +1,181 @@
+//! The revisions that pass from one app of a run to another.
+//!
+//! A refresh that finds a commit as the head of a branch lets a later sync deploy that commit after
+//! the branch has moved on. `revisionFrom` pins a target to what an earlier one reached.
+
+use super::Context;
+use crate::{
+    crd::{AppTarget, Reason, SourcePin, SourceRevision, SyncRecord, Target},
+    objects::{Application, Object, Source, Str},
+    text::{self, Sample},
+    verdict::{Check, Reached, Verdict, application::Pins},
+};
+
+/// It keeps a status small. A head that finds no room cannot be synced once the branch has moved on.
+const MAX_REVISIONS: usize = 256;
+const MAX_LENGTH: usize = 256;
+
+fn describe(source: &Source, revision: &str) -> SourceRevision {
+    SourceRevision {
+        origin: source.origin(),
+        revision: text::plain(revision, MAX_LENGTH),
+        ..SourceRevision::default()
+    }
+}
+
+impl Context<'_> {
+    /// Whether another target has `revisionFrom` this one.
+    pub fn is_revision_source(&self, target: &Target<'_>) -> bool {
+        (self.spec.apps.iter()).any(|app| app.revision_from.as_deref() == Some(target.id()))
+    }
+
+    fn is_head_noted(&self, app: &Object, source: &Source, revision: &str) -> bool {
+        let namespaces = [app.key.namespace(), &self.policy.argocd_namespace];
+        let mut same = self
+            .heads
+            .iter()
+            .filter(|head| head.revision == revision && source.tracks(&head.branch));
+        same.any(|head| {
+            head.origin == source.origin() && namespaces.contains(&head.namespace.as_str())
+        })
+    }
+
+    /// Whether a dependent's sync may come to need what this app shows as evidence.
+    pub fn lacks_head(&self, object: &Object, app: &Application, index: usize) -> bool {
+        let is_pinned_sync = |later: &AppTarget| {
+            later.sync.is_some() && (later.revision_from.is_some() || !Pins::of(later).is_empty())
+        };
+        if app.hydration.is_some() || !self.spec.apps.iter().any(is_pinned_sync) {
+            return false;
+        }
+        let mut unnoted = (app.compared.iter())
+            .filter(|(source, revision)| !self.is_head_noted(object, source, revision));
+        unnoted.any(|(source, revision)| {
+            let mut dependents = (self.graph.dependents(index).into_iter())
+                .filter_map(|later| self.spec.apps.get(later));
+            dependents.any(|later| {
+                is_pinned_sync(later)
+                    && (later.revision_from.is_some() || Pins::of(later).names(source, revision))
+            })
+        })
+    }
+
+    /// Notes what an app that this run has refreshed compares: all of it, or what a sync is pinned to.
+    pub fn note_heads(&mut self, object: &Object, app: &Application, all: bool) {
+        for (source, revision) in app.compared.iter().filter(|_| app.hydration.is_none()) {
+            let is_pinned =
+                |index: &usize| Pins::of(&self.spec.apps[*index]).names(source, revision);
+            if (all || self.syncs_to_come.iter().any(is_pinned))
+                && self.heads.len() < MAX_REVISIONS
+                && !self.is_head_noted(object, source, revision)
+            {
+                self.heads.push(SourceRevision {
+                    branch: text::plain(source.branch(), MAX_LENGTH),
+                    namespace: object.key.namespace().into(),
+                    compared_at: app.reconciled_at,
+                    ..describe(source, revision)
+                });
+            }
+        }
+    }
+}
+
+/// Adds what one member has reached. What the run itself synced counts, rather than a later commit
+/// that changed nothing for this app and may for the next.
+pub(super) fn add_reached(
+    all: &mut Vec<SourceRevision>,
+    app: &Application,
+    reached: &Reached,
+    own: Option<&SyncRecord>,
+) {
+    let own = own.filter(|own| app.hydration.is_none() && app.applied_revisions() == own.revisions);
+    let revisions: &[Str] = match reached {
+        _ if own.is_some() => app.applied_revisions(),
+        Reached::Revision(revision) => std::slice::from_ref(revision),
+        Reached::Revisions(revisions) => revisions,
+        Reached::Nothing | Reached::Rollout { .. } => &[],
+    };
+    for (source, revision) in app.pinned_sources().iter().zip(revisions) {
+        let new = describe(source, revision);
+        // Two are enough to show that the members disagree.
+        let same_origin = all
+            .iter()
+            .filter(|known| known.origin == new.origin)
+            .count();
+        if !all.contains(&new) && same_origin < 2 && all.len() < MAX_REVISIONS {
+            all.push(new);
+        }
+    }
+}
+
+/// The pins that `revisionFrom` gives an app, and a note on the sources that it leaves unpinned.
+pub(super) fn pins_from(
+    id: &str,
+    reached: &[SourceRevision],
+    app: &Application,
+) -> Check<(Vec<SourcePin>, Option<String>)> {
+    let invalid = |problem: String| {
+        Verdict::failed(Reason::InvalidSpec, format!("revisionFrom: {id} {problem}"))
+    };
+    let name = |source: &Source| {
+        format!("{} {}", source.repo_url, source.chart)
+            .trim_end()
+            .to_owned()
+    };
+    let (mut pins, mut unpinned) = (Vec::new(), Vec::new());
+    for source in app.pinned_sources() {
+        let origin = source.origin();
+        match Vec::from_iter(reached.iter().filter(|reached| reached.origin == origin))[..] {
+            [] => unpinned.push(name(source)),
+            [one] => pins.push(SourcePin {
+                revision: one.revision.clone(),
+                repo_url: Some(source.repo_url.to_string()),
+                chart: Some(source.chart.to_string()).filter(|chart| !chart.is_empty()),
+            }),
+            [one, other, ..] => {
+                return Err(invalid(format!(
+                    "reached both {} and {} of {}",
+                    one.revision,
+                    other.revision,
+                    name(source)
+                )));
+            }
+        }
+    }
+    let unpinned = Sample::from_iter(unpinned);
+    if pins.is_empty() {
+        return Err(invalid(format!(
+            "has none of this app's sources, which are {unpinned}"
+        )));
+    }
+    Ok((
+        pins,
+        (!unpinned.is_empty()).then(|| format!("revisionFrom leaves {unpinned} unpinned")),
+    ))
+}
+
+/// A note on an unpinned sync that has deployed another commit than a dependency reached.
+pub(super) fn note_on_drift(
+    reached: &[SourceRevision],
+    app: &Application,
+    own: &SyncRecord,
+) -> Option<String> {
+    let (earlier, own) =
+        app.compared
+            .sources
+            .iter()
+            .zip(&own.revisions)
+            .find_map(|(source, own)| {
+                let origin = source.origin();
+                let mut earlier = reached.iter().filter(|reached| reached.origin == origin);
+                let first = earlier.clone().next()?;
+                earlier
+                    .all(|reached| reached.revision != *own)
+                    .then_some((first, own))
+            })?;
+    let [own, earlier] =
+        [own, &earlier.revision].map(|revision| crate::verdict::application::short(&[revision]));
+    Some(format!(
+        "it was synced to {own}, though its dependency reached {earlier}; set revisionFrom to deploy the same"
+    ))
+}

@@ -1,0 +1,334 @@
+//! The parents and ApplicationSets that write a target's apps.
+//!
+//! A commit that changes what an owner writes leaves the app Synced and Healthy under its old spec.
+//! So an app counts only once its owners, from the root down, have seen the push and owe it nothing.
+//! Each link is checked once, and the members of a target share the answers.
+
+mod chain;
+mod sets;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+pub(super) use sets::Regenerated;
+
+use super::Context;
+use crate::{
+    cache::{Need, Seq, Subscription},
+    crd::{AppTarget, Reason},
+    objects::{Application, Key, Object, Source, Str, fingerprint},
+    verdict::{
+        Check, Doubt, Verdict,
+        application::Pins,
+        owner::{self, Parent},
+    },
+};
+
+#[derive(Debug)]
+pub(super) struct Owners {
+    /// A refresh shows the push if it was requested after this.
+    since: Seq,
+    is_pin_seen: bool,
+    /// By the object that is owned.
+    links: BTreeMap<Key, Link>,
+    states: BTreeMap<Key, OwnerState>,
+    /// The sets whose spec a refresh by this target has rewritten.
+    pub rewritten: Vec<Key>,
+    has_news: bool,
+}
+
+#[derive(Debug, Default)]
+struct Link {
+    /// Stands for the object's sources as the run first saw them, until the link has been reported.
+    sources: Option<u64>,
+    settled: Option<Settled>,
+}
+
+#[derive(Clone, Debug)]
+struct Settled {
+    uid: Str,
+    /// The object must be read after this, since an owner may have just written it. Absent if no
+    /// owner was involved.
+    at: Option<Seq>,
+    notes: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+struct OwnerState {
+    read_since: Seq,
+    error_since: Option<Timestamp>,
+    regeneration: sets::Progress,
+}
+
+/// What is asked of an object's owners.
+#[derive(Clone, Copy)]
+pub(super) struct Query<'q> {
+    pub index: usize,
+    pub goal: &'q AppTarget,
+    pub pins: Pins<'q>,
+    /// If every source of the app has an exact pin: each source with its pin.
+    pub exact: Option<&'q [(&'q Source, &'q str)]>,
+    /// Where an owner is if its mark names no namespace.
+    pub argocd_namespace: &'q str,
+}
+
+impl<'q> Query<'q> {
+    pub fn unpinned(index: usize, goal: &'q AppTarget, argocd_namespace: &'q str) -> Self {
+        Self {
+            index,
+            goal,
+            pins: Pins::default(),
+            exact: None,
+            argocd_namespace,
+        }
+    }
+
+    /// An exact pin involves only the owners that read the pinned repository.
+    fn involves(&self, owner: &Object) -> bool {
+        let Some(exact) = self.exact else {
+            return true;
+        };
+        let sources = owner
+            .application()
+            .into_iter()
+            .flat_map(Application::pinned_sources);
+        let generated = owner
+            .application_set()
+            .into_iter()
+            .flat_map(|set| &set.repositories);
+        let mut urls = sources.map(|source| &source.repo_url).chain(generated);
+        urls.any(|url| exact.iter().any(|(source, _)| source.is_at(url)))
+    }
+
+    /// Whether these revisions are the pins, as far as they are of the pinned repositories.
+    fn is_at_pin<'s>(&self, revisions: impl Iterator<Item = (&'s Source, &'s Str)>) -> bool {
+        let exact = self.exact.unwrap_or_default();
+        let mut answers = revisions.filter_map(|(source, revision)| {
+            let (_, pin) = exact
+                .iter()
+                .find(|(pinned, _)| pinned.is_from(&source.repo_url, &source.chart))?;
+            Some(source.is_exactly(revision, pin))
+        });
+        answers.next() == Some(true) && answers.all(|answer| answer)
+    }
+
+    fn shows_pin(&self, app: &Application) -> bool {
+        app.compared_to_spec && app.error().is_none() && self.is_at_pin(app.compared.iter())
+    }
+
+    /// A Workflow that deploys by setting `targetRevision` leaves the app tracking the pin itself.
+    fn is_patched(&self, child: &Object) -> bool {
+        let tracks_pin = child
+            .application()
+            .is_some_and(|app| self.pins.are_tracked_by(app.pinned_sources()));
+        match child.is_patched() {
+            Some(is_patched) => is_patched || (tracks_pin && self.exact.is_some()),
+            None => tracks_pin,
+        }
+    }
+}
+
+impl Owners {
+    pub fn new(now: Seq) -> Self {
+        Self {
+            since: now,
+            is_pin_seen: false,
+            links: BTreeMap::new(),
+            states: BTreeMap::new(),
+            rewritten: Vec::new(),
+            has_news: false,
+        }
+    }
+
+    /// The pinned commit may have been pushed after the run began, so earlier checks do not count.
+    pub fn note_pin(&mut self, now: Seq) {
+        if !std::mem::replace(&mut self.is_pin_seen, true) && self.since != now {
+            self.since = now;
+            self.links.values_mut().for_each(|link| link.settled = None);
+            self.states
+                .values_mut()
+                .for_each(|state| state.regeneration = sets::Progress::default());
+        }
+    }
+
+    /// Whether an owner has been checked since the last call. It may have written new apps.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
+    }
+
+    /// Passes, with notes, once the object's owners owe it nothing and it has been read since.
+    pub fn check<'a>(
+        &mut self,
+        child: &'a Object,
+        query: &Query<'_>,
+        cx: &mut Context<'a>,
+    ) -> Check<Vec<String>> {
+        if chain::owner_of(child, query).is_none() && !self.links.contains_key(&child.key) {
+            return Ok(Vec::new());
+        }
+        if self.settled(child).is_none() {
+            let sources = sources_of(child);
+            self.links.entry(child.key.clone()).or_insert(Link {
+                sources,
+                settled: None,
+            });
+            self.settle(child, query, cx)?;
+        }
+        self.require_read(child, cx)?;
+        let link = self.links.entry(child.key.clone()).or_default();
+        let Some(settled) = &mut link.settled else {
+            return Ok(Vec::new());
+        };
+        if link
+            .sources
+            .take()
+            .is_some_and(|first| Some(first) != sources_of(child))
+            && query.pins.is_empty()
+        {
+            settled
+                .notes
+                .push("its owner changed its source during the wait".into());
+        }
+        Ok(settled.notes.clone())
+    }
+
+    fn settled(&self, object: &Object) -> Option<&Settled> {
+        let settled = self.links.get(&object.key)?.settled.as_ref();
+        settled.filter(|settled| settled.uid == object.meta.uid)
+    }
+
+    fn require_read(&self, object: &Object, cx: &mut Context<'_>) -> Check {
+        match self.settled(object).and_then(|settled| settled.at) {
+            Some(at) => cx.try_current(&Subscription::Object(object.key.clone()), at),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks the links above `child` from the top down. Parents are refreshed side by side.
+    fn settle<'a>(&mut self, child: &'a Object, query: &Query<'_>, cx: &mut Context<'a>) -> Check {
+        let chain = self.chain(child, query, cx);
+        let (mut above, mut notes) = (chain.proof, chain.notes);
+        let mut is_checked = false;
+        for link in chain.objects.windows(2).rev() {
+            let (below, owner) = (link[0], link[1]);
+            above = above.and_then(|()| self.require_read(owner, cx));
+            let outcome = match (owner.application(), &above) {
+                (Some(app), _) => self.check_parent(owner, app, below, query, cx),
+                (None, Ok(())) => self.check_set(owner, query, cx),
+                (None, Err(_)) => Ok(None),
+            };
+            above = above.and(outcome).map(|note| notes.extend(note));
+            if above.is_ok() {
+                self.note_settled(below, Some(cx.cache.seq()), &notes);
+                self.has_news = true;
+                is_checked = true;
+            }
+        }
+        if above.is_ok() && !is_checked {
+            self.note_settled(child, None, &notes);
+        }
+        above
+    }
+
+    fn note_settled(&mut self, object: &Object, at: Option<Seq>, notes: &[String]) {
+        let settled = Settled {
+            uid: object.meta.uid.clone(),
+            at,
+            notes: notes.to_vec(),
+        };
+        self.links.entry(object.key.clone()).or_default().settled = Some(settled);
+    }
+
+    fn needs_refresh(
+        &self,
+        owner: &Object,
+        app: &Application,
+        query: &Query<'_>,
+        cx: &Context<'_>,
+    ) -> bool {
+        query.involves(owner)
+            && !query.shows_pin(app)
+            && cx.cache.refreshed(&owner.key, self.since, false).is_none()
+    }
+
+    fn check_parent(
+        &mut self,
+        owner: &Object,
+        app: &Application,
+        child: &Object,
+        query: &Query<'_>,
+        cx: &mut Context<'_>,
+    ) -> Check<Option<String>> {
+        if self.needs_refresh(owner, app, query, cx) {
+            request_refresh(owner, cx);
+            return Err(unanswered(&owner.key, "answer a refresh"));
+        }
+        if let Some(error) = app.error() {
+            return Err(owner::pending(&owner.key, "has an error").quoting(&error.message));
+        }
+        let parent = Parent {
+            object: owner,
+            app,
+            is_child_patched: query.is_patched(child) || self.rewritten.contains(&child.key),
+            has_synced_pin: app
+                .last_recorded()
+                .is_some_and(|last| query.is_at_pin(last.iter())),
+        };
+        let note = parent.require_nothing_owed(&child.key)?;
+        if query.goal.name.is_none() && query.goal.application_set.is_none() {
+            Parent {
+                is_child_patched: false,
+                ..parent
+            }
+            .require_no_child_owed()?;
+        }
+        Ok(note)
+    }
+
+    fn check_set(
+        &mut self,
+        owner: &Object,
+        query: &Query<'_>,
+        cx: &mut Context<'_>,
+    ) -> Check<Option<String>> {
+        let is_target = query.goal.application_set.as_deref() == Some(owner.key.name());
+        let may_rewrite = is_target || !self.is_managed(owner, query, cx);
+        let regenerated = self.regenerate(owner, may_rewrite, query, cx);
+        if let Some(error) = owner.application_set().and_then(|set| set.error()) {
+            return Err(owner::pending(&owner.key, "has an error").quoting(&error.message));
+        }
+        match regenerated {
+            Regenerated::Pending => Err(unanswered(&owner.key, "generate its Applications again")),
+            Regenerated::Yes(note) => Ok(note),
+            Regenerated::Refused(_) => {
+                Ok(Some(chain::left_out(&owner.key, "it may not be refreshed")))
+            }
+            Regenerated::No(why) => Ok(Some(chain::left_out(&owner.key, why))),
+        }
+    }
+}
+
+fn sources_of(object: &Object) -> Option<u64> {
+    object
+        .application()
+        .map(|app| fingerprint(&app.sources_json))
+}
+
+fn request_refresh(object: &Object, cx: &mut Context<'_>) {
+    let key = object.key.clone();
+    cx.follow(&Subscription::Object(key.clone()));
+    cx.need(match object.meta.refresh_pending() {
+        true => Need::Nudge(key),
+        false => Need::Refresh {
+            key,
+            hard: false,
+            optional: true,
+        },
+    });
+}
+
+fn unanswered(owner: &Key, task: &str) -> Verdict {
+    let detail = format!("waiting for its owner, {owner}, to {task}");
+    Verdict::unsure(Doubt::Refreshing, Reason::OwnerPending, detail)
+}

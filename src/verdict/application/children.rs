@@ -1,0 +1,123 @@
+//! The Applications and ApplicationSets below an Application.
+
+use std::collections::BTreeSet;
+
+use super::{Filters, Judge, Lookup, Objects, deployed::Deployed, ended_operation};
+use crate::{
+    crd::Reason,
+    objects::{Application, Key, Meta, Object, Resource, fingerprint},
+    verdict::{Check, Children, Verdict},
+};
+
+/// Every child that an app lists, whatever its state.
+pub struct Listed {
+    pub keys: Check<BTreeSet<Key>>,
+    pub inputs: Vec<Key>,
+}
+
+pub fn listed_children(object: &Object, filters: Filters<'_>, objects: &dyn Objects) -> Listed {
+    let Some(app) = object.application() else {
+        return Listed {
+            keys: Ok(BTreeSet::new()),
+            inputs: Vec::new(),
+        };
+    };
+    let entries = || filters.select(app).filter(|entry| entry.id.is_child());
+    let witness = remote_witness(
+        &object.meta,
+        app,
+        entries().filter(|entry| entry.is_synced()),
+        Some(objects),
+    );
+    Listed {
+        keys: match witness {
+            Some(entry) => Err(remote(entry)),
+            None => Ok(entries().filter_map(|entry| entry.id.key()).collect()),
+        },
+        inputs: Vec::from_iter(witness.and_then(|entry| entry.id.key())),
+    }
+}
+
+/// One of `written`, if the app's children are on another cluster. A destination may be this cluster
+/// under any name, and then the local objects carry the parent's tracking mark.
+fn remote_witness<'a>(
+    meta: &Meta,
+    app: &Application,
+    mut written: impl Iterator<Item = &'a Resource>,
+    objects: Option<&dyn Objects>,
+) -> Option<&'a Resource> {
+    let is_tracked = |entry: &Resource| match entry
+        .id
+        .key()
+        .zip(objects)
+        .map(|(key, objects)| objects.lookup(&key))
+    {
+        Some(Lookup::Found(child)) => {
+            // A mark that has only a name means Argo CD's own namespace.
+            let home = if app.argocd_namespace.is_empty() {
+                &meta.namespace
+            } else {
+                &app.argocd_namespace
+            };
+            (child.tracker(home)).is_some_and(|owner| {
+                (owner.namespace(), owner.name()) == (&meta.namespace, &meta.name)
+            })
+        }
+        _ => false,
+    };
+    let is_local = app.deploys_locally
+        || app
+            .resources
+            .iter()
+            .any(|entry| entry.id.is_child() && is_tracked(entry));
+    written.next().filter(|_| !is_local)
+}
+
+fn remote(entry: &Resource) -> Verdict {
+    let detail = "it deploys a child to another cluster, where it cannot be seen from here";
+    Verdict::failed(Reason::RemoteChildren, detail)
+        .about([&entry.id])
+        .advising("wait for it there, or add it to ignoreResources")
+}
+
+impl Judge<'_> {
+    /// `is_applied` says that no running sync is about to rewrite them. Adds to `inputs`.
+    pub(super) fn children(
+        &self,
+        is_applied: bool,
+        inputs: &mut Vec<Key>,
+    ) -> Check<Option<Children>> {
+        if !self.wanted.recursive || matches!(self.deployed, Deployed::Unseen | Deployed::Replaced)
+        {
+            return Ok(None);
+        }
+        let is_behind = self.deployed.is_behind_head();
+        let takes_unsynced = is_applied && !self.must_be_synced();
+        // Until the parent has applied a child's spec, the child's state is the old spec's. What the
+        // head has dropped may still be part of an earlier revision.
+        let written = self.judged.iter().filter(|entry| {
+            entry.id.is_child()
+                && (is_behind || !entry.requires_pruning)
+                && (takes_unsynced
+                    || (self.judged.is_in_sync(entry) && self.deployed != Deployed::Override))
+        });
+        if let Some(entry) =
+            remote_witness(self.meta, self.app, written.clone(), self.evidence.objects)
+        {
+            inputs.extend(entry.id.key());
+            return Err(remote(entry));
+        }
+        let keys = written.filter_map(|entry| {
+            let key = entry.id.key()?;
+            let is_only_in_head = is_behind
+                && !entry.is_synced()
+                && !entry.applied
+                && matches!(self.lookup(&key), Lookup::Absent);
+            (!is_only_in_head).then_some(key)
+        });
+        Ok(Some(Children {
+            keys: keys.collect(),
+            stamp: fingerprint((&self.app.compared.revisions, ended_operation(self.app))),
+        }))
+    }
+}
