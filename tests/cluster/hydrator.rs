@@ -54,3 +54,24 @@ fn a_dry_commit_that_does_not_render_fails_the_wait_though_the_app_is_healthy() 
     wait.fails("HydrationFailed").mentions("hydration failed");
     app.is_ready_at(&s.repo.git(&["rev-parse", "live"]));
 }
+
+#[test]
+fn a_commit_on_the_synced_branch_that_the_hydrator_did_not_write_does_not_block() {
+    if !argocd_is_at_least(2, 14) {
+        return;
+    }
+    let s = scenario();
+    let app = running_app(&s);
+    let dry = s.repo.head();
+    s.repo.git(&["switch", "live"]);
+    let foreign = s.repo.write("CODEOWNERS", "* @shop").commit();
+    s.repo.git(&["switch", "main"]);
+    app.refresh();
+    app.is_ready_at(&foreign);
+
+    for revision in [None, Some(&dry)] {
+        let target = merged(json!({"name": app}), json!({"revision": revision}));
+        let wait = s.wait(json!({"apps": [target]}));
+        assert_eq!(wait.succeeds().target(&app.name)["revision"], dry);
+    }
+}
