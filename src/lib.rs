@@ -25,7 +25,8 @@ pub mod crd;
 #[doc(hidden)]
 pub mod driver;
 mod fair_queue;
-mod git;
+#[doc(hidden)]
+pub mod git;
 #[doc(hidden)]
 pub mod objects;
 #[doc(hidden)]

@@ -3,8 +3,8 @@
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::crd::{
-    AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RolloutUntil, SourcePin,
-    WantedHealth, WantedSync,
+    AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RevisionPolicy,
+    RolloutUntil, SourcePin, WantedHealth, WantedSync,
 };
 
 /// Lets a flag take a field's values, in kebab case or as a manifest spells them.
@@ -33,6 +33,7 @@ choices! {
     }
     WantedSync { Synced = "synced", Any = "any" }
     RefreshMode { Normal = "normal", Hard = "hard", None = "none" }
+    RevisionPolicy { Exact = "exact", OrLater = "or-later" }
     AppUntil { Ready = "ready", Deleted = "deleted" }
     RolloutUntil { Completed = "completed", Paused = "paused", PausedOrCompleted = "paused-or-completed" }
 }

@@ -79,11 +79,10 @@ impl Io {
 
 async fn send(command: &Command, cluster: &Cluster, local: bool) -> Result<Reply, Failure> {
     match command {
-        Command::Request(Request::Ancestry { revision, pin }) => {
-            crate::git::contains(revision, pin)
-                .await
-                .map(Reply::Contains)
-        }
+        Command::Request(Request::Ancestry { revision, pin }) => crate::git::checkout()
+            .contains(revision, pin)
+            .await
+            .map(Reply::Contains),
         Command::Request(request) => cluster.request(request).await,
         Command::Sync(_, order) => cluster.request(&order.request).await,
         Command::Store { version, .. } if local => Ok(Reply::Version(Version(version.0 + 1))),

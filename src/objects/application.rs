@@ -146,14 +146,14 @@ impl Application {
         }
     }
 
-    /// Whether the history shows that this commit was once the head of what the app tracks.
-    pub fn has_had_head(&self, sha: &str) -> bool {
+    /// Where the history first shows this commit as the head of what the app tracks.
+    pub fn place_as_head(&self, sha: &str) -> Option<usize> {
         let is_same = |head: &[u8; 12]| {
             head.iter()
                 .zip(sha.bytes())
                 .all(|(a, b)| a.eq_ignore_ascii_case(&b))
         };
-        self.earlier_heads.iter().any(is_same)
+        self.earlier_heads.iter().position(is_same)
     }
 
     /// The sources that a pin is about: under the hydrator, the dry one.
@@ -161,6 +161,14 @@ impl Application {
         match &self.hydration {
             Some(hydration) => std::slice::from_ref(&hydration.dry_source),
             None => &self.compared.sources,
+        }
+    }
+
+    /// What [`Self::pinned_sources`] were last resolved to.
+    pub fn pinned_revisions(&self) -> &[Str] {
+        match &self.hydration {
+            Some(hydration) => std::slice::from_ref(&hydration.dry_revision),
+            None => &self.compared.revisions,
         }
     }
 

@@ -141,17 +141,7 @@ fn the_spec_is_compared_as_go_would_write_it() {
 
 #[test]
 fn under_the_hydrator_a_pin_is_the_dry_commit() {
-    let hydrator =
-        json!({"drySource": git(), "syncSource": {"path": "out", "targetBranch": "live"}});
-    let synced = json!({"path": "out", "targetRevision": "live"});
-    let app = web(&json!({
-        "spec": {"source": null, "sourceHydrator": hydrator},
-        "status": {
-            "sync": {"comparedTo": {"source": synced}},
-            "operationState": {"syncResult": {"source": synced}},
-            "sourceHydrator": {"currentOperation": {"phase": "Hydrated", "drySHA": A, "hydratedSHA": B, "sourceHydrator": hydrator}},
-        },
-    }));
+    let app = crate::hydrator::hydrated();
     let with = |current: Value| {
         patched(
             app.clone(),

@@ -46,16 +46,23 @@ pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> Evaluatio
         sync: target.sync.as_ref(),
         ..Wanted::default()
     };
-    let object = parse(&app);
-    let evidence = Evidence {
-        own_sync: own_sync.as_ref(),
+    let own_sync = own_sync.as_ref();
+    evaluate(
+        &app,
+        &wanted,
+        Evidence {
+            own_sync,
+            ..evidence
+        },
+    )
+}
 
-        ..evidence
-    };
+pub fn evaluate(app: &Value, wanted: &Wanted<'_>, evidence: Evidence<'_>) -> Evaluation {
+    let object = parse(app);
     application::evaluate(
         &object.meta,
         object.application().unwrap(),
-        &wanted,
+        wanted,
         evidence,
     )
 }

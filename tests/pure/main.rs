@@ -1,9 +1,11 @@
 //! Tests of the parts that decide. They do no I/O, so they need no cluster.
 
 mod application;
+mod branches;
 mod engine;
 mod fixtures;
 mod holding;
+mod hydrator;
 mod judging;
 mod operations;
 mod parsers;

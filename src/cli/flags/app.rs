@@ -2,14 +2,15 @@
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
 use crate::crd::{
-    AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, SourcePin, SyncSpec,
-    WantedHealth, WantedSync,
+    AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, RevisionPolicy,
+    SourcePin, SyncSpec, WantedHealth, WantedSync,
 };
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   argo-wait app guestbook --revision \"$(git rev-parse HEAD)\"
+  argo-wait app guestbook --revision \"$(git rev-parse HEAD)\" --or-later
   argo-wait app guestbook --start-sync --prune --timeout 10m
   argo-wait app platform --recursive
   argo-wait app -l team=shop --health --resource '!batch:Job:*'
@@ -27,6 +28,12 @@ pub struct AppArgs {
     /// For an app with several sources: REVISION[,repoURL=URL][,chart=NAME]; repeatable
     #[arg(long = "source", value_name = "PIN", value_parser = syntax::source)]
     sources: Vec<SourcePin>,
+    /// Whether a revision that contains the pinned one passes too [default: exact]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    revision_policy: Option<RevisionPolicy>,
+    /// Short for --revision-policy or-later. Commits are compared by git, in the working directory
+    #[arg(long, conflicts_with = "revision_policy")]
+    or_later: bool,
     /// Also wait for every Application below, through ApplicationSets too
     #[arg(long)]
     recursive: bool,
@@ -198,6 +205,11 @@ impl AppArgs {
             },
             revision: self.revision.clone(),
             sources: self.sources.clone(),
+            revision_policy: if self.or_later {
+                RevisionPolicy::OrLater
+            } else {
+                self.revision_policy.unwrap_or_default()
+            },
             refresh: self.refresh,
             recursive: self.recursive,
             resources: chosen(false).collect(),

@@ -13,7 +13,9 @@ use crate::{
     time,
     verdict::{
         Check, Doubt, Evaluation, Refresh, Standing, Verdict,
-        application::{self, Evidence, Filters, Lookup, Objects, Pins, RefreshAccess, Wanted},
+        application::{
+            self, Ancestry, Evidence, Filters, Lookup, Objects, Pins, RefreshAccess, Wanted,
+        },
     },
 };
 
@@ -97,7 +99,7 @@ impl ObjectState {
             cx.need(Need::Nudge(key.clone()));
         }
         let proof = self.prove(std::mem::take(&mut evaluation.inputs), meta.version, cx);
-        let proof = proof.and(ask_git(&mut evaluation, cx));
+        ask_git(&mut evaluation, cx);
 
         if evaluation.pin.is_some() && is_current {
             shared.owners.note_pin(cx.cache.seq());
@@ -245,10 +247,9 @@ fn hold_back(evaluation: &mut Evaluation, obstacle: Verdict) {
 }
 
 /// The command line has a git checkout to ask, whose answer wins over Argo CD's evidence.
-fn ask_git(evaluation: &mut Evaluation, cx: &mut Context<'_>) -> Check {
-    let mut proof = Ok(());
+fn ask_git(evaluation: &mut Evaluation, cx: &mut Context<'_>) {
     if !matches!(cx.policy.authority, Authority::Caller) {
-        return proof;
+        return;
     }
     for (revision, pin) in std::mem::take(&mut evaluation.ancestry) {
         match cx.cache.ancestry(&revision, &pin) {
@@ -263,15 +264,16 @@ fn ask_git(evaluation: &mut Evaluation, cx: &mut Context<'_>) -> Check {
             }
             None => {
                 cx.need(Need::Ancestry { revision, pin });
-                proof = Err(Verdict::unsure(
+                // The answer decides what blocks, and whether the pin or the head is synced.
+                evaluation.to_sync = None;
+                evaluation.verdict = Verdict::unsure(
                     Doubt::Reading,
                     Reason::Observing,
                     "asking git whether the revision contains the pin",
-                ));
+                );
             }
         }
     }
-    proof
 }
 
 fn refresh_access<'a>(key: &Key, goal: &AppTarget, cx: &Context<'a>) -> RefreshAccess<'a> {
@@ -283,8 +285,13 @@ fn refresh_access<'a>(key: &Key, goal: &AppTarget, cx: &Context<'a>) -> RefreshA
 }
 
 impl Objects for Context<'_> {
-    fn contains(&self, revision: &str, pin: &str) -> Option<bool> {
-        self.cache.ancestry(revision, pin)?.as_ref().ok().copied()
+    fn ancestry(&self, revision: &str, pin: &str) -> Ancestry {
+        match self.cache.ancestry(revision, pin) {
+            Some(Ok(true)) => Ancestry::Contains,
+            Some(Ok(false)) => Ancestry::Lacks,
+            None if matches!(self.policy.authority, Authority::Caller) => Ancestry::Pending,
+            None | Some(Err(_)) => Ancestry::Unknown,
+        }
     }
 
     fn lookup(&self, key: &Key) -> Lookup<'_> {

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::{Facts, Wanted, operation, pins::Match, pins::short};
 use crate::{
     crd::{Reason, WantedHealth},
-    objects::{Application, Condition, Hydration, Message, SyncState, fingerprint},
+    objects::{Application, Condition, Hydration, Message, Str, SyncState, fingerprint},
     verdict::{Check, Doubt, Refresh, Verdict, require_images},
 };
 
@@ -56,9 +56,11 @@ impl<'a> Facts<'a> {
         // Nothing but a refresh shows what "latest", a branch or a tag means now.
         let needed =
             self.wanted.hard_refresh || matches!(self.head, Match::Moving | Match::PartlyExact);
-        // It spares the wait for Argo CD's next poll, and confirms an error.
-        let helpful =
-            self.head == Match::No || self.app.error().is_some() || self.wanted.shows_head;
+        // It spares the wait for Argo CD's next poll, confirms an error, and finds the head to sync.
+        let helpful = self.head == Match::No
+            || self.app.error().is_some()
+            || self.wanted.shows_head
+            || (self.wanted.or_later && self.wanted.sync.is_some());
         match self.evidence.access {
             _ if self.evidence.refreshed => Ok(()),
             RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
@@ -136,10 +138,8 @@ impl<'a> Facts<'a> {
             Err(Verdict::faulty(Reason::HydrationFailed, "hydration failed")
                 .quoting(&hydration.message)
                 .needing(Refresh::Later))
-        } else if let Some(later) = hydration
-            .later_revision
-            .as_ref()
-            .filter(|_| !self.head.is_exact())
+        } else if let Some(later) = self.unhydrated()
+            && self.evidence.access == RefreshAccess::Allowed
         {
             let detail = format!(
                 "the source hydrator has seen {} and not hydrated it",
@@ -149,6 +149,20 @@ impl<'a> Facts<'a> {
         } else {
             self.require_hydrated_commit(hydration)
         }
+    }
+
+    /// A later dry commit that matters to the pins. Only a hard request to the hydrator tells
+    /// whether it is queued, or changes nothing for this app and will never be hydrated.
+    fn unhydrated(&self) -> Option<&'a Str> {
+        let later = self.app.hydration.as_ref()?.later_revision.as_ref()?;
+        (!self.head.is_exact()).then_some(later)
+    }
+
+    pub(super) fn note_on_hydrator(&self) -> Option<String> {
+        let later = short(&[self.unhydrated()?]);
+        Some(format!(
+            "the source hydrator has seen {later}, and only a refresh would tell whether that changes this app"
+        ))
     }
 
     /// Others commit to the synced branch too. A head that was read after the hydration contains it.

@@ -165,7 +165,7 @@ impl<'a> Facts<'a> {
 impl Judge<'_> {
     pub(super) fn require_revision(&self) -> Check {
         match self.deployed {
-            Deployed::Unseen => Err(self.wanted.pins.mismatch(self.app)),
+            Deployed::Unseen => Err(self.wanted.pins.mismatch(self.app, self.wanted.or_later)),
             Deployed::Replaced => {
                 let by = match self.app.sync {
                     SyncState::Synced if !self.overrides_revision() => self.revisions(),

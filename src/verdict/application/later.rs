@@ -2,14 +2,26 @@
 
 use semver::Version;
 
-use super::{Evidence, Wanted};
+use super::{Evidence, Wanted, pins::Match};
 use crate::{
-    objects::{Application, Source, SourceType, Str, is_sha},
+    crd::{SourceRevision, WantedSync},
+    objects::{Application, Meta, Release, Source, SourceType, Str, is_sha},
     text,
 };
 
+/// What a git checkout says of a commit and a pin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ancestry {
+    Contains,
+    Lacks,
+    Pending,
+    /// It cannot tell, or there is none to ask.
+    Unknown,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Later<'a> {
+    pub meta: &'a Meta,
     pub app: &'a Application,
     pub wanted: &'a Wanted<'a>,
     pub evidence: Evidence<'a>,
@@ -24,7 +36,7 @@ pub(super) fn branches(app: &Application) -> String {
     text::digest(&branches.collect::<String>())
 }
 
-impl Later<'_> {
+impl<'a> Later<'a> {
     /// `is_head` says that `revision` is the present head of what the source tracks.
     pub fn contains(&self, source: &Source, revision: &str, pin: &str, is_head: bool) -> bool {
         let version = |text: &str| Version::parse(text.trim_start_matches('v')).ok();
@@ -33,46 +45,99 @@ impl Later<'_> {
             SourceType::Chart => (version(revision).zip(version(pin)))
                 .is_some_and(|(revision, pin)| revision.cmp_precedence(&pin).is_gt()),
             SourceType::Git if is_sha(pin) && is_sha(revision) => {
-                let by_git = self
-                    .evidence
-                    .objects
-                    .and_then(|objects| objects.contains(revision, pin));
-                by_git.unwrap_or_else(|| is_head && self.was_head(pin))
+                self.by_git(revision, pin).unwrap_or_else(|| {
+                    is_head && !self.is_denied_by_git(pin) && self.follows(source, revision, pin)
+                })
             }
             SourceType::Git | SourceType::Oci => false,
         }
     }
 
-    fn was_head(&self, pin: &str) -> bool {
-        self.evidence
-            .pin
-            .is_some_and(|seen| seen.branches == branches(self.app))
-            || self.app.has_had_head(pin)
+    fn ancestry(&self, revision: &str, pin: &str) -> Ancestry {
+        (self.evidence.objects).map_or(Ancestry::Unknown, |objects| objects.ancestry(revision, pin))
     }
 
-    /// The pairs of a revision and a pin that a git checkout could decide.
-    pub fn questions(&self) -> Vec<(Str, Str)> {
-        let (app, mut questions) = (self.app, Vec::new());
-        if !self.wanted.or_later {
-            return questions;
+    /// While git may yet say no, the run must remember nothing on Argo CD's evidence.
+    fn by_git(&self, revision: &str, pin: &str) -> Option<bool> {
+        match self.ancestry(revision, pin) {
+            Ancestry::Contains => Some(true),
+            Ancestry::Lacks | Ancestry::Pending => Some(false),
+            Ancestry::Unknown => None,
         }
-        let revisions: Vec<_> = match &app.hydration {
-            Some(hydration) => vec![(&hydration.dry_source, &hydration.dry_revision)],
-            None => app
-                .compared
-                .iter()
-                .chain(app.applied().into_iter().flat_map(|last| last.iter()))
-                .collect(),
+    }
+
+    /// Argo CD's evidence does not say which source a pin belongs to. So a source that git does
+    /// not know must not pass for one that has lost the pin.
+    fn is_denied_by_git(&self, pin: &str) -> bool {
+        self.open_pins(self.heads())
+            .any(|(head, open)| open == pin && self.by_git(head, pin) == Some(false))
+    }
+
+    /// Whether Argo CD showed the pin as the head of the branch before it showed `head`.
+    fn follows(&self, source: &Source, head: &str, pin: &str) -> bool {
+        let app = self.app;
+        if let Some(place) = app.place_as_head(pin) {
+            // Otherwise the branch was reset to a commit from before the pin.
+            return app.place_as_head(head).is_none_or(|other| other > place);
+        }
+        let on_another_app = |earlier: &SourceRevision| {
+            source.is_exactly(&earlier.revision, pin)
+                && source.tracks(&earlier.branch)
+                && earlier.origin == source.origin()
+                && self.trusts(earlier)
+                && earlier.compared_at < app.reconciled_at
         };
-        for (source, revision) in revisions {
-            let pins = self
-                .wanted
-                .pins
-                .commits_for(source)
-                .filter(|_| is_sha(revision));
-            let open = pins.filter(|pin| !source.is_exactly(revision, pin));
-            questions.extend(open.map(|pin| (revision.clone(), pin.into())));
+        (self.evidence.pin).is_some_and(|seen| seen.branches == branches(app))
+            || (self.evidence.refreshed && self.evidence.heads.iter().any(on_another_app))
+    }
+
+    /// Whoever can write an Application can forge its status, so another tenant's is no evidence.
+    pub fn trusts(&self, head: &SourceRevision) -> bool {
+        head.namespace == self.meta.namespace || head.namespace == self.evidence.argocd_namespace
+    }
+
+    /// The pairs of a revision and a pin that a git checkout should decide. `head` is how the pins
+    /// match so far.
+    pub fn questions(&self, head: Match) -> Vec<(Str, Str)> {
+        if !self.wanted.or_later {
+            return Vec::new();
         }
-        questions
+        // The last sync is mostly of an older commit, for which a shallow clone would fetch the
+        // whole history. So it is asked about only where being Synced at the head cannot decide.
+        let is_head_open = (self.open_pins(self.heads()))
+            .any(|(head, pin)| self.ancestry(head, pin) == Ancestry::Pending);
+        let applied = self.app.applied().filter(|_| {
+            self.app.hydration.is_none()
+                && !is_head_open
+                && (head == Match::No || self.wanted.sync_status == WantedSync::Any)
+        });
+        let revisions = self
+            .heads()
+            .chain(applied.into_iter().flat_map(Release::iter));
+        self.open_pins(revisions)
+            .map(|(revision, pin)| (revision.clone(), pin.into()))
+            .collect()
+    }
+
+    /// The sources that pins are about, each with the head that Argo CD last found.
+    fn heads(&self) -> impl Iterator<Item = (&'a Source, &'a Str)> {
+        self.app
+            .pinned_sources()
+            .iter()
+            .zip(self.app.pinned_revisions())
+    }
+
+    /// Each commit, with every pin for its source that is another commit.
+    fn open_pins(
+        &self,
+        revisions: impl Iterator<Item = (&'a Source, &'a Str)>,
+    ) -> impl Iterator<Item = (&'a Str, &'a str)> {
+        let pins = &self.wanted.pins;
+        let commits = revisions.filter(|(_, revision)| is_sha(revision));
+        commits.flat_map(move |(source, revision)| {
+            pins.commits_for(source)
+                .filter(move |pin| !source.is_exactly(revision, pin))
+                .map(move |pin| (revision, pin))
+        })
     }
 }

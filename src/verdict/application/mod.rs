@@ -20,6 +20,7 @@ pub use children::listed_children;
 pub use comparison::{RefreshAccess, ended_operation, epoch};
 pub use gate::Gate;
 pub use judged::Filters;
+pub use later::Ancestry;
 pub use operation::failure;
 pub use pins::{Pins, short};
 
@@ -79,8 +80,7 @@ pub struct Evidence<'a> {
 /// The other objects that a verdict can rest on, as far as the wait may know them.
 pub trait Objects {
     fn lookup(&self, key: &Key) -> Lookup<'_>;
-    /// Whether one commit contains another, if a git checkout has said.
-    fn contains(&self, revision: &str, pin: &str) -> Option<bool>;
+    fn ancestry(&self, revision: &str, pin: &str) -> Ancestry;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +97,7 @@ pub fn evaluate<'a>(
     evidence: Evidence<'a>,
 ) -> Evaluation {
     let later = Later {
+        meta,
         app,
         wanted,
         evidence,
@@ -151,6 +152,7 @@ impl<'a> Facts<'a> {
 
     fn later(&self) -> Later<'a> {
         Later {
+            meta: self.meta,
             app: self.app,
             wanted: self.wanted,
             evidence: self.evidence,
@@ -205,7 +207,8 @@ impl<'a> Judge<'a> {
         }
         valid_pins?;
         evaluation.is_compared = self.app.error().is_none();
-        evaluation.ancestry = self.later().questions();
+        evaluation.ancestry = self.later().questions(self.head);
+        evaluation.notes.extend(self.note_on_hydrator());
         if let (Some(sync), None) = (self.wanted.sync, self.evidence.own_sync) {
             evaluation.pin = self.sighting(true, false);
             evaluation.to_sync = Some(self.revisions_to_sync(sync)?);

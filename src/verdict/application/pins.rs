@@ -171,13 +171,9 @@ impl<'a> Pins<'a> {
         })
     }
 
-    pub(super) fn mismatch(&self, app: &Application) -> Verdict {
+    pub(super) fn mismatch(&self, app: &Application, or_later: bool) -> Verdict {
         let sources = app.pinned_sources();
-        let dry = app
-            .hydration
-            .as_ref()
-            .map(|hydration| std::slice::from_ref(&hydration.dry_revision));
-        let revisions = dry.unwrap_or(&app.compared.revisions);
+        let revisions = app.pinned_revisions();
         if let Some(pin) = self
             .iter()
             .find(|pin| pin.candidates(sources).is_ok_and(|found| found.is_empty()))
@@ -206,7 +202,7 @@ impl<'a> Pins<'a> {
         let remedy = self
             .iter()
             .find(is_open)
-            .map_or("", |pin| pin.remedy(sources));
+            .map_or("", |pin| pin.remedy(sources, or_later));
         Verdict::blocked(Reason::WrongRevision, detail).advising(remedy)
     }
 }
@@ -218,11 +214,14 @@ impl Pin<'_> {
     }
 
     /// What to write in place of a pin that may never appear.
-    fn remedy(&self, sources: &[Source]) -> &'static str {
+    fn remedy(&self, sources: &[Source], or_later: bool) -> &'static str {
         let candidates = self.candidates(sources).unwrap_or_default();
         match candidates.first().map(|(_, source)| source.r#type()) {
+            _ if is_sha(self.revision) && or_later => {
+                "nothing shows that this contains the pin; of a commit that Argo CD never saw, only the command can tell, in a git checkout"
+            }
             _ if is_sha(self.revision) => {
-                "a commit that is overtaken before Argo CD looks never appears, so on a busy branch set revisionPolicy to OrLater, or leave revision out"
+                "a commit that is overtaken before Argo CD looks never appears, so on a busy branch use --or-later (revisionPolicy: OrLater) in a git checkout, or leave revision out"
             }
             _ if self.revision == "HEAD" => {
                 "a name means that the app must track that name, so for the latest leave revision out, or give the commit's SHA"

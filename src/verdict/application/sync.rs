@@ -56,7 +56,7 @@ impl Judge<'_> {
             .filter(|last| is_in_place && self.has_pins(last))
         {
             Some(last) => Ok(last.revisions.clone()),
-            None => Err(self.wanted.pins.mismatch(app)),
+            None => Err(self.wanted.pins.mismatch(app, self.wanted.or_later)),
         }
     }
 
@@ -79,7 +79,7 @@ impl Judge<'_> {
                 head.origin == origin && source.tracks(&head.branch) && is_chosen(source, head)
             });
             let Some(head) = heads
-                .find(|head| self.trusts(head))
+                .find(|head| self.later().trusts(head))
                 .filter(|head| head.revision != *revision)
             else {
                 continue;
@@ -101,10 +101,5 @@ impl Judge<'_> {
             is_behind = true;
         }
         Ok(is_behind.then_some(release))
-    }
-
-    /// Whoever can write an Application can forge its status, so another tenant's is no evidence.
-    fn trusts(&self, head: &SourceRevision) -> bool {
-        head.namespace == self.meta.namespace || head.namespace == self.evidence.argocd_namespace
     }
 }

@@ -67,6 +67,11 @@ fn each_flag_of_an_app_sets_its_field() {
         spec("app web --source 1.2.0,chart=web --source v2,repoURL=ssh://git/a")["apps"][0]["sources"],
         json!([{"revision": "1.2.0", "chart": "web"}, {"revision": "v2", "repoURL": "ssh://git/a"}])
     );
+    for flag in ["--or-later", "--revision-policy or-later"] {
+        let app = &spec(&format!("app web --revision 1.2.0 {flag}"))["apps"][0];
+        assert_eq!(app["revisionPolicy"], "OrLater");
+        refuses(&mut command(&format!("app web {flag}")), "needs revision");
+    }
     assert_eq!(
         spec("app web --start-sync --override-revision v2")["apps"][0]["sync"],
         json!({"overrideRevision": "v2"})

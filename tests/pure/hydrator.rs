@@ -1,0 +1,135 @@
+//! The source hydrator of Argo CD 3.5, played. It answers a request by moving
+//! `lastComparedDryRevision`, and hydrates later, from another queue, or never.
+
+use argo_wait::{
+    cache::{Reply, Request},
+    crd::{Phase::*, Reason},
+    driver::{Command, Input},
+    objects::{RefreshRequest, Version},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    engine::TestEngine,
+    fixtures::{A, B, C, git, patched, wait},
+    judging::web,
+};
+
+/// An app that runs the dry commit `A`, hydrated to `B`.
+pub fn hydrated() -> Value {
+    let hydrator =
+        json!({"drySource": git(), "syncSource": {"path": "out", "targetBranch": "live"}});
+    let synced = json!({"path": "out", "targetRevision": "live"});
+    let operation =
+        json!({"phase": "Hydrated", "drySHA": A, "hydratedSHA": B, "sourceHydrator": hydrator});
+    web(&json!({
+        "spec": {"source": null, "sourceHydrator": hydrator},
+        "status": {
+            "sync": {"comparedTo": {"source": synced}},
+            "operationState": {"syncResult": {"source": synced}},
+            "sourceHydrator": {"currentOperation": operation, "lastComparedDryRevision": A},
+        },
+    }))
+}
+
+fn has_seen_c() -> Value {
+    json!({"status": {"sourceHydrator": {"lastComparedDryRevision": C}}})
+}
+
+/// Serves the one request that was made, with `C` at the head, and says how it asked to hydrate.
+#[track_caller]
+fn serve(engine: &mut TestEngine) -> &'static str {
+    let [request] = std::mem::take(&mut engine.writes).try_into().unwrap();
+    let Request::Refresh {
+        version,
+        annotations,
+        ..
+    } = request.clone()
+    else {
+        panic!("{request:?} is no refresh");
+    };
+    let answer = Ok(Reply::Version(Version(version.0 + 1)));
+    engine.feed(Input::Answer(Command::Request(request), answer));
+    let compared = json!({"status": {"reconciledAt": engine.now}});
+    engine.patch("web", &patched(has_seen_c(), &compared));
+    engine.pass(1);
+    let hydrate = annotations
+        .iter()
+        .find(|(name, _)| *name == RefreshRequest::HYDRATE);
+    hydrate.unwrap().1
+}
+
+fn hydrate_c(engine: &mut TestEngine, patch: &Value) {
+    let operation =
+        |operation| json!({"status": {"sourceHydrator": {"currentOperation": operation}}});
+    engine.patch(
+        "web",
+        &operation(json!({"phase": "Hydrating", "drySHA": null})),
+    );
+    engine.pass(1);
+    engine.expect(Waiting, Reason::StaleStatus, "hydrator");
+    engine.patch(
+        "web",
+        &patched(operation(json!({"phase": "Hydrated", "drySHA": C})), patch),
+    );
+    engine.pass(1);
+}
+
+/// A wait that has not passed on a dry commit that the hydrator has only seen.
+fn held_back(target: &Value) -> TestEngine {
+    let mut engine = TestEngine::new(&wait(&json!({"apps": [target]})), vec![hydrated()]);
+    assert_eq!(serve(&mut engine), "normal");
+    for _ in 0..2 {
+        engine.expect(
+            Waiting,
+            Reason::StaleStatus,
+            "has seen ccccccc and not hydrated it",
+        );
+        engine.pass(5);
+        assert_eq!(serve(&mut engine), "hard");
+    }
+    engine
+}
+
+#[test]
+fn a_queued_dry_commit_passes_only_once_it_runs() {
+    const HYDRATED: &str = "ddddddd000000000000000000000000000000000";
+    for target in [
+        json!({"name": "web"}),
+        json!({"name": "web", "revision": C}),
+    ] {
+        let mut engine = held_back(&target);
+        let new =
+            json!({"status": {"sourceHydrator": {"currentOperation": {"hydratedSHA": HYDRATED}}}});
+        hydrate_c(&mut engine, &new);
+        assert_eq!(engine.status.phase, Waiting);
+
+        engine.patch("web", &json!({"status": {"sync": {"revision": HYDRATED, "status": "OutOfSync"}, "resources": [{"kind": "Secret", "name": "web", "status": "OutOfSync"}]}}));
+        engine.pass(1);
+        engine.expect(Waiting, Reason::OutOfSync, "");
+        engine.patch(
+            "web",
+            &json!({"status": {"sync": {"status": "Synced"}, "resources": []}}),
+        );
+        engine.expect(Succeeded, Reason::Ready, "ccccccc");
+    }
+}
+
+#[test]
+fn a_dry_commit_that_changes_nothing_passes_after_a_hard_request() {
+    for target in [
+        json!({"name": "web"}),
+        json!({"name": "web", "revision": C}),
+    ] {
+        let mut engine = held_back(&target);
+        hydrate_c(&mut engine, &json!({}));
+        engine.expect(Succeeded, Reason::Ready, "ccccccc");
+    }
+}
+
+#[test]
+fn a_wait_that_may_not_ask_trusts_the_last_hydration_and_says_so() {
+    let spec = json!({"apps": [{"name": "web", "refresh": "None"}]});
+    let engine = TestEngine::new(&wait(&spec), vec![patched(hydrated(), &has_seen_c())]);
+    engine.expect(Succeeded, Reason::Ready, "has seen ccccccc");
+}
