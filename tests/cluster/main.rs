@@ -1,6 +1,7 @@
 //! Scenarios on one shared cluster, with a real Argo CD and one shared controller.
 
 mod bad_input;
+mod branches;
 mod cli;
 mod consent;
 mod consumers;

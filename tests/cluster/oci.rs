@@ -43,7 +43,7 @@ fn a_tag_that_has_moved_is_waited_for_as_the_latest_by_name_and_by_digest() {
 }
 
 #[test]
-fn a_digest_blocks_until_the_app_tracks_it_and_is_then_synced() {
+fn a_digest_or_a_tag_blocks_until_the_app_tracks_it() {
     if !argocd_is_at_least(3, 1) {
         return;
     }
@@ -53,6 +53,9 @@ fn a_digest_blocks_until_the_app_tracks_it_and_is_then_synced() {
     app.edit(json!({"syncPolicy": null}));
     app.annotate("argo-wait.dev/allow-sync-from", s.namespace.as_str());
     let digest = registry.push("next", &[deployment("web", "v2")]);
+    s.wait(json!({"apps": [{"name": app, "revision": "next"}]}))
+        .blocks_on("WrongRevision")
+        .mentions("give the digest");
     let wait = s.wait(json!({"apps": [{"name": app, "revision": digest, "sync": {}}]}));
     wait.blocks_on("WrongRevision").mentions(&first);
 

@@ -16,21 +16,26 @@ use testbed::{Process, Scenario, Status, Value, eventually, manifests};
 use crate::BINARY;
 
 /// A run of `argo-wait`, with its standard output apart from its progress.
-struct Cli {
+pub struct Cli {
     process: Process,
     stdout: PathBuf,
 }
 
 /// Starts `argo-wait LINE` as the administrator. The line is the shell's, so it can quote and redirect.
-fn start(s: &Scenario, line: &str) -> Cli {
+pub fn start(s: &Scenario, line: &str) -> Cli {
     start_as(s, &s.cluster.kubeconfig(), line)
 }
 
 fn start_as(s: &Scenario, kubeconfig: &Path, line: &str) -> Cli {
+    start_script(s, kubeconfig, &format!(r#"exec "$0" {line}"#))
+}
+
+/// Starts a shell's line, in which `$0` is `argo-wait`.
+pub fn start_script(s: &Scenario, kubeconfig: &Path, script: &str) -> Cli {
     let stdout = file(s, "");
     let mut command = s.cluster.command("sh");
     command
-        .args(["-c", &format!(r#"exec "$0" {line} > "$1""#), BINARY])
+        .args(["-c", &format!(r#"{script} > "$1""#), BINARY])
         .arg(&stdout)
         .env("KUBECONFIG", kubeconfig);
     Cli {
@@ -39,7 +44,7 @@ fn start_as(s: &Scenario, kubeconfig: &Path, line: &str) -> Cli {
     }
 }
 
-fn file(s: &Scenario, content: &str) -> PathBuf {
+pub fn file(s: &Scenario, content: &str) -> PathBuf {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let path = s
         .cluster
@@ -51,7 +56,7 @@ fn file(s: &Scenario, content: &str) -> PathBuf {
 impl Cli {
     /// Waits until its progress holds `words`, and fails if it ends without them.
     #[track_caller]
-    fn says(&mut self, words: &str) -> &mut Self {
+    pub fn says(&mut self, words: &str) -> &mut Self {
         let log = eventually(&format!("argo-wait to say {words:?}"), || {
             let has_ended = self.process.exit_status().is_some();
             Some(self.process.log()).filter(|log| has_ended || log.contains(words))
@@ -61,14 +66,14 @@ impl Cli {
     }
 
     #[track_caller]
-    fn exits(&mut self, code: i32) -> &mut Self {
+    pub fn exits(&mut self, code: i32) -> &mut Self {
         let status = self.process.exits();
         assert_eq!(status.code(), Some(code), "{}", self.process.log());
         self
     }
 
     #[track_caller]
-    fn is_running(&mut self) {
+    pub fn is_running(&mut self) {
         assert_eq!(self.process.exit_status(), None, "{}", self.process.log());
     }
 
@@ -84,7 +89,7 @@ impl Cli {
     }
 
     /// What `-o json` printed, which must be all of standard output.
-    fn status(&self) -> Status {
+    pub fn status(&self) -> Status {
         Status(serde_json::from_str(&self.stdout()).unwrap())
     }
 
