@@ -4,7 +4,7 @@ use testbed::manifests::{config_map, merged, project};
 use testbed::{App, Status, Value, Wait, json};
 
 use super::{push_in_between, push_stages, stages};
-use crate::fixtures::deployed;
+use crate::fixtures::{app_with_hook, deployed};
 use crate::{BINARY, cli, examples, scenario};
 
 /// Syncs both in order, at `pin` or else at the latest.
@@ -228,4 +228,36 @@ fn a_revision_from_that_gives_no_one_revision_is_invalid() {
         .err()
         .unwrap();
     assert!(refusal.contains("give only one"), "{refusal}");
+}
+
+#[test]
+fn a_queued_sync_and_its_sibling_deploy_the_pin_but_an_auto_synced_sibling_is_left_alone() {
+    let s = scenario();
+    let busy = app_with_hook(&s, "busy");
+    busy.sync();
+    s.job("busy-hook").starts();
+    let push = |version| {
+        let commits =
+            ["busy", "late", "auto"].map(|name| s.push(name, &[config_map(name, version)]));
+        commits[2].clone()
+    };
+    let pin = push("v2");
+    let late = s.app("late").allow_sync();
+    let auto = s.app("auto").allow_sync().auto_sync();
+    let targets = ["busy", "late", "auto"]
+        .map(|id| json!({"id": id, "name": s.name(id), "revision": pin, "sync": {}}));
+    let wait = s.wait(json!({"apps": targets}));
+    wait.target_is("busy", "SyncQueued");
+
+    let head = push("v3");
+    busy.refresh();
+    let (_late, auto) = (late.create(), auto.create());
+    s.job("busy-hook").completes();
+
+    wait.target_is("busy", "Ready");
+    wait.target_is("late", "Ready");
+    auto.is_ready_at(&head);
+    wait.target_is("auto", "WrongRevision");
+    let versions = ["busy", "late", "auto"].map(|name| deployed(&s, name).unwrap());
+    assert_eq!(versions, ["v2", "v2", "v3"]);
 }
