@@ -61,6 +61,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.failed
+      name: Failed
+      priority: 1
+      type: integer
+    - jsonPath: .status.skipped
+      name: Skipped
+      priority: 1
+      type: integer
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -153,6 +161,14 @@ spec:
                         type: string
                       maxItems: 32
                       type: array
+                    maxFailed:
+                      description: 'How many Applications of a selector, set or tree
+                        may fail: a number, or a percentage that is rounded down.
+                        The default is 0.'
+                      maximum: 9999
+                      minimum: 0
+                      pattern: ^([0-9]{1,4}|(100|[0-9]{1,2})%)$
+                      x-kubernetes-int-or-string: true
                     minCount:
                       description: How many Applications the selector must match,
                         not counting those being deleted. The default is 1.
@@ -171,6 +187,13 @@ spec:
                         CD's.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    operationStatus:
+                      description: 'Succeeded (the default), or Any: how the app''s
+                        last sync ended does not matter.'
+                      enum:
+                      - Succeeded
+                      - Any
                       type: string
                     ownerPolicy:
                       description: 'Check (the default): an app counts only once the
@@ -316,13 +339,22 @@ spec:
                       maxItems: 32
                       type: array
                     sync:
-                      description: Starts one sync. The Application must name this
-                        wait's namespace in its annotation argo-wait.dev/allow-sync-from.
+                      description: Syncs the app, or each that is selected, once.
+                        The Application or its AppProject must name this wait's namespace
+                        in its annotation argo-wait.dev/allow-sync-from.
                       properties:
                         force:
                           description: Deletes and recreates resources that cannot
                             be patched. Needs argo-wait.dev/allow-override-from.
                           type: boolean
+                        maxParallel:
+                          description: How many of the target's apps may be between
+                            the start of their sync and their verdict. The default
+                            is 5.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
                         options:
                           description: Sync options to add to the app's own, such
                             as ServerSideApply=true. Needs argo-wait.dev/allow-override-from.
@@ -341,6 +373,11 @@ spec:
                           type: string
                         prune:
                           description: Deletes resources that are gone from the source.
+                          type: boolean
+                        recursive:
+                          description: 'With the target''s recursive: also syncs each
+                            app below that has no auto-sync and is OutOfSync, in the
+                            order of sync waves.'
                           type: boolean
                         resources:
                           description: Syncs only these resources, without hooks.
@@ -411,6 +448,22 @@ spec:
                   - message: give revision or sources, not both
                     rule: '!has(self.revision) || !has(self.sources) || size(self.sources)
                       == 0'
+                  - message: sync with an empty selector would sync every app in the
+                      namespace; give the selector a label
+                    rule: '!has(self.sync) || has(self.name) || has(self.applicationSet)
+                      || !has(self.selector) || (has(self.selector.matchLabels) &&
+                      size(self.selector.matchLabels) > 0) || (has(self.selector.matchExpressions)
+                      && size(self.selector.matchExpressions) > 0)'
+                  - message: sync.recursive needs recursive
+                    rule: '!has(self.sync) || !has(self.sync.recursive) || !self.sync.recursive
+                      || (has(self.recursive) && self.recursive)'
+                  - message: sync.overrideRevision cannot go with sync.recursive
+                    rule: '!has(self.sync) || !has(self.sync.recursive) || !self.sync.recursive
+                      || !has(self.sync.overrideRevision)'
+                  - message: 'operationStatus: Any cannot go with sync, whose result
+                      always counts'
+                    rule: '!has(self.sync) || !has(self.operationStatus) || self.operationStatus
+                      != ''Any'''
                   - message: sync.overrideRevision takes the place of revision and
                       sources; give only one
                     rule: '!has(self.sync) || !has(self.sync.overrideRevision) ||
@@ -418,6 +471,13 @@ spec:
                       == 0))'
                 maxItems: 64
                 type: array
+              attempt:
+                description: A value above status.attempt reopens a failed run with
+                  a new deadline. Syncs that succeeded are not repeated.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
               failureGracePeriod:
                 description: How long a fault that can heal, such as Degraded, must
                   last to fail the wait. The default is 1m.
@@ -469,6 +529,13 @@ spec:
                         type: string
                       maxItems: 32
                       type: array
+                    maxFailed:
+                      description: 'How many Rollouts of a selector may fail: a number,
+                        or a percentage that is rounded down. The default is 0.'
+                      maximum: 9999
+                      minimum: 0
+                      pattern: ^([0-9]{1,4}|(100|[0-9]{1,2})%)$
+                      x-kubernetes-int-or-string: true
                     minCount:
                       description: How many Rollouts the selector must match, not
                         counting those being deleted. The default is 1.
@@ -614,6 +681,16 @@ spec:
               phase: Pending
             description: The state of the current run.
             properties:
+              attempt:
+                description: The spec's attempt as last taken. A higher one reopens
+                  a failed run.
+                format: int32
+                type: integer
+              attemptGeneration:
+                description: The first generation of this attempt, unless that is
+                  observedGeneration.
+                format: int64
+                type: integer
               beforeEdit:
                 description: Where the run stood before an edit that the controller
                   could not read. It is put back once the spec can be read.
@@ -690,6 +767,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              ending:
+                description: How the run ends, while it first withdraws a sync that
+                  a window holds.
+                properties:
+                  finishedAt:
+                    description: When the run ended.
+                    format: date-time
+                    type: string
+                  message:
+                    default: ""
+                    description: The run's message.
+                    type: string
+                  phase:
+                    default: Pending
+                    description: The run's phase.
+                    enum:
+                    - Pending
+                    - Waiting
+                    - Succeeded
+                    - Failed
+                    type: string
+                  reason:
+                    description: The cause of the phase.
+                    type: string
+                type: object
+              failed:
+                description: How many objects have failed in this attempt, over all
+                  targets.
+                format: int32
+                type: integer
               finishedAt:
                 description: When the run ended.
                 format: date-time
@@ -739,6 +846,19 @@ spec:
                   or -1 before the first.
                 format: int64
                 type: integer
+              orders:
+                description: What has become of the annotations that cancel and skip.
+                properties:
+                  cancel:
+                    description: A digest of the annotation argo-wait.dev/cancel.
+                    type: string
+                  ignored:
+                    description: Why the latest order had no effect, if it had none.
+                    type: string
+                  skip:
+                    description: A digest of the annotation argo-wait.dev/skip.
+                    type: string
+                type: object
               phase:
                 default: Pending
                 description: Pending, Waiting, Succeeded or Failed. The last two are
@@ -755,12 +875,21 @@ spec:
               reason:
                 description: The cause of the phase, in one word.
                 type: string
+              runGeneration:
+                description: The first generation of this run, unless that is observedGeneration.
+                format: int64
+                type: integer
               runHash:
                 description: Identifies the part of the spec that this run was started
                   for.
                 type: string
+              skipped:
+                description: How many targets are skipped.
+                format: int32
+                type: integer
               startedAt:
-                description: When the run began. The timeout counts from here.
+                description: When the run or its latest attempt began. The timeout
+                  counts from here.
                 format: date-time
                 type: string
               targets:
@@ -774,6 +903,61 @@ spec:
                         that are not ready, each with its path and cause.'
                       items:
                         type: string
+                      type: array
+                    chosen:
+                      description: The revision that the target's syncs deploy of
+                        each repository and branch, in a retry too.
+                      items:
+                        description: A revision of one repository or chart.
+                        properties:
+                          branch:
+                            description: 'For a head: the branch, tag or range that
+                              resolved to it.'
+                            type: string
+                          comparedAt:
+                            description: 'For a head: when the comparison that found
+                              it began, by Argo CD''s clock.'
+                            format: date-time
+                            type: string
+                          namespace:
+                            description: 'For a head: the namespace of the Application
+                              that showed it.'
+                            type: string
+                          origin:
+                            default: ""
+                            description: A digest of the repository's URL and the
+                              chart's name.
+                            type: string
+                          revision:
+                            default: ""
+                            description: The commit, chart version or digest.
+                            type: string
+                        type: object
+                      type: array
+                    failed:
+                      description: 'For a selector or tree: how many objects have
+                        failed in this attempt.'
+                      format: int32
+                      type: integer
+                    failures:
+                      description: Those objects. They stay failed until a retry.
+                      items:
+                        description: An object of a selector or tree that has failed.
+                        properties:
+                          message:
+                            description: The cause in full. Only the first few have
+                              it.
+                            type: string
+                          object:
+                            description: KIND/NAMESPACE/NAME.
+                            type: string
+                          reason:
+                            description: The cause, in one word.
+                            type: string
+                        required:
+                        - object
+                        - reason
+                        type: object
                       type: array
                     id:
                       description: The target's id, or its name.
@@ -835,6 +1019,16 @@ spec:
                     podHash:
                       description: The pod template hash that a Rollout reached.
                       type: string
+                    previousRevision:
+                      description: 'For a named app with one source that the wait
+                        syncs: the revision of its last successful sync before that.'
+                      type: string
+                    previousRevisions:
+                      description: The same for an app with several sources, in the
+                        order of its sources.
+                      items:
+                        type: string
+                      type: array
                     progress:
                       description: 'For a selector or tree: how many objects are ready,
                         out of how many.'
@@ -904,12 +1098,16 @@ spec:
                             name does not count.
                           type: string
                       type: object
+                    skipped:
+                      description: Someone has told the run to pass over this target.
+                        Nothing is known of its objects.
+                      type: boolean
                     step:
                       description: The canary step that a Rollout reached.
                       format: int32
                       type: integer
                     sync:
-                      description: The sync that this target starts.
+                      description: The sync of the app that this target names.
                       properties:
                         appUID:
                           description: The UID of the Application.
@@ -917,6 +1115,10 @@ spec:
                         blamesChild:
                           description: No longer used. It is kept so that stored waits
                             read whole.
+                          type: boolean
+                        carriedOver:
+                          description: An earlier attempt began it. If it turns out
+                            to have failed, it starts again.
                           type: boolean
                         follows:
                           description: When the operation before this one started.
@@ -947,12 +1149,73 @@ spec:
                           description: Marks the operation in the Application, under
                             operation.info.
                           type: string
+                        withdrawn:
+                          description: It was stopped before it applied anything,
+                            and its operation is being removed.
+                          type: boolean
                       required:
                       - appUID
                       - phase
                       - resourceVersion
                       - token
                       type: object
+                    syncing:
+                      description: 'For a selector or tree: the first few apps that
+                        are between the start of their sync and their verdict.'
+                      items:
+                        type: string
+                      type: array
+                    syncs:
+                      description: The syncs of the apps that it selects, or that
+                        are in its tree.
+                      items:
+                        description: The sync of one app among many. It is kept short,
+                          since there can be a thousand.
+                        properties:
+                          app:
+                            description: The Application's name, after its namespace
+                              and a slash if that is not the target's.
+                            type: string
+                          appUID:
+                            description: The UID of the Application.
+                            type: string
+                          carriedOver:
+                            description: An earlier attempt began it. If it turns
+                              out to have failed, it starts again.
+                            type: boolean
+                          follows:
+                            description: 'While it is Intended: when the operation
+                              before this one started.'
+                            type: string
+                          phase:
+                            description: Intended, Started, Succeeded or Failed.
+                            enum:
+                            - Intended
+                            - Started
+                            - Succeeded
+                            - Failed
+                            type: string
+                          resourceVersion:
+                            description: The only version of the Application that
+                              the request may be applied to.
+                            type: string
+                          revisions:
+                            description: The revisions to sync, and later those that
+                              were synced. Absent if the entry before has the same.
+                            items:
+                              type: string
+                            type: array
+                          withdrawn:
+                            description: It was stopped before it applied anything,
+                              and its operation is being removed.
+                            type: boolean
+                        required:
+                        - app
+                        - appUID
+                        - phase
+                        - resourceVersion
+                        type: object
+                      type: array
                   required:
                   - id
                   - kind
@@ -980,6 +1243,10 @@ metadata:
 rules:
   - apiGroups: [argoproj.io]
     resources: [applications, applicationsets, rollouts]
+    verbs: [get, list, watch]
+  # A project holds sync windows, and can consent for its apps.
+  - apiGroups: [argoproj.io]
+    resources: [appprojects]
     verbs: [get, list, watch]
   # Only its ReplicaSet tells whether a Rollout's new pods are ready.
   - apiGroups: [apps]

@@ -367,7 +367,9 @@ impl Cache {
             Request::Watch(_)
             | Request::Reconnect
             | Request::Nudge { .. }
-            | Request::Sync { .. } => {}
+            | Request::Sync { .. }
+            | Request::Terminate { .. }
+            | Request::Withdraw { .. } => {}
         }
     }
 

@@ -129,6 +129,16 @@ pub enum Request {
         version: Version,
         operation: Value,
     },
+    /// Tells the running operation to stop, on this version of the Application only.
+    Terminate {
+        key: Key,
+        version: Version,
+    },
+    /// Removes the operation and its state, on this version of the Application only.
+    Withdraw {
+        key: Key,
+        version: Version,
+    },
 }
 
 impl Request {
@@ -138,7 +148,11 @@ impl Request {
             Self::Read { optional, .. } | Self::Refresh { optional, .. } => *optional,
             Self::Mark { .. } | Self::Wake { .. } | Self::Ancestry { .. } => true,
             Self::Watch(scope) => scope.optional,
-            Self::Reconnect | Self::Nudge { .. } | Self::Sync { .. } => false,
+            Self::Reconnect
+            | Self::Nudge { .. }
+            | Self::Sync { .. }
+            | Self::Terminate { .. }
+            | Self::Withdraw { .. } => false,
         }
     }
 
@@ -150,6 +164,8 @@ impl Request {
                 | Self::Wake { .. }
                 | Self::Nudge { .. }
                 | Self::Sync { .. }
+                | Self::Terminate { .. }
+                | Self::Withdraw { .. }
         )
     }
 }

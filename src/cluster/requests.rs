@@ -74,6 +74,15 @@ impl Cluster {
                 )
                 .await
             }
+            Request::Terminate { key, version } => {
+                let patch = json!({"status": {"operationState": {"phase": "Terminating"}}});
+                self.patch(key, *version, patch).await
+            }
+            // A state that says Failed would keep auto-sync off that commit.
+            Request::Withdraw { key, version } => {
+                let patch = json!({"operation": null, "status": {"operationState": null}});
+                self.patch(key, *version, patch).await
+            }
             Request::Mark { key, version, has_entries, has_mark, .. } => self.mark(key, *version, *has_entries, *has_mark).await,
             Request::Wake { key, value, .. } => {
                 self.merge(key, json!({"metadata": {"annotations": {ApplicationSet::NUDGE: value}}})).await

@@ -121,10 +121,18 @@ impl Args {
             Kind::Rollout,
             Kind::ReplicaSet,
         ];
+        // An app's project is in Argo CD's namespace, wherever the app is.
+        let home =
+            Some(self.argocd_namespace.as_str()).filter(|_| scopes.iter().all(Option::is_some));
+        let projects = WatchScope {
+            optional: true,
+            ..WatchScope::of(Kind::AppProject, home)
+        };
         Settings {
             watches: scopes
                 .iter()
                 .flat_map(|scope| kinds.map(|kind| WatchScope::of(kind, scope.as_deref())))
+                .chain([projects])
                 .collect(),
             policy: Policy {
                 argocd_namespace: self.argocd_namespace.clone(),

@@ -2,9 +2,11 @@
 //!
 //! Only the types marked `#[non_exhaustive]` may grow. [`crate::api`] exports the others as they are.
 
+mod budget;
 mod conditions;
 mod duration;
 mod graph;
+mod orders;
 mod reason;
 mod rules;
 mod schema;
@@ -13,8 +15,10 @@ mod spec;
 mod status;
 mod target;
 
+pub use budget::{Budget, ParseBudgetError};
 pub use duration::{GoDuration, ParseDurationError};
 pub use graph::Graph;
+pub use orders::{CANCEL, ParseSkipError, SKIP, Skip};
 pub use reason::Reason;
 pub use schema::{check_bounds, crd, crd_yaml};
 pub use selector::{LabelSelector, Operator, Requirement};
@@ -22,9 +26,9 @@ pub use spec::*;
 pub use status::*;
 pub use target::{Goal, Target};
 
-/// On an Application: the namespaces whose waits may sync it or refresh it hard.
+/// On an Application or its AppProject: the namespaces whose waits may sync it or refresh it hard.
 pub const ALLOW_SYNC_FROM: &str = "argo-wait.dev/allow-sync-from";
-/// On an Application: the namespaces whose waits may also force, add options or override the revision.
+/// On an Application or its AppProject: the namespaces whose waits may also force, add options or override the revision.
 pub const ALLOW_OVERRIDE_FROM: &str = "argo-wait.dev/allow-override-from";
 
 /// Why a spec cannot run. The text names the field and the accepted form.

@@ -32,7 +32,7 @@ macro_rules! reasons {
 
 reasons! {
     // Passed. `Deleted` and `NotFound` pass too, under `until: Deleted`.
-    Ready, Paused, Completed,
+    Ready, Paused, Completed, Tolerated, Skipped,
     // Blocked.
     WaitingForDependencies, Observing, NotFound, NoMatch, Refreshing, StaleStatus, WrongRevision,
     WrongImage, SyncQueued, Syncing, SyncWindow, OutOfSync, Progressing, Unhealthy, PodsNotReady,
@@ -42,7 +42,7 @@ reasons! {
     InvalidRollout, Deleted, NotInstalled,
     // Final faults.
     SyncFailed, SyncResultLost, Superseded, Aborted, PauseMissed, WaitsOnItself, RemoteChildren,
-    TooLarge, NotAllowed, InvalidSpec,
+    TooLarge, NotAllowed, InvalidSpec, Cancelled,
     // At the deadline.
     TimedOut, CannotObserve,
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     AppTarget, AppUntil, ApplicationWaitSpec, Goal, InvalidSpec, MAX_TARGETS, RevisionPolicy,
-    RolloutTarget, RolloutUntil, Target,
+    RolloutTarget, RolloutUntil, Target, WantedOperation,
 };
 
 struct Rule<Check> {
@@ -94,9 +94,37 @@ const APP: Rules<fn(&AppTarget) -> bool> = &[
         holds: |app| app.revision.is_none() || app.sources.is_empty(),
     },
     Rule {
-        message: "sync needs a name: a selector cannot start syncs",
-        cel: None,
-        holds: |app| app.sync.is_none() || app.name.is_some(),
+        message: "sync with an empty selector would sync every app in the namespace; give the selector a label",
+        cel: Some(
+            "!has(self.sync) || has(self.name) || has(self.applicationSet) || !has(self.selector) \
+             || (has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0) \
+             || (has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0)",
+        ),
+        holds: |app| {
+            app.sync.is_none()
+                || app.name.is_some()
+                || app.application_set.is_some()
+                || (app.selector.as_ref()).is_none_or(|selector| !selector.to_string().is_empty())
+        },
+    },
+    Rule {
+        message: "sync.recursive needs recursive",
+        cel: Some(
+            "!has(self.sync) || !has(self.sync.recursive) || !self.sync.recursive || (has(self.recursive) && self.recursive)",
+        ),
+        holds: |app| !app.syncs_tree() || app.recursive,
+    },
+    Rule {
+        message: "sync.overrideRevision cannot go with sync.recursive",
+        cel: Some(
+            "!has(self.sync) || !has(self.sync.recursive) || !self.sync.recursive || !has(self.sync.overrideRevision)",
+        ),
+        holds: |app| !app.syncs_tree() || !app.overrides_revision(),
+    },
+    Rule {
+        message: "operationStatus: Any cannot go with sync, whose result always counts",
+        cel: Some("!has(self.sync) || !has(self.operationStatus) || self.operationStatus != 'Any'"),
+        holds: |app| app.sync.is_none() || app.operation_status != WantedOperation::Any,
     },
     Rule {
         message: "sync.resources is empty; leave it out to sync the whole app",

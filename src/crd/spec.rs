@@ -14,9 +14,11 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ApplicationWaitStatus, GoDuration, LabelSelector, is_default, or_default};
+use super::{ApplicationWaitStatus, Budget, GoDuration, LabelSelector, is_default, or_default};
 
 pub const MAX_TARGETS: usize = 64;
+/// How many apps one wait may sync. Each has a record in the status.
+pub const MAX_SYNCS: usize = 1000;
 
 const NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
@@ -40,6 +42,18 @@ const ID: &str = "^[A-Za-z0-9]([-A-Za-z0-9._]*[A-Za-z0-9])?$";
         name = "Age",
         type_ = "date",
         json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Failed",
+        type_ = "integer",
+        json_path = ".status.failed",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Skipped",
+        type_ = "integer",
+        json_path = ".status.skipped",
+        priority = 1
     ),
     printcolumn(
         name = "Message",
@@ -74,6 +88,10 @@ pub struct ApplicationWaitSpec {
     )]
     #[schemars(length(max = 256))]
     pub run_id: String,
+    /// A value above status.attempt reopens a failed run with a new deadline. Syncs that succeeded are not repeated.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    #[schemars(range(min = 0, max = i32::MAX))]
+    pub attempt: i32,
     /// How long a run may take, such as 90s or 1h30m. The default is 15m, and 0s means no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<GoDuration>,
@@ -114,6 +132,9 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 10_000))]
     pub min_count: Option<i32>,
+    /// How many Applications of a selector, set or tree may fail: a number, or a percentage that is rounded down. The default is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_failed: Option<Budget>,
     /// What dependsOn and the status call this target. The default is its name, or its ApplicationSet's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(ID))]
@@ -153,6 +174,9 @@ pub struct AppTarget {
     /// Replaces the wait's syncStatus for this app.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_status: Option<WantedSync>,
+    /// Succeeded (the default), or Any: how the app's last sync ended does not matter.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub operation_status: WantedOperation,
     /// How to make Argo CD look: Normal (the default), Hard (bypasses its manifest cache, and needs the app's consent) or None (never writes, and trusts its last comparison).
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub refresh: RefreshMode,
@@ -167,7 +191,7 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 64))]
     pub ignore_resources: Vec<ResourceFilter>,
-    /// Starts one sync. The Application must name this wait's namespace in its annotation argo-wait.dev/allow-sync-from.
+    /// Syncs the app, or each that is selected, once. The Application or its AppProject must name this wait's namespace in its annotation argo-wait.dev/allow-sync-from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync: Option<SyncSpec>,
 }
@@ -193,6 +217,9 @@ pub struct RolloutTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 10_000))]
     pub min_count: Option<i32>,
+    /// How many Rollouts of a selector may fail: a number, or a percentage that is rounded down. The default is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_failed: Option<Budget>,
     /// What dependsOn and the status call this target. The default is its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(ID))]
@@ -286,6 +313,13 @@ pub struct SyncSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub override_revision: Option<String>,
+    /// With the target's recursive: also syncs each app below that has no auto-sync and is OutOfSync, in the order of sync waves.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub recursive: bool,
+    /// How many of the target's apps may be between the start of their sync and their verdict. The default is 5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_SYNCS))]
+    pub max_parallel: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -351,6 +385,13 @@ pub enum WantedSync {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WantedOperation {
+    #[default]
+    Succeeded,
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RefreshMode {
     #[default]
     Normal,
@@ -412,11 +453,20 @@ impl ApplicationWaitSpec {
     pub fn run_hash(&self) -> String {
         let apps = self.apps.iter().map(|app| AppTarget {
             owner_policy: OwnerPolicy::default(),
+            max_failed: None,
+            sync: (app.sync.clone()).map(|sync| SyncSpec {
+                max_parallel: None,
+                ..sync
+            }),
             ..app.clone()
+        });
+        let rollouts = self.rollouts.iter().map(|rollout| RolloutTarget {
+            max_failed: None,
+            ..rollout.clone()
         });
         let mut fields = serde_json::json!([
             Vec::from_iter(apps),
-            self.rollouts,
+            Vec::from_iter(rollouts),
             self.health_status,
             self.sync_status,
             self.run_id
@@ -427,6 +477,15 @@ impl ApplicationWaitSpec {
 }
 
 impl AppTarget {
+    /// Whether it may sync more than one app.
+    pub fn syncs_many(&self) -> bool {
+        self.sync.is_some() && (self.name.is_none() || self.syncs_tree())
+    }
+
+    pub fn syncs_tree(&self) -> bool {
+        self.sync.as_ref().is_some_and(|sync| sync.recursive)
+    }
+
     /// Whether its sync deploys something other than the tracked revision.
     pub fn overrides_revision(&self) -> bool {
         (self.sync.as_ref()).is_some_and(|sync| sync.override_revision.is_some())
@@ -434,6 +493,10 @@ impl AppTarget {
 }
 
 impl SyncSpec {
+    pub fn places(&self) -> usize {
+        self.max_parallel.unwrap_or(5).unsigned_abs() as usize
+    }
+
     /// Whether this sync goes beyond what the app's owner has declared.
     pub fn overrides(&self) -> bool {
         self.force || !self.options.is_empty() || self.override_revision.is_some()

@@ -1,5 +1,7 @@
 //! What the controller reports, and all that a run needs to survive a restart.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
@@ -26,13 +28,37 @@ pub struct ApplicationWaitStatus {
     /// How many targets hold, out of how many.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub progress: String,
+    /// How many objects have failed in this attempt, over all targets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: i32,
+    /// How many targets are skipped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: i32,
     /// The generation of the spec that this status describes, or -1 before the first.
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
     /// Identifies the part of the spec that this run was started for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub run_hash: String,
-    /// When the run began. The timeout counts from here.
+    /// The spec's attempt as last taken. A higher one reopens a failed run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<i32>,
+    /// How often this run has been retried.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: i32,
+    /// The first generation of this run, unless that is observedGeneration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_generation: Option<i64>,
+    /// The first generation of this attempt, unless that is observedGeneration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt_generation: Option<i64>,
+    /// What has become of the annotations that cancel and skip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orders: Option<Box<Orders>>,
+    /// How the run ends, while it first withdraws a sync that a window holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Box<Outcome>>,
+    /// When the run or its latest attempt began. The timeout counts from here.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub started_at: Option<Timestamp>,
@@ -81,6 +107,22 @@ pub struct Outcome {
     pub finished_at: Option<Timestamp>,
 }
 
+/// The orders that the controller has read. Each counts once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Orders {
+    /// A digest of the annotation argo-wait.dev/cancel.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cancel: String,
+    /// A digest of the annotation argo-wait.dev/skip.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub skip: String,
+    /// Why the latest order had no effect, if it had none.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub ignored: String,
+}
+
 fn unobserved() -> i64 {
     -1
 }
@@ -94,6 +136,14 @@ impl Default for ApplicationWaitStatus {
             progress: String::new(),
             observed_generation: unobserved(),
             run_hash: String::new(),
+            failed: 0,
+            skipped: 0,
+            attempt: None,
+            retries: 0,
+            run_generation: None,
+            attempt_generation: None,
+            orders: None,
+            ending: None,
             started_at: None,
             finished_at: None,
             not_retryable: false,
@@ -152,6 +202,12 @@ pub struct TargetStatus {
     /// The revisions that an app with several sources reached, in the order of its sources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub revisions: Vec<String>,
+    /// For a named app with one source that the wait syncs: the revision of its last successful sync before that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_revision: Option<String>,
+    /// The same for an app with several sources, in the order of its sources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub previous_revisions: Vec<String>,
     /// The pod template hash that a Rollout reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_hash: Option<String>,
@@ -164,6 +220,18 @@ pub struct TargetStatus {
     /// For a selector or tree: the first few objects that are not ready, each with its path and cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<String>,
+    /// For a selector or tree: how many objects have failed in this attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: i32,
+    /// Those objects. They stay failed until a retry.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub failures: Arc<[MemberFailure]>,
+    /// For a selector or tree: the first few apps that are between the start of their sync and their verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub syncing: Vec<String>,
+    /// Someone has told the run to pass over this target. Nothing is known of its objects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: bool,
     /// When the target first passed, which released its dependents for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
@@ -177,9 +245,57 @@ pub struct TargetStatus {
     /// What this run has seen of a named object. It lets a restarted controller carry on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seen: Seen,
-    /// The sync that this target starts.
+    /// The sync of the app that this target names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync: Option<Box<SyncRecord>>,
+    /// The syncs of the apps that it selects, or that are in its tree.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub syncs: Arc<[MemberSync]>,
+    /// The revision that the target's syncs deploy of each repository and branch, in a retry too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chosen: Vec<SourceRevision>,
+}
+
+/// An object of a selector or tree that has failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MemberFailure {
+    /// KIND/NAMESPACE/NAME.
+    pub object: String,
+    /// The cause, in one word.
+    #[schemars(with = "String")]
+    pub reason: Reason,
+    /// The cause in full. Only the first few have it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// The sync of one app among many. It is kept short, since there can be a thousand.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MemberSync {
+    /// The Application's name, after its namespace and a slash if that is not the target's.
+    pub app: String,
+    /// Intended, Started, Succeeded or Failed.
+    pub phase: SyncPhase,
+    /// The UID of the Application.
+    #[serde(rename = "appUID")]
+    pub app_uid: String,
+    /// The only version of the Application that the request may be applied to.
+    pub resource_version: String,
+    /// While it is Intended: when the operation before this one started.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub follows: String,
+    /// The revisions to sync, and later those that were synced. Absent if the entry before has the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+    /// An earlier attempt began it. If it turns out to have failed, it starts again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carried_over: bool,
+    /// It was stopped before it applied anything, and its operation is being removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -267,6 +383,12 @@ pub struct SyncRecord {
     /// Why the sync failed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// An earlier attempt began it. If it turns out to have failed, it starts again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carried_over: bool,
+    /// It was stopped before it applied anything, and its operation is being removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
     /// No longer used. It is kept so that stored waits read whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blames_child: bool,

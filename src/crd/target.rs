@@ -1,6 +1,8 @@
 //! One view of app and rollout targets, for what they have in common.
 
-use super::{AppTarget, AppUntil, ApplicationWaitSpec, LabelSelector, RolloutTarget, TargetKind};
+use super::{
+    AppTarget, AppUntil, ApplicationWaitSpec, Budget, LabelSelector, RolloutTarget, TargetKind,
+};
 use crate::objects::{Kind, Meta};
 
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +12,7 @@ pub struct Target<'a> {
     pub selector: Option<&'a LabelSelector>,
     pub namespace: Option<&'a str>,
     pub min_count: Option<i32>,
+    pub max_failed: Option<Budget>,
     pub explicit_id: Option<&'a str>,
     pub depends_on: &'a [String],
     pub goal: Goal<'a>,
@@ -30,6 +33,7 @@ macro_rules! target_from {
                     selector: target.selector.as_ref(),
                     namespace: target.namespace.as_deref(),
                     min_count: target.min_count,
+                    max_failed: target.max_failed,
                     explicit_id: target.id.as_deref(),
                     depends_on: &target.depends_on,
                     goal: $goal(target),
@@ -52,6 +56,11 @@ impl<'a> Target<'a> {
 
     pub fn is_recursive(&self) -> bool {
         self.app().is_some_and(|app| app.recursive)
+    }
+
+    /// Whether it may have more than one member.
+    pub fn is_set(&self) -> bool {
+        self.name.is_none() || self.is_recursive()
     }
 
     pub fn kind(&self) -> TargetKind {

@@ -93,7 +93,7 @@ fn a_wrong_spec_is_refused_with_its_field() {
         ),
         (
             "apps: [{id: a, selector: {}, sync: {}}]",
-            "sync needs a name",
+            "sync with an empty selector",
         ),
         (
             "{apps: [{name: a}], rollouts: [{name: a, step: 1}]}",

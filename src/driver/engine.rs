@@ -407,6 +407,9 @@ impl Engine {
                 .map(|order| Command::Sync(id.clone(), order)),
         );
 
+        self.commands
+            .extend(actions.requests.into_iter().map(Command::Request));
+
         entry.store.update(status, actions.status_kind);
         self.schedule(id, actions.wake_at, now);
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Command, Stored};
 use crate::{
     cache::{Failure, Reply},
-    crd::{ApplicationWaitStatus as Status, Phase},
+    crd::{ApplicationWaitStatus as Status, Phase, TargetStatus},
     objects::Version,
     reconcile::{StatusKind, Wait},
     time,
@@ -149,20 +149,18 @@ impl Store {
 
     fn is_decisive(&self) -> bool {
         let (old, new) = (&self.stored, &self.latest);
-        let syncs = |status: &'_ Status| -> Vec<_> {
-            status
-                .targets
-                .iter()
-                .filter_map(|target| target.sync.clone())
-                .collect()
-        };
+        let has_records = |target: &TargetStatus| target.sync.is_some() || !target.syncs.is_empty();
         new.phase.is_final()
             || old.phase.is_final()
             || (old.started_at.is_some() && old.observed_generation != new.observed_generation)
-            || syncs(old) != syncs(new)
+            || (old.ending != new.ending || old.orders != new.orders)
+            || (old.targets.len() != new.targets.len()
+                && old.targets.iter().chain(&new.targets).any(has_records))
             || old.heads != new.heads
             || (old.targets.iter().zip(&new.targets)).any(|(old, new)| {
-                old.passed_with != new.passed_with || old.remaining.len() < new.remaining.len()
+                (&old.sync, &old.syncs, old.failed) != (&new.sync, &new.syncs, new.failed)
+                    || old.passed_with != new.passed_with
+                    || old.remaining.len() < new.remaining.len()
             })
     }
 

@@ -44,6 +44,8 @@ pub struct Application {
     /// The namespace of the Argo CD that looks after it, if it says.
     pub argocd_namespace: Str,
     pub hydration: Option<Box<Hydration>>,
+    pub project: Str,
+    pub destination: Destination,
     /// Whether it deploys to the cluster that holds it.
     pub deploys_locally: bool,
     pub auto_sync: Option<AutoSync>,
@@ -55,6 +57,15 @@ pub struct Application {
 pub struct AutoSync {
     pub prune: bool,
     pub self_heal: bool,
+}
+
+/// Parts that the spec leaves out are empty.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Destination {
+    pub name: Str,
+    pub server: Str,
+    pub namespace: Str,
 }
 
 /// An entry of `status.history`.
@@ -215,6 +226,7 @@ pub(super) struct Wire {
 struct WireSpec {
     source: Option<Value>,
     sources: Vec<Value>,
+    project: Str,
     destination: Value,
     ignore_differences: Value,
     source_hydrator: Value,
@@ -440,6 +452,12 @@ impl object::Wire for Wire {
             is_patched,
             argocd_namespace: status.controller_namespace,
             hydration,
+            destination: Destination::deserialize(&spec.destination).unwrap_or_default(),
+            project: if spec.project.is_empty() {
+                "default".into()
+            } else {
+                spec.project
+            },
             deploys_locally: spec.destination["name"] == "in-cluster"
                 || spec.destination["server"].as_str().is_some_and(|server| {
                     server.trim_end_matches('/') == "https://kubernetes.default.svc"

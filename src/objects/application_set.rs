@@ -13,6 +13,8 @@ pub struct ApplicationSet {
     /// Stands for the spec. Unlike the generation, it survives a rewrite that only drops defaults.
     pub spec: u64,
     pub(super) is_patched: Option<bool>,
+    /// Its strategy is RollingSync, so it syncs its Applications by itself, step by step.
+    pub is_rolling: bool,
     /// Whether `status.resources` has any entry, and whether its first is a [`Self::MARK`].
     pub has_entries: bool,
     pub has_mark: bool,
@@ -89,6 +91,7 @@ impl object::Wire for Wire {
             conditions: self.status.conditions,
             repositories: repositories.into(),
             is_patched: last_applied.map(|last| without_zeros(last) != spec),
+            is_rolling: spec["strategy"]["type"] == "RollingSync",
             spec: fingerprint(spec),
             has_entries: !resources.is_empty(),
             has_mark: resources

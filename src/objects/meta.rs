@@ -13,6 +13,7 @@ use super::Str;
 pub enum Kind {
     Application,
     ApplicationSet,
+    AppProject,
     Rollout,
     ReplicaSet,
     /// Read for a Rollout's `workloadRef`, never watched.
@@ -22,9 +23,10 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Application,
         Self::ApplicationSet,
+        Self::AppProject,
         Self::Rollout,
         Self::ReplicaSet,
         Self::Deployment,
@@ -33,7 +35,9 @@ impl Kind {
 
     pub fn group(self) -> &'static str {
         match self {
-            Self::Application | Self::ApplicationSet | Self::Rollout => "argoproj.io",
+            Self::Application | Self::ApplicationSet | Self::AppProject | Self::Rollout => {
+                "argoproj.io"
+            }
             Self::ReplicaSet | Self::Deployment => "apps",
             Self::PodTemplate => "",
         }
@@ -43,6 +47,7 @@ impl Kind {
         match self {
             Self::Application => "Application",
             Self::ApplicationSet => "ApplicationSet",
+            Self::AppProject => "AppProject",
             Self::Rollout => "Rollout",
             Self::ReplicaSet => "ReplicaSet",
             Self::Deployment => "Deployment",

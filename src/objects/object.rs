@@ -3,8 +3,9 @@
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Application, ApplicationSet, Health, Key, Kind, Message, Meta, RefreshRequest, Rollout,
-    Workload, application, application_set, rollout, source::without_nulls, workload,
+    Application, ApplicationSet, Health, Key, Kind, Message, Meta, Project, RefreshRequest,
+    Rollout, Workload, application, application_set, project, rollout, source::without_nulls,
+    workload,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,7 @@ pub struct Object {
 pub enum Body {
     Application(Box<Application>),
     ApplicationSet(Box<ApplicationSet>),
+    Project(Box<Project>),
     Rollout(Box<Rollout>),
     Workload(Box<Workload>),
     /// A field that a verdict needs has a shape that no known version gives it.
@@ -35,6 +37,7 @@ impl Object {
         let (mut meta, body) = match kind {
             Kind::Application => read::<application::Wire>(json),
             Kind::ApplicationSet => read::<application_set::Wire>(json),
+            Kind::AppProject => read::<project::Wire>(json),
             Kind::Rollout => read::<rollout::Wire>(json),
             Kind::ReplicaSet | Kind::Deployment | Kind::PodTemplate => read::<workload::Wire>(json),
         }?;
@@ -56,6 +59,13 @@ impl Object {
     pub fn application_set(&self) -> Option<&ApplicationSet> {
         match &self.body {
             Body::ApplicationSet(set) => Some(set),
+            _ => None,
+        }
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        match &self.body {
+            Body::Project(project) => Some(project),
             _ => None,
         }
     }

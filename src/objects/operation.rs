@@ -44,6 +44,8 @@ pub enum OperationPhase {
     /// Running in name only: its request was removed, and Argo CD will never end it.
     #[serde(skip)]
     Abandoned,
+    /// Told to stop. It starts no further step.
+    Terminating,
     #[default]
     #[serde(other)]
     Running,
@@ -65,7 +67,20 @@ pub struct ResourceResult {
 
 impl Operation {
     pub fn is_running(&self) -> bool {
-        self.phase == OperationPhase::Running
+        matches!(
+            self.phase,
+            OperationPhase::Running | OperationPhase::Terminating
+        )
+    }
+
+    /// The message stays for a moment after the window has opened.
+    pub fn is_held_by_window(&self) -> bool {
+        self.is_running() && self.message.contains("sync window")
+    }
+
+    /// A retry forgets what the tries before it applied.
+    pub fn has_applied_nothing(&self) -> bool {
+        self.phase != OperationPhase::Succeeded && self.results.is_empty() && self.retries == 0
     }
 
     /// Whether it has applied all that it will, and only hooks are left.
@@ -212,7 +227,9 @@ impl Operation {
         let mut scopes = Scopes::default();
         Self {
             phase: match wire.phase {
-                OperationPhase::Running if !requested => OperationPhase::Abandoned,
+                OperationPhase::Running | OperationPhase::Terminating if !requested => {
+                    OperationPhase::Abandoned
+                }
                 phase => phase,
             },
             message: wire.message,

@@ -51,6 +51,7 @@ pub struct Resource {
     pub health_message: Option<Box<Message>>,
     pub hook: bool,
     pub requires_pruning: bool,
+    pub wave: i32,
     /// The last sync applied it. Not noted once that has succeeded and the app is Synced.
     pub applied: bool,
     /// The last sync applied it, and was watching it until it is healthy.
@@ -175,6 +176,7 @@ pub(super) struct WireResource {
     health: Option<WireHealth>,
     hook: bool,
     requires_pruning: bool,
+    sync_wave: i64,
 }
 
 pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
@@ -196,6 +198,7 @@ pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
                 .map(|health| Box::new(health.message)),
             hook: wire.hook,
             requires_pruning: wire.requires_pruning,
+            wave: wire.sync_wave.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
             applied: false,
             awaited: false,
         });

@@ -21,6 +21,11 @@ pub(super) struct Context<'a> {
     pub heads: Vec<SourceRevision>,
     /// The targets that have a sync and may still start one.
     pub syncs_to_come: Vec<usize>,
+    /// How many syncs the whole run has on record.
+    pub syncs_recorded: usize,
+    /// False until the checks before the first sync have passed.
+    pub may_begin_syncs: bool,
+    pub is_retry: bool,
     pub deadline: Option<Timestamp>,
     pub read_floor: Seq,
     pub actions: Actions,
@@ -47,7 +52,11 @@ impl<'a> Context<'a> {
             spec,
             graph,
             syncs_to_come: (spec.apps.iter().zip(&status.targets).enumerate())
-                .filter(|(_, (app, status))| app.sync.is_some() && status.sync.is_none())
+                .filter(|(_, (app, status))| {
+                    app.sync.is_some()
+                        && !status.skipped
+                        && (status.sync.is_none() || app.syncs_many())
+                })
                 .map(|(index, _)| index)
                 .collect(),
             heads: std::mem::take(&mut status.heads),
@@ -55,6 +64,9 @@ impl<'a> Context<'a> {
                 .started_at
                 .zip(spec.time_limit())
                 .map(|(start, limit)| time::after(start, limit.get())),
+            is_retry: status.retries > 0,
+            syncs_recorded: 0,
+            may_begin_syncs: false,
             read_floor,
             actions: Actions::default(),
         }

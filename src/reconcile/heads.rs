@@ -23,7 +23,47 @@ fn describe(source: &Source, revision: &str) -> SourceRevision {
     }
 }
 
+fn head(object: &Object, app: &Application, source: &Source, revision: &str) -> SourceRevision {
+    SourceRevision {
+        branch: text::plain(source.branch(), MAX_LENGTH),
+        namespace: object.key.namespace().into(),
+        compared_at: app.reconciled_at,
+        ..describe(source, revision)
+    }
+}
+
 impl Context<'_> {
+    /// Notes what an app is about to be synced to, for each branch that no sync has chosen for yet.
+    pub fn choose(
+        &self,
+        chosen: &mut Vec<SourceRevision>,
+        object: &Object,
+        app: &Application,
+        revisions: &[Str],
+    ) {
+        for ((source, compared), revision) in app.compared.iter().zip(revisions) {
+            let is_of_branch = |other: &&SourceRevision| {
+                other.origin == source.origin() && source.tracks(&other.branch)
+            };
+            if app.hydration.is_some()
+                || chosen.len() >= MAX_REVISIONS
+                || chosen.iter().any(|other| is_of_branch(&other))
+            {
+                continue;
+            }
+            let earlier = || {
+                self.heads
+                    .iter()
+                    .filter(is_of_branch)
+                    .find(|head| head.revision == *revision)
+            };
+            chosen.extend(match revision == compared {
+                true => Some(head(object, app, source, revision)),
+                false => earlier().cloned(),
+            });
+        }
+    }
+
     /// Whether another target has `revisionFrom` this one.
     pub fn is_revision_source(&self, target: &Target<'_>) -> bool {
         (self.spec.apps.iter()).any(|app| app.revision_from.as_deref() == Some(target.id()))
@@ -69,12 +109,7 @@ impl Context<'_> {
                 && self.heads.len() < MAX_REVISIONS
                 && !self.is_head_noted(object, source, revision)
             {
-                self.heads.push(SourceRevision {
-                    branch: text::plain(source.branch(), MAX_LENGTH),
-                    namespace: object.key.namespace().into(),
-                    compared_at: app.reconciled_at,
-                    ..describe(source, revision)
-                });
+                self.heads.push(head(object, app, source, revision));
             }
         }
     }
@@ -115,7 +150,7 @@ pub(super) fn pins_from(
     app: &Application,
 ) -> Check<(Vec<SourcePin>, Option<String>)> {
     let invalid = |problem: String| {
-        Verdict::failed(Reason::InvalidSpec, format!("revisionFrom: {id} {problem}"))
+        Verdict::refused(Reason::InvalidSpec, format!("revisionFrom: {id} {problem}"))
     };
     let name = |source: &Source| {
         format!("{} {}", source.repo_url, source.chart)
@@ -178,4 +213,14 @@ pub(super) fn note_on_drift(
     Some(format!(
         "it was synced to {own}, though its dependency reached {earlier}; set revisionFrom to deploy the same"
     ))
+}
+
+/// Whether the app compares another revision than was chosen for one of its branches.
+pub(super) fn differs(chosen: &[SourceRevision], app: &Application) -> bool {
+    app.compared.iter().any(|(source, revision)| {
+        let mut others = chosen
+            .iter()
+            .filter(|other| other.revision != *revision && source.tracks(&other.branch));
+        others.any(|other| other.origin == source.origin())
+    })
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Wait, report};
+use super::{Inputs, orders, report};
 use crate::{
     crd::{
         ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
@@ -14,18 +14,23 @@ use crate::{
 pub(super) enum Stage<'a> {
     New(&'a ApplicationWaitSpec),
     Open(&'a ApplicationWaitSpec),
+    /// Open, and an order has changed what its memory was built from.
+    Changed(&'a ApplicationWaitSpec),
     /// The run has ended, or its spec cannot be read.
     Idle,
 }
 
 /// Makes `status` describe the wait's present generation.
-pub(super) fn update<'a>(
-    status: &mut ApplicationWaitStatus,
-    wait: &'a Wait,
-    now: Timestamp,
-) -> Stage<'a> {
-    let is_edited =
-        std::mem::replace(&mut status.observed_generation, wait.generation) != wait.generation;
+pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>) -> Stage<'a> {
+    let Inputs { wait, now, .. } = inputs;
+    let seen = std::mem::replace(&mut status.observed_generation, wait.generation);
+    let is_edited = seen != wait.generation;
+    if is_edited && !status.run_hash.is_empty() {
+        status.run_generation.get_or_insert(seen);
+        status.attempt_generation.get_or_insert(seen);
+    }
+    // A generation that came and went unseen may have been of the new attempt, so it can cancel that.
+    let first_unseen = (seen.max(0) + 1).min(wait.generation);
     let spec = match &wait.spec {
         Ok(spec) => spec,
         Err(invalid) => {
@@ -47,8 +52,12 @@ pub(super) fn update<'a>(
             run_hash: wait.run_hash().into(),
             started_at: Some(now),
             targets: targets(spec),
+            attempt: spec.apps.iter().any(|app| app.syncs_many()).then_some(0),
+            attempt_generation: Some(first_unseen).filter(|first| *first != wait.generation),
+            orders: status.orders.take(),
             ..ApplicationWaitStatus::default()
         };
+        orders::apply(status, spec, first_unseen, inputs);
         return Stage::New(spec);
     }
     // Others have seen this generation fail, so only another edit lets the run go on syncing.
@@ -62,8 +71,18 @@ pub(super) fn update<'a>(
         status.message = before.message;
         status.finished_at = before.finished_at;
     }
+    if !status.phase.is_final() && orders::has_lost_records(status, spec) {
+        let detail = "the status has not kept the record of its syncs, as when the CRD is older than the controller";
+        let verdict = Verdict::failed(Reason::SyncResultLost, detail)
+            .advising("upgrade the CRD, check the apps, and change runID to start over");
+        status.not_retryable = true;
+        report::conclude(status, &verdict, now);
+    }
+    let is_changed = orders::apply(status, spec, first_unseen, inputs);
     if status.phase.is_final() {
         Stage::Idle
+    } else if is_changed {
+        Stage::Changed(spec)
     } else {
         Stage::Open(spec)
     }
@@ -88,7 +107,7 @@ fn refuse(
 ) {
     let has_run = !status.run_hash.is_empty();
     let verdict = if is_edited || status.phase == Phase::Pending {
-        Verdict::failed(Reason::InvalidSpec, invalid.to_string())
+        Verdict::refused(Reason::InvalidSpec, invalid.to_string())
     } else if status.phase.is_final() {
         return;
     } else {

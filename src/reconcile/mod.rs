@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! observe             judge                  aggregate                    act
-//! freshness, object   verdict                members, holding, target     sync, report
+//! freshness, object   verdict                members, holding, target     preflight, sync, report
 //! ```
 //!
 //! Every stage is pure, and nothing is started until the verdict on the whole wait is known.
@@ -16,8 +16,11 @@ mod holding;
 mod lifecycle;
 mod members;
 mod object;
+mod orders;
 mod owners;
 mod permission;
+mod preflight;
+mod project;
 mod report;
 mod run;
 mod sync;
@@ -32,7 +35,7 @@ pub use sync::SyncOrder;
 pub use wait::{Wait, WaitId};
 
 use crate::{
-    cache::{Cache, Change, Need, Subscription},
+    cache::{Cache, Change, Need, Request, Subscription},
     crd::ApplicationWaitStatus,
 };
 use context::Context;
@@ -56,6 +59,8 @@ pub struct Actions {
     pub follows: Vec<Subscription>,
     pub needs: Vec<Need>,
     pub syncs: Vec<SyncOrder>,
+    /// Writes whose effect the watch will show, so that they need no answer.
+    pub requests: Vec<Request>,
     pub wake_at: Option<Timestamp>,
     /// Absent if the pass gave no verdict.
     pub status_kind: Option<StatusKind>,
@@ -82,10 +87,10 @@ pub fn reconcile(
     change: Option<&Change>,
 ) -> Actions {
     let known = memory.take();
-    let (spec, run) = match (lifecycle::update(status, inputs.wait, inputs.now), known) {
+    let (spec, run) = match (lifecycle::update(status, inputs), known) {
         (Stage::Idle, _) => return Actions::default(),
         (Stage::Open(spec), Some(run)) => (spec, Ok((run, change))),
-        (Stage::Open(spec), None) => {
+        (Stage::Open(spec), None) | (Stage::Changed(spec), _) => {
             let run = Run::new(spec, status, inputs).map(|mut run| {
                 run.resume(inputs.cache, inputs.now);
                 (run, Some(&Change::Everything))
@@ -100,6 +105,7 @@ pub fn reconcile(
     let (mut run, change) = match run {
         Ok(run) => run,
         Err(refusal) => {
+            status.ending = None;
             report::conclude(status, &refusal, inputs.now);
             return Actions::default();
         }

@@ -71,62 +71,69 @@ impl Policy {
             {
                 let from = wait.id.namespace();
                 let detail = format!("a wait in {from} may not read namespace {namespace}");
-                Err(Verdict::failed(Reason::NotAllowed, detail).advising(
+                Err(Verdict::refused(Reason::NotAllowed, detail).advising(
                     "create it there, or have that namespace added to the controller's --readable-namespaces",
                 ))
             }
             _ => Ok(()),
         }
     }
+}
 
-    /// Requires the consent of the Application's owner to a sync, or without one to a hard refresh.
-    pub(super) fn require_consent(
-        &self,
-        wait: &Wait,
-        app: &Meta,
-        sync: Option<&SyncSpec>,
-    ) -> Check {
-        if matches!(self.authority, Authority::Caller) {
-            return Ok(());
+/// An app's own annotation, even an empty one, replaces its project's.
+pub(super) fn require_consent(
+    wait: &Wait,
+    app: &Meta,
+    project: Option<&Meta>,
+    sync: Option<&SyncSpec>,
+) -> Check {
+    let from = wait.id.namespace();
+    let needed = [
+        Some(ALLOW_SYNC_FROM),
+        sync.filter(|sync| sync.overrides())
+            .map(|_| ALLOW_OVERRIDE_FROM),
+    ];
+    let mut grants = String::new();
+    for annotation in needed.into_iter().flatten() {
+        let listed: Namespaces = app
+            .annotation(annotation)
+            .or_else(|| project?.annotation(annotation))
+            .unwrap_or_default()
+            .split(',')
+            .collect();
+        if let Namespaces::Only(mut names) = listed
+            && names.insert(from.into())
+        {
+            // The line is meant to be pasted into a shell, so it repeats only real names.
+            names.retain(|name| {
+                name.bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            });
+            grants += &format!(" {annotation}={}", Vec::from_iter(names).join(","));
         }
-        let from = wait.id.namespace();
-        let needed = [
-            Some(ALLOW_SYNC_FROM),
-            sync.filter(|sync| sync.overrides())
-                .map(|_| ALLOW_OVERRIDE_FROM),
-        ];
-        let mut grants = String::new();
-        for annotation in needed.into_iter().flatten() {
-            let listed: Namespaces = app
-                .annotation(annotation)
-                .unwrap_or_default()
-                .split(',')
-                .collect();
-            if let Namespaces::Only(mut names) = listed
-                && names.insert(from.into())
-            {
-                // The line is meant to be pasted into a shell, so it repeats only real names.
-                names.retain(|name| {
-                    name.bytes()
-                        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-                });
-                grants += &format!(" {annotation}={}", Vec::from_iter(names).join(","));
-            }
-        }
-        if grants.is_empty() {
-            return Ok(());
-        }
-        let act = if sync.is_some() {
-            "this sync"
-        } else {
-            "a hard refresh"
-        };
-        let detail = format!("it does not allow {act} from namespace {from}");
-        Err(
-            Verdict::failed(Reason::NotAllowed, detail).advising(format!(
-                "its owner can, with: kubectl annotate application -n {} {}{grants} --overwrite",
-                app.namespace, app.name
-            )),
-        )
     }
+    if grants.is_empty() {
+        return Ok(());
+    }
+    let act = if sync.is_some() {
+        "this sync"
+    } else {
+        "a hard refresh"
+    };
+    let detail = format!("it does not allow {act} from namespace {from}");
+    // A set strips what is added to its apps by hand.
+    let has_own = needed
+        .into_iter()
+        .flatten()
+        .any(|annotation| app.annotation(annotation).is_some());
+    let (kind, object) = match project.filter(|_| app.owner.is_some() && !has_own) {
+        Some(project) => ("appproject", project),
+        None => ("application", app),
+    };
+    Err(
+        Verdict::refused(Reason::NotAllowed, detail).advising(format!(
+            "its owner can, with: kubectl annotate {kind} -n {} {}{grants} --overwrite",
+            object.namespace, object.name
+        )),
+    )
 }

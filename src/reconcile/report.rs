@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::members::Summary;
 use crate::{
-    crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus},
+    crd::{ApplicationWaitStatus, Phase, Reason, SKIP, TargetStatus},
     objects::Str,
     text::{self, Sample},
     verdict::{Doubt, Reached, Standing, Verdict},
@@ -40,6 +40,18 @@ pub(super) fn pending(status: &mut TargetStatus, verdict: &Verdict) {
     status.message = line(verdict);
 }
 
+/// Lets a skipped target pass, and drops what could be taken for a verdict on it.
+pub(super) fn skipped(status: &mut TargetStatus, now: Timestamp) -> Verdict {
+    status.passed_at.get_or_insert(now);
+    reached(status, &Reached::Nothing);
+    (status.pod_hash, status.step) = (None, None);
+    (status.progress, status.blockers, status.syncing) = Default::default();
+    Verdict::passed(
+        Reason::Skipped,
+        format!("skipped by the annotation {SKIP}, and not checked"),
+    )
+}
+
 pub(super) fn target(status: &mut TargetStatus, summary: &Summary) {
     status.phase = phase_of(summary.standing());
     status.reason = Some(summary.verdict.reason);
@@ -71,6 +83,18 @@ pub(super) fn conclude(status: &mut ApplicationWaitStatus, verdict: &Verdict, no
     }
 }
 
+/// Sums up what has failed and what is skipped. A target that has failed as a whole counts once.
+pub(super) fn count(status: &mut ApplicationWaitStatus) {
+    let failed = |target: &TargetStatus| target.failed.max((target.phase == Phase::Failed).into());
+    let judged = status.targets.iter().filter(|target| !target.skipped);
+    status.failed = judged.map(failed).fold(0, i32::saturating_add);
+    status.skipped = status
+        .targets
+        .iter()
+        .map(|target| i32::from(target.skipped))
+        .sum();
+}
+
 pub(super) fn progress(status: &ApplicationWaitStatus) -> String {
     let passed = (status.targets.iter()).filter(|target| target.phase == Phase::Succeeded);
     format!("{}/{}", passed.count(), status.targets.len())
@@ -91,11 +115,31 @@ pub(super) fn overall(statuses: &[TargetStatus], summaries: &[Option<Summary>]) 
         let shared = status
             .reason
             .filter(|_| statuses.iter().all(|other| other.reason == status.reason));
-        let mut detail = format!("all {} targets hold", statuses.len());
+        let skipped = statuses
+            .iter()
+            .filter(|target| target.skipped)
+            .map(|target| &target.id);
+        let (reason, mut detail) = match (skipped.clone().count(), statuses.len()) {
+            (0, all) if statuses.iter().any(|target| target.failed > 0) => {
+                (Reason::Tolerated, format!("all {all} targets pass"))
+            }
+            (0, all) => (
+                shared.unwrap_or(Reason::Ready),
+                format!("all {all} targets hold"),
+            ),
+            (count, all) => (
+                Reason::Skipped,
+                format!(
+                    "{} of {all} targets pass; skipped: {}",
+                    all - count,
+                    text::some_of(skipped)
+                ),
+            ),
+        };
         for (status, summary) in started().filter(|(_, summary)| !summary.notes.is_empty()) {
             detail += &format!("; {}: {}", status.id, summary.notes.join("; "));
         }
-        return Verdict::passed(shared.unwrap_or(Reason::Ready), detail);
+        return Verdict::passed(reason, detail);
     }
 
     let has_id = (worst.verdict.path.first()).is_some_and(|root| root.name() == status.id);

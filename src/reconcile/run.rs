@@ -1,6 +1,6 @@
 //! An open run: its targets in order, and the verdict on them all.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
@@ -9,18 +9,24 @@ use super::{
     clocks::{Certainty, Deadline},
     holding::{self, Dependent},
     members::Summary,
+    preflight::Preflight,
     report,
     target::TargetRun,
 };
 use crate::{
     cache::{Cache, Change, Failure, Seq},
     crd::{
-        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, Target,
+        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Outcome, Reason, SourceRevision, Target,
         TargetStatus,
     },
+    objects::Key,
     text::Sample,
+    time,
     verdict::{Check, Doubt, Standing, Verdict},
 };
+
+/// How long the verdict of a run is kept back for a sync to be withdrawn.
+const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(15);
 
 /// The memory of an open run.
 #[derive(Debug)]
@@ -30,6 +36,10 @@ pub struct Run {
     deadline: Deadline,
     /// Reads from before this prove nothing: the run began, or events were missed, after them.
     read_floor: Seq,
+    preflight: Option<Box<Preflight>>,
+    has_passed_preflight: bool,
+    /// When it stops waiting for withdrawals.
+    ends_by: Option<Timestamp>,
 }
 
 impl Run {
@@ -40,17 +50,20 @@ impl Run {
     ) -> Check<Box<Self>> {
         let Inputs { wait, policy, .. } = inputs;
         let graph = (spec.validate())
-            .map_err(|invalid| Verdict::failed(Reason::InvalidSpec, invalid.to_string()))?;
+            .map_err(|invalid| Verdict::refused(Reason::InvalidSpec, invalid.to_string()))?;
         for target in spec.targets() {
             policy.require_readable(wait, policy.namespace_of(wait, &target))?;
         }
         Ok(Box::new(Self {
             graph: Arc::new(graph),
-            targets: (status.targets.iter().enumerate())
-                .map(|(index, status)| TargetRun::new(index, status))
+            targets: (spec.targets().zip(&status.targets).enumerate())
+                .map(|(index, (target, status))| TargetRun::new(index, &target, status, inputs))
                 .collect(),
             deadline: Deadline::default(),
             read_floor: inputs.cache.seq(),
+            preflight: None,
+            has_passed_preflight: false,
+            ends_by: None,
         }))
     }
 
@@ -58,6 +71,7 @@ impl Run {
     pub fn resume(&mut self, cache: &Cache, now: Timestamp) {
         self.read_floor = cache.seq();
         self.deadline.resume(now);
+        self.ends_by = None;
         self.targets.iter_mut().for_each(TargetRun::resume);
     }
 
@@ -82,28 +96,125 @@ impl Run {
     ) -> Actions {
         let graph = Arc::clone(&self.graph);
         let mut cx = Context::new(inputs, spec, &graph, status, self.read_floor);
-        let targets: Vec<_> = spec.targets().collect();
-        let summaries = self.judge(&targets, &mut status.targets, change, &mut cx);
-        let summaries = self.aggregate(summaries, &targets, &status.targets, &mut cx);
-
-        let standings = summaries
-            .iter()
-            .map(|summary| summary.as_ref().map_or(Standing::Unsure, Summary::standing));
-        if standings.max() != Some(Standing::Failed) {
-            for (index, run) in self.targets.iter_mut().enumerate() {
-                run.start_syncs(&targets[index], &mut cx);
+        if status.ending.is_none() {
+            let targets: Vec<_> = spec.targets().collect();
+            let summaries = self.judge(&targets, &mut status.targets, change, &mut cx);
+            let mut summaries = self.aggregate(summaries, &targets, &status.targets, &mut cx);
+            self.act(&mut summaries, &targets, &mut status.targets, &mut cx);
+            for (index, summary) in summaries.iter().enumerate() {
+                if let Some(summary) = summary {
+                    self.targets[index].report(
+                        summary,
+                        &targets[index],
+                        &mut status.targets[index],
+                    );
+                }
             }
+            self.conclude(&summaries, status, &mut cx);
         }
-        for (index, summary) in summaries.iter().enumerate() {
-            self.targets[index].report(
-                summary.as_ref(),
-                &targets[index],
-                &mut status.targets[index],
-            );
+        if status.phase.is_final() || status.ending.is_some() {
+            self.end(status, &mut cx);
         }
-        self.conclude(&summaries, status, &mut cx);
+        report::count(status);
         status.heads = cx.heads;
         cx.actions
+    }
+
+    /// Starts the syncs that are due, unless something has failed. A refusal replaces a summary.
+    fn act(
+        &mut self,
+        summaries: &mut [Option<Summary>],
+        targets: &[Target<'_>],
+        statuses: &mut [TargetStatus],
+        cx: &mut Context<'_>,
+    ) {
+        if summaries
+            .iter()
+            .flatten()
+            .any(|summary| summary.standing() == Standing::Failed)
+        {
+            return;
+        }
+        cx.syncs_recorded = self.targets.iter().map(TargetRun::syncs_recorded).sum();
+        let first = self.targets.iter().position(TargetRun::has_app_to_sync);
+        if let Some(first) = first.filter(|_| cx.syncs_recorded == 0 && !self.has_passed_preflight)
+        {
+            let preflight = self
+                .preflight
+                .get_or_insert_with(|| Box::new(Preflight::new(cx.cache.seq())));
+            match preflight.check(statuses, cx) {
+                Ok(()) => (self.preflight, self.has_passed_preflight) = (None, true),
+                Err((index, refusal)) if refusal.is_refusal => {
+                    summaries[index] = Some((*refusal).into());
+                    return;
+                }
+                Err((index, doubt)) if !report::is_quiet(&doubt) => {
+                    let detail = format!(
+                        "checking the consent of {} before the first sync: {doubt}",
+                        targets[index].id()
+                    );
+                    summaries[first] = Some(doubt.restated(detail).into());
+                }
+                Err(_) => {}
+            }
+        }
+        cx.may_begin_syncs = cx.syncs_recorded > 0 || self.has_passed_preflight;
+        for (index, run) in self.targets.iter_mut().enumerate() {
+            if statuses[index].skipped {
+                run.withdraw(&mut statuses[index], cx);
+            } else if let Err(refusal) = run.start_syncs(&targets[index], cx) {
+                summaries[index] = Some(refusal.into());
+                return;
+            }
+        }
+    }
+
+    /// Publishes how the run has ended, once it has left no sync waiting for a window. Nothing
+    /// comes back to a wait whose phase is final, and others may delete it at once.
+    fn end(&mut self, status: &mut ApplicationWaitStatus, cx: &mut Context<'_>) {
+        let mut outcome = status.ending.take().unwrap_or_else(|| {
+            Box::new(Outcome {
+                phase: status.phase,
+                reason: status.reason,
+                message: std::mem::take(&mut status.message),
+                finished_at: None,
+            })
+        });
+        let mut pending = Vec::new();
+        for (run, target) in self.targets.iter_mut().zip(&mut status.targets) {
+            if !cx.wait.deleting {
+                pending.extend(run.withdraw(target, cx));
+            }
+        }
+        let names: Sample<_> = pending.iter().map(Key::name).collect();
+        let limit = *self
+            .ends_by
+            .get_or_insert(time::after(cx.now, WITHDRAWAL_LIMIT));
+        if !names.is_empty() && cx.now < limit {
+            cx.wake_at(limit);
+            cx.actions.status_kind = Some(StatusKind::Ordinary);
+            let detail = format!(
+                "making sure that no window holds the sync of {names}, before it ends: {}",
+                outcome.message
+            );
+            report::conclude(
+                status,
+                &Verdict::blocked(Reason::SyncWindow, detail),
+                cx.now,
+            );
+            status.ending = Some(outcome);
+            return;
+        }
+        if !names.is_empty() {
+            outcome.message = report::line(&format!(
+                "{}; a sync of {names} may still be waiting for a window",
+                outcome.message
+            ));
+        }
+        (status.phase, status.reason, status.message) =
+            (outcome.phase, outcome.reason, outcome.message);
+        status.finished_at = Some(cx.now);
+        status.progress = report::progress(status);
     }
 
     /// Judges the members of each target whose dependencies have passed. A target that passes here
@@ -135,6 +246,14 @@ impl Run {
                 );
                 continue;
             }
+            if statuses[index].skipped {
+                summaries[index] = Some(report::skipped(&mut statuses[index], cx.now).into());
+                continue;
+            }
+            if let Err(refusal) = require_revisions(&targets[index], statuses) {
+                summaries[index] = Some(refusal.into());
+                continue;
+            }
             if self.targets[index].members().is_none() {
                 let earlier = self.earlier_revisions(index, targets);
                 self.targets[index].start(&targets[index], &statuses[index], earlier, cx);
@@ -146,7 +265,7 @@ impl Run {
                 if summary.standing() == Standing::Passed {
                     run.pass(&targets[index], status, cx);
                     // What it reached is written now, since a dependent may take it further at once.
-                    run.report(Some(&summary), &targets[index], status);
+                    run.report(&summary, &targets[index], status);
                 }
                 summaries[index] = Some(summary);
             }
@@ -179,7 +298,7 @@ impl Run {
         cx: &mut Context<'_>,
     ) -> Vec<Option<Summary>> {
         for (index, target) in targets.iter().enumerate() {
-            if statuses[index].passed_at.is_none() {
+            if statuses[index].passed_at.is_none() || statuses[index].skipped {
                 continue;
             }
             let in_question = self.targets[index].members_in_question();
@@ -192,6 +311,10 @@ impl Run {
                     .graph
                     .dependents(index)
                     .into_iter()
+                    // One that is skipped has taken nothing further, unless it had begun to.
+                    .filter(|&later| {
+                        !statuses[later].skipped || self.targets[later].syncs_recorded() > 0
+                    })
                     .map(dependent)
                     .collect();
                 let answers: Vec<_> = (in_question.into_iter())
@@ -237,5 +360,21 @@ impl Run {
             None if is_news => report::conclude(status, &verdict, cx.now),
             None => {}
         }
+    }
+}
+
+/// Requires that the target of `revisionFrom` was not skipped before it reached anything.
+fn require_revisions(target: &Target<'_>, statuses: &[TargetStatus]) -> Check {
+    let id = target.app().and_then(|app| app.revision_from.as_ref());
+    match statuses.iter().find(|status| Some(&status.id) == id) {
+        Some(from) if from.skipped && from.passed_with.is_empty() => {
+            let detail = format!(
+                "revisionFrom: {} was skipped, so it reached no revision",
+                from.id
+            );
+            Err(Verdict::refused(Reason::InvalidSpec, detail)
+                .advising("skip this target too, or pin it"))
+        }
+        _ => Ok(()),
     }
 }

@@ -3,20 +3,20 @@
 use jiff::Timestamp;
 
 use super::{
-    Context, SyncOrder,
+    Context, Inputs, SyncOrder,
     clocks::{Lapse, Period},
     heads,
     holding::MustHold,
     members::{Members, Recheck, Summary},
     owners::Owners,
     report,
-    sync::Syncer,
+    sync::Syncs,
 };
 use crate::{
     cache::{Change, Failure, Seq},
     crd::{AppTarget, Phase, Reason, SourceRevision, Target, TargetStatus},
     objects::{Key, Object},
-    verdict::{Standing, Verdict},
+    verdict::{Check, Standing, Verdict},
 };
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ pub(super) struct TargetRun {
 #[derive(Debug)]
 pub(super) struct Shared {
     pub index: usize,
-    pub syncer: Option<Box<Syncer>>,
+    pub syncs: Option<Box<Syncs>>,
     pub owners: Owners,
     /// What earlier targets reached, for `revisionFrom` or to compare a sync with.
     pub earlier: Box<[SourceRevision]>,
@@ -44,12 +44,18 @@ pub(super) struct Shared {
 }
 
 impl TargetRun {
-    pub fn new(index: usize, status: &TargetStatus) -> Self {
+    pub fn new(
+        index: usize,
+        target: &Target<'_>,
+        status: &TargetStatus,
+        inputs: Inputs<'_>,
+    ) -> Self {
+        let has_sync = target.app().is_some_and(|app| app.sync.is_some());
         Self {
             members: None,
             shared: Shared {
                 index,
-                syncer: (status.sync.as_deref()).map(|record| Box::new(Syncer::resume(record))),
+                syncs: has_sync.then(|| Box::new(Syncs::resume(index, target, status, inputs))),
                 owners: Owners::new(Seq::default()),
                 earlier: Box::default(),
                 has_passed: status.passed_at.is_some(),
@@ -70,9 +76,6 @@ impl TargetRun {
         earlier: Vec<SourceRevision>,
         cx: &Context<'_>,
     ) {
-        if target.app().is_some_and(|app| app.sync.is_some()) {
-            self.shared.syncer.get_or_insert_default();
-        }
         self.shared.owners = Owners::new(cx.cache.seq());
         self.shared.earlier = earlier.into();
         self.members = Some(Members::new(target, status, cx));
@@ -89,9 +92,11 @@ impl TargetRun {
         for (key, state) in (self.members.iter().flat_map(Members::states))
             .filter(|_| cx.spec.apps.iter().any(is_wanted))
         {
-            let own = (self.shared.syncer.as_ref())
-                .and_then(|syncer| syncer.record())
-                .filter(|_| Some(key.name()) == target.name);
+            let own = self
+                .shared
+                .syncs
+                .as_ref()
+                .and_then(|syncs| syncs.record(key));
             if let Some(app) = cx.cache.get(key).and_then(Object::application) {
                 heads::add_reached(&mut reached, app, &state.reached, own);
             }
@@ -112,10 +117,7 @@ impl TargetRun {
 
     pub fn resume(&mut self) {
         self.holding_since = None;
-        self.shared
-            .syncer
-            .iter_mut()
-            .for_each(|syncer| syncer.doubt());
+        self.shared.syncs.iter_mut().for_each(|syncs| syncs.doubt());
     }
 
     pub fn sync_answered(
@@ -124,8 +126,8 @@ impl TargetRun {
         result: Result<(), Failure>,
         now: Timestamp,
     ) {
-        if let Some(syncer) = &mut self.shared.syncer {
-            syncer.answered(&order.token, result, now);
+        if let Some(syncs) = &mut self.shared.syncs {
+            syncs.answered(order, result, now);
         }
     }
 
@@ -180,6 +182,7 @@ impl TargetRun {
             return Verdict::blocked(Reason::WaitingForDependencies, "").into();
         };
         loop {
+            members.note_failures(target, &mut self.shared, cx);
             let mut summary = members.summary(target);
             if members.take_interruption() || summary.standing() >= Standing::Blocked {
                 self.holding_since = None;
@@ -206,6 +209,9 @@ impl TargetRun {
                     match self.period.check(since, cx.spec.grace_period(), cx) {
                         Lapse::Running => return summary,
                         Lapse::Unconfirmed => Recheck::OldestFault,
+                        Lapse::Over if members.note_oldest_fault(target, &mut self.shared, cx) => {
+                            continue;
+                        }
                         Lapse::Over => return members.blame(target),
                     }
                 }
@@ -215,28 +221,45 @@ impl TargetRun {
         }
     }
 
-    /// Records the intent to sync an app that is ready for it, or sends a request that is on record.
-    pub fn start_syncs(&mut self, target: &Target<'_>, cx: &mut Context<'_>) {
-        let sync = target.app().and_then(|app| app.sync.as_ref());
-        if let (Some(members), Some(syncer), Some(sync)) =
-            (&self.members, &mut self.shared.syncer, sync)
-            && let Some((key, to_sync)) = members.named_root()
-        {
-            syncer.act(key, to_sync, sync, self.shared.index, cx);
+    pub fn syncs_recorded(&self) -> usize {
+        self.shared.syncs.as_ref().map_or(0, |syncs| syncs.count())
+    }
+
+    pub fn has_app_to_sync(&self) -> bool {
+        self.members.as_ref().is_some_and(Members::has_app_to_sync)
+    }
+
+    pub fn start_syncs(&mut self, target: &Target<'_>, cx: &mut Context<'_>) -> Check {
+        match (&self.members, &mut self.shared.syncs, target.app()) {
+            (Some(members), Some(syncs), Some(goal)) if members.may_start_syncs(target) => {
+                syncs.act(members, goal, cx)
+            }
+            _ => Ok(()),
         }
     }
 
-    pub fn report(
-        &self,
-        summary: Option<&Summary>,
-        target: &Target<'_>,
-        status: &mut TargetStatus,
-    ) {
-        let (Some(members), Some(summary)) = (&self.members, summary) else {
-            return;
+    /// Takes back the syncs that a window holds. Returns the apps that are not done.
+    pub fn withdraw(&mut self, status: &mut TargetStatus, cx: &mut Context<'_>) -> Vec<Key> {
+        let Some(syncs) = &mut self.shared.syncs else {
+            return Vec::new();
         };
-        status.sync =
-            (self.shared.syncer.as_ref()).and_then(|syncer| syncer.record().cloned().map(Box::new));
+        let pending = syncs.withdraw(cx);
+        syncs.remember(status);
+        pending
+    }
+
+    pub fn report(&mut self, summary: &Summary, target: &Target<'_>, status: &mut TargetStatus) {
+        let Some(members) = &mut self.members else {
+            return report::target(status, summary);
+        };
+        if let Some(syncs) = &mut self.shared.syncs {
+            syncs.remember(status);
+            if target.app().is_some_and(AppTarget::syncs_many)
+                && !report::is_quiet(&summary.verdict)
+            {
+                status.syncing = syncs.syncing(|key| members.may_sync(key));
+            }
+        }
         members.remember(target, status);
         let is_news = match status.phase {
             Phase::Pending => true,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    crd::{ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Phase},
+    crd::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
     objects::{Meta, Str, Version},
 };
 
@@ -45,6 +45,8 @@ pub struct Wait {
     pub has_health: bool,
     pub spec: Result<ApplicationWaitSpec, InvalidSpec>,
     run_hash: Str,
+    /// The annotations that give orders.
+    orders: Box<[(&'static str, Str)]>,
 }
 
 impl Wait {
@@ -57,6 +59,7 @@ impl Wait {
             generation: 1,
             deleting: false,
             has_health: false,
+            orders: Box::default(),
             run_hash: spec
                 .as_ref()
                 .map(|spec| spec.run_hash().into())
@@ -92,6 +95,10 @@ impl Wait {
             generation: metadata.generation,
             deleting: metadata.deleting,
             has_health: !metadata.is_set("argocd.argoproj.io/ignore-healthcheck"),
+            orders: [CANCEL, SKIP]
+                .into_iter()
+                .filter_map(|name| Some((name, metadata.annotation(name)?.into())))
+                .collect(),
             ..Self::new(
                 WaitId::new(&metadata.namespace, &metadata.name),
                 &metadata.uid,
@@ -106,6 +113,11 @@ impl Wait {
         status.conditions = Vec::new();
         status.targets.shrink_to_fit();
         Ok((wait, status))
+    }
+
+    pub(super) fn annotation(&self, name: &str) -> Option<&str> {
+        let order = self.orders.iter().find(|(known, _)| *known == name);
+        order.map(|(_, value)| value.as_str())
     }
 
     pub fn run_hash(&self) -> &str {

@@ -1,6 +1,6 @@
 //! All that evaluating one object returns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Verdict;
 use crate::{
@@ -50,6 +50,16 @@ pub struct Children {
     pub keys: BTreeSet<Key>,
     /// Changes when the parent may have rewritten them.
     pub stamp: u64,
+    /// Present in a tree that the wait syncs, unless the parent is an ApplicationSet.
+    pub waves: Option<Box<Waves>>,
+}
+
+/// The order in which a parent's children are synced.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Waves {
+    pub of_child: BTreeMap<Key, i32>,
+    /// The last wave that the parent itself has applied.
+    pub applied: Option<i32>,
 }
 
 /// The version that an object stands at.

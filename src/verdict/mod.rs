@@ -8,10 +8,11 @@ pub mod application_set;
 mod evaluation;
 pub mod owner;
 pub mod rollout;
+pub mod window;
 
 use std::fmt;
 
-pub use evaluation::{Children, Evaluation, Reached};
+pub use evaluation::{Children, Evaluation, Reached, Waves};
 
 use crate::{
     crd::Reason,
@@ -58,6 +59,8 @@ pub struct Verdict {
     pub standing: Standing,
     /// The word for users. No decision depends on it.
     pub reason: Reason,
+    /// The wait asks for what it must not or cannot have, which no `maxFailed` excuses.
+    pub is_refusal: bool,
     pub doubt: Option<Doubt>,
     pub refresh: Option<Refresh>,
     /// In a selector or tree: from the root down to the object.
@@ -97,6 +100,13 @@ impl Verdict {
         Self::new(Standing::Failed, reason, detail)
     }
 
+    pub fn refused(reason: Reason, detail: impl Into<Box<str>>) -> Self {
+        Self {
+            is_refusal: true,
+            ..Self::failed(reason, detail)
+        }
+    }
+
     fn stale(detail: impl Into<Box<str>>) -> Self {
         Self::blocked(Reason::StaleStatus, detail)
     }
@@ -105,6 +115,7 @@ impl Verdict {
         Self {
             standing,
             reason,
+            is_refusal: false,
             doubt: None,
             refresh: None,
             path: Box::default(),

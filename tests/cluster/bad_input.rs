@@ -81,10 +81,6 @@ fn a_wrong_graph_is_an_invalid_spec_before_anything_starts() {
             vec![json!({"id": "first", "name": app})],
             "duplicate id \"first\"",
         ),
-        (
-            vec![json!({"id": "a", "selector": {"matchLabels": {"team": "shop"}}, "sync": {}})],
-            "sync needs a name",
-        ),
     ];
 
     for (mut apps, words) in cases {

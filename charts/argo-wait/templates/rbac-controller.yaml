@@ -15,6 +15,10 @@
 - apiGroups: [argoproj.io]
   resources: [applications, applicationsets, rollouts]
   verbs: [get, list, watch]
+# A project holds sync windows, and can consent for its apps.
+- apiGroups: [argoproj.io]
+  resources: [appprojects]
+  verbs: [get, list, watch]
 # Only its ReplicaSet tells whether a Rollout's new pods are ready.
 - apiGroups: [apps]
   resources: [replicasets]

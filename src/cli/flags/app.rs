@@ -114,6 +114,7 @@ impl Syncing {
             force: self.force,
             options: self.sync_options.clone(),
             override_revision: self.override_revision.clone(),
+            ..SyncSpec::default()
         })
     }
 }

@@ -44,11 +44,12 @@ impl RolloutArgs {
             namespace: pick.namespace,
             min_count: pick.min_count,
             id: pick.id,
-            depends_on: Vec::new(),
+
             images: self.target.images.clone(),
             until: self.until,
             step: self.step,
             pod_hash: self.pod_hash.clone(),
+            ..RolloutTarget::default()
         });
         let spec = ApplicationWaitSpec {
             rollouts: rollouts.collect(),

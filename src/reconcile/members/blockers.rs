@@ -13,7 +13,8 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(super) struct Blockers {
-    /// The worst first, and among equals the deepest, which is the cause.
+    /// The worst first, and among equals the deepest, which is the cause. Those that only wait
+    /// for their turn come last.
     open: BTreeSet<Rank>,
     faults: BTreeSet<(Timestamp, Key)>,
     /// The members that have notes, whether they hold or not.
@@ -22,13 +23,27 @@ pub(super) struct Blockers {
     pub unwatched: usize,
     /// How many members need not hold.
     pub released: usize,
+    /// How many members are among the failures, and so block nothing.
+    pub failed: usize,
+    /// The members that are ready for a sync, or have yet to get an answer and so may be.
+    pub queue: BTreeSet<Key>,
+    /// How many of those are ready.
+    pub ready: usize,
 }
 
-type Rank = (Reverse<Standing>, Reverse<usize>, Key);
+type Rank = (Reverse<Standing>, bool, Reverse<usize>, Key);
 
 impl Blockers {
     pub fn insert(&mut self, key: &Key, member: &Member) {
         let state = &member.state;
+        if member.has_failed {
+            self.failed += 1;
+            return;
+        }
+        let is_awaited = state.verdict.standing == Standing::Unsure && member.may_be_synced;
+        self.queue
+            .extend((state.to_sync.is_some() || is_awaited).then(|| key.clone()));
+        self.ready += usize::from(state.to_sync.is_some());
         self.open.extend(rank(key, member));
         self.faults.extend(fault(key, member));
         self.noted
@@ -40,6 +55,12 @@ impl Blockers {
     /// Undoes [`Self::insert`], and so must come before any change to the member.
     pub fn remove(&mut self, key: &Key, member: &Member) {
         let state = &member.state;
+        if member.has_failed {
+            self.failed -= 1;
+            return;
+        }
+        self.queue.remove(key);
+        self.ready -= usize::from(state.to_sync.is_some());
         rank(key, member).map(|rank| self.open.remove(&rank));
         fault(key, member).map(|fault| self.faults.remove(&fault));
         self.noted.remove(key);
@@ -48,7 +69,7 @@ impl Blockers {
     }
 
     /// The worst first.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Key> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Key> + DoubleEndedIterator {
         self.open.iter().map(|(.., key)| key)
     }
 
@@ -59,11 +80,28 @@ impl Blockers {
     pub fn oldest_fault(&self) -> Option<&(Timestamp, Key)> {
         self.faults.first()
     }
+
+    /// The faults whose grace periods end first, which is together.
+    pub fn oldest_faults(&self) -> impl Iterator<Item = &Key> {
+        let oldest = self.oldest_fault().map(|(since, _)| since);
+        let faults = self
+            .faults
+            .iter()
+            .take_while(move |(since, _)| Some(since) == oldest);
+        faults.map(|(_, key)| key)
+    }
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {
     let standing = member.state.verdict.standing;
-    (standing != Standing::Passed).then(|| (Reverse(standing), Reverse(member.depth), key.clone()))
+    (standing != Standing::Passed).then(|| {
+        (
+            Reverse(standing),
+            member.state.to_sync.is_some(),
+            Reverse(member.depth),
+            key.clone(),
+        )
+    })
 }
 
 fn fault(key: &Key, member: &Member) -> Option<(Timestamp, Key)> {

@@ -3,26 +3,30 @@
 //! Each member keeps its last verdict, so one object's change costs one judgement.
 
 mod blockers;
+mod failures;
+mod queue;
 mod selection;
 mod summary;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+pub(super) use failures::Toll;
 pub(super) use summary::Summary;
 
 use super::{
     Context,
     holding::MustHold,
-    object::{ObjectState, Role, ToSync},
+    object::{ObjectState, Role},
     target::Shared,
 };
 use crate::{
     cache::{Change, Seq, Subscription},
     crd::{Seen, Target, TargetStatus},
     objects::{Key, Kind, Object},
-    verdict::Children,
+    verdict::{Children, Standing},
 };
 use blockers::Blockers;
+use failures::Failures;
 use selection::{Selection, Turnover};
 
 const MAX_MEMBERS: usize = 10_000;
@@ -32,9 +36,14 @@ pub(super) const MAX_DEPTH: usize = 32;
 pub(super) struct Members {
     members: BTreeMap<Key, Box<Member>>,
     blockers: Blockers,
+    failures: Failures,
     roots: Roots,
     /// From what else a verdict has rested on to the members that it concerns.
     readers: BTreeMap<Subscription, BTreeSet<Key>>,
+    /// Whether the target syncs more than one app.
+    syncs_many: bool,
+    /// How many heads and chosen revisions there were when the members to be synced were judged.
+    revisions_known: usize,
     has_newcomer: bool,
     too_large: bool,
 }
@@ -51,6 +60,9 @@ struct Member {
     depth: usize,
     children: Children,
     state: ObjectState,
+    may_be_synced: bool,
+    /// It is among the failures, and is not judged again.
+    has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +88,9 @@ impl Members {
             blockers: Blockers::default(),
             roots,
             readers: BTreeMap::new(),
+            failures: Failures::resume(status),
+            syncs_many: target.app().is_some_and(|app| app.syncs_many()),
+            revisions_known: 0,
             has_newcomer: false,
             too_large: false,
         };
@@ -96,10 +111,10 @@ impl Members {
         members
     }
 
+    /// The members that have not failed.
     pub fn states(&self) -> impl Iterator<Item = (&Key, &ObjectState)> {
-        self.members
-            .iter()
-            .map(|(key, member)| (key, &member.state))
+        let standing = self.members.iter().filter(|(_, member)| !member.has_failed);
+        standing.map(|(key, member)| (key, &member.state))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
@@ -113,13 +128,6 @@ impl Members {
     /// The members that do not hold, the worst first.
     pub fn blockers(&self) -> impl Iterator<Item = &Key> {
         self.blockers.iter()
-    }
-
-    pub fn named_root(&self) -> Option<(&Key, Option<&ToSync>)> {
-        match &self.roots {
-            Roots::Named(key) => Some((key, self.members[key].state.to_sync.as_deref())),
-            Roots::Selected(_) => None,
-        }
     }
 
     pub fn update(
@@ -139,13 +147,19 @@ impl Members {
             }
         }
         // An intended sync also waits for its record to be stored, and for the API server's answer.
-        if let (Roots::Named(key), Some(syncer)) = (&self.roots, &shared.syncer)
-            && syncer.is_intended()
-            && !dirty.contains(key)
-        {
-            dirty.push_back(key.clone());
-        }
+        let intended = shared.syncs.iter().flat_map(|syncs| syncs.intended());
+        dirty.extend(Vec::from_iter(
+            intended.filter(|key| !dirty.contains(key)).cloned(),
+        ));
         self.judge(dirty, target, shared, cx);
+        // What one member has found or chosen decides what the others are synced to.
+        let known = shared
+            .syncs
+            .as_ref()
+            .map_or(0, |syncs| cx.heads.len() + syncs.chosen.len());
+        if self.syncs_many && std::mem::replace(&mut self.revisions_known, known) != known {
+            self.judge(self.blockers().cloned().collect(), target, shared, cx);
+        }
         if let Roots::Selected(selection) = &mut self.roots {
             selection.prove(target, shared, cx);
         }
@@ -162,9 +176,7 @@ impl Members {
         let keys: VecDeque<_> = match which {
             Recheck::All => self.keys().cloned().collect(),
             Recheck::Worst => self.blockers.worst().into_iter().cloned().collect(),
-            Recheck::OldestFault => (self.blockers.oldest_fault().into_iter())
-                .map(|(_, key)| key.clone())
-                .collect(),
+            Recheck::OldestFault => self.blockers.oldest_faults().cloned().collect(),
         };
         for key in &keys {
             self.doubt(key, cx.cache.seq());
@@ -257,6 +269,8 @@ impl Members {
             depth,
             children: Children::default(),
             state,
+            may_be_synced: self.syncs_many,
+            has_failed: self.failures.verdicts.contains_key(&key),
         };
         self.has_newcomer = true;
         self.blockers.insert(&key, &member);
@@ -273,7 +287,11 @@ impl Members {
     ) {
         let (now, mut is_pruned) = (cx.cache.seq(), false);
         while let Some(key) = dirty.pop_front() {
-            let Some(member) = self.members.get_mut(&key) else {
+            let Some(member) = self
+                .members
+                .get_mut(&key)
+                .filter(|member| !member.has_failed)
+            else {
                 continue;
             };
             let role = match (&member.parent, &self.roots) {
@@ -286,6 +304,16 @@ impl Members {
             self.blockers.remove(&key, member);
             let children = member.state.update(&key, role, target, shared, cx);
             self.blockers.insert(&key, member);
+            // A parent's sync may wait for its children, which would then wait for its place.
+            let has_children = children
+                .as_ref()
+                .is_some_and(|children| !children.keys.iter().all(|child| *child == key));
+            if let Some(syncs) = &mut shared.syncs
+                && (member.state.verdict.standing == Standing::Passed
+                    || (has_children && self.syncs_many))
+            {
+                syncs.close(&key);
+            }
             for input in &cx.actions.follows[followed..] {
                 if !matches!(input, Subscription::Object(own) if *own == key) {
                     self.readers

@@ -203,6 +203,10 @@ impl Selection {
         }
     }
 
+    pub fn is_known(&self) -> bool {
+        self.known.is_ok()
+    }
+
     pub fn is_listing(&self) -> bool {
         (self.known.as_ref()).is_err_and(|verdict| verdict.doubt == Some(Doubt::Listing))
     }

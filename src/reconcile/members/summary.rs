@@ -4,11 +4,12 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots};
+use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots, Toll};
 use crate::{
     crd::{Goal, Reason, Target, TargetStatus},
     objects::Key,
     reconcile::report,
+    text,
     verdict::{Standing, Verdict},
 };
 
@@ -59,7 +60,19 @@ impl fmt::Display for Summary {
 
 impl Members {
     pub fn summary(&self, target: &Target<'_>) -> Summary {
+        let is_failed = |key: &&Key| self.members[*key].state.verdict.standing == Standing::Failed;
+        if let Some(key) = self.blockers.worst().filter(is_failed) {
+            return self.summary_of(key, target);
+        }
         let whole = self.verdict_on_whole(target);
+        let is_none_left = whole.standing == Standing::Passed
+            && self.blockers.failed == self.members.len()
+            && !target.awaits_deletion();
+        if let Some(key) = (self.failures.latest.as_ref()).or(self.failures.verdicts.keys().next())
+            && (is_none_left || self.toll(target) == Toll::Over)
+        {
+            return self.summary_of(key, target);
+        }
         // A doubt about the whole explains the members' doubts, but a member's blocker says more than a count.
         let is_worse = |key: &&Key| {
             let standing = self.members[*key].state.verdict.standing;
@@ -81,7 +94,7 @@ impl Members {
     fn verdict_on_whole(&self, target: &Target<'_>) -> Verdict {
         if self.too_large {
             let detail = format!("it has more than {MAX_MEMBERS} objects or {MAX_DEPTH} levels");
-            return Verdict::failed(Reason::TooLarge, detail)
+            return Verdict::refused(Reason::TooLarge, detail)
                 .advising("split it among several targets");
         }
         let of_roots = match &self.roots {
@@ -91,6 +104,10 @@ impl Members {
             Roots::Selected(selection) => selection.verdict(target),
         };
         of_roots.unwrap_or_else(|| {
+            if !self.failures.verdicts.is_empty() {
+                let detail = format!("{} of {} are ready", self.ready(), self.members.len());
+                return Verdict::passed(Reason::Tolerated, detail);
+            }
             let reason = match (target.goal, self.members.values().next()) {
                 (Goal::Rollout(_), Some(member)) => member.state.verdict.reason,
                 _ => Reason::Ready,
@@ -111,7 +128,7 @@ impl Members {
     }
 
     pub fn are_all_released(&self) -> bool {
-        self.has_released() && self.blockers.released == self.members.len()
+        self.has_released() && self.blockers.released + self.blockers.failed == self.members.len()
     }
 
     pub fn oldest_fault(&self) -> Option<Timestamp> {
@@ -133,7 +150,8 @@ impl Members {
     }
 
     /// Writes down what a restarted run must know.
-    pub fn remember(&self, target: &Target<'_>, status: &mut TargetStatus) {
+    pub fn remember(&mut self, target: &Target<'_>, status: &mut TargetStatus) {
+        self.failures.remember(status);
         match &self.roots {
             Roots::Named(key) => status.seen.clone_from(&self.members[key].state.seen),
             Roots::Selected(selection) => status.seen.uid.clone_from(&selection.first_uid),
@@ -155,10 +173,13 @@ impl Members {
         if let Roots::Named(key) = &self.roots {
             report::reached(status, &self.members[key].state.reached);
         }
-        if is_set(target) {
+        if target.is_set() {
             status.progress = format!("{}/{}", self.ready(), self.members.len());
-            let blockers = self.blockers.iter().take(BLOCKERS_SHOWN);
-            status.blockers = blockers
+            let room = BLOCKERS_SHOWN - self.blockers.iter().len().min(BLOCKERS_SHOWN / 2);
+            let failed = self.failures.verdicts.keys().take(room);
+            status.blockers = failed
+                .chain(self.blockers.iter())
+                .take(BLOCKERS_SHOWN)
                 .map(|key| report::line(&self.verdict_of(key, target)))
                 .collect();
         }
@@ -174,14 +195,17 @@ impl Members {
         };
         Summary {
             verdict: self.verdict_of(key, target),
-            count: is_set(target).then_some(count),
+            count: target.is_set().then_some(count),
             notes: self.notes(target),
         }
     }
 
     fn verdict_of(&self, key: &Key, target: &Target<'_>) -> Verdict {
-        let mut verdict = self.members[key].state.verdict.clone();
-        if is_set(target) {
+        let failure = self.failures.verdicts.get(key);
+        let mut verdict = failure
+            .unwrap_or_else(|| &self.members[key].state.verdict)
+            .clone();
+        if target.is_set() {
             let upward =
                 std::iter::successors(Some(key), |key| self.members.get(key)?.parent.as_ref());
             verdict.path = upward.take(MAX_DEPTH + 1).cloned().collect();
@@ -196,10 +220,24 @@ impl Members {
             Roots::Selected(selection) => selection.notes.clone(),
             Roots::Named(_) => Vec::new(),
         };
+        if let Some(budget) = target
+            .max_failed
+            .filter(|_| !self.failures.verdicts.is_empty())
+        {
+            let failed = &self.failures.verdicts;
+            let names = text::some_of(failed.keys().map(Key::name));
+            notes.insert(
+                0,
+                format!(
+                    "{} failed ({names}), and maxFailed is {budget}",
+                    failed.len()
+                ),
+            );
+        }
         for key in self.blockers.noted.iter().take(BLOCKERS_SHOWN) {
             for note in &self.members[key].state.notes {
                 if !notes.iter().any(|shown| shown.ends_with(note)) {
-                    notes.push(if is_set(target) {
+                    notes.push(if target.is_set() {
                         format!("{}: {note}", key.name())
                     } else {
                         note.clone()
@@ -212,10 +250,6 @@ impl Members {
     }
 
     fn ready(&self) -> usize {
-        self.members.len() - self.blockers.iter().len()
+        self.members.len() - self.blockers.iter().len() - self.blockers.failed
     }
-}
-
-fn is_set(target: &Target<'_>) -> bool {
-    target.name.is_none() || target.is_recursive()
 }

@@ -6,9 +6,13 @@ use super::{Judgement, ObjectState, Observed, Role};
 use crate::{
     cache::{Need, Subscription, WatchState},
     crd::{AppTarget, OwnerPolicy, Reason, RefreshMode, RevisionPolicy, SyncSpec, Target},
-    objects::{Application, Key, Kind, Object, Version},
+    objects::{Application, Key, Kind, Object, Operation, SyncState, Version, fingerprint},
     reconcile::{
-        Authority, Context, heads, holding::MustHold, owners::Query, sync, target::Shared,
+        Authority, Context, heads,
+        holding::MustHold,
+        owners::{Owners, Query},
+        sync,
+        target::Shared,
     },
     time,
     verdict::{
@@ -37,18 +41,41 @@ impl ObjectState {
             is_current,
         } = observed;
         let Object { key, meta, .. } = object;
-        let mut syncer = shared.syncer.as_deref_mut().filter(|_| role == Role::Named);
-        let sync = goal.sync.as_ref().filter(|_| syncer.is_some());
-        if let Some(syncer) = &mut syncer {
-            syncer.observe(object, app, cx)?;
+        let is_synced_here = match role {
+            Role::Named | Role::Selected => true,
+            Role::Child => goal.syncs_tree() && self.must_hold != MustHold::No,
+            Role::Released => false,
+        };
+        if let Some(syncs) = shared.syncs.as_mut().filter(|_| is_synced_here) {
+            syncs.observe(object, app, cx)?;
         }
-        let own_sync = syncer.as_ref().and_then(|syncer| syncer.record());
+        let syncs = shared.syncs.as_deref().filter(|_| is_synced_here);
+        let own_sync = syncs.and_then(|syncs| syncs.record(key));
+        let is_rolled_out = syncs.is_some()
+            && own_sync.is_none()
+            && role != Role::Named
+            && cx.is_rolled_out_by_set(object)?;
+        let sync = (goal.sync.as_ref()).filter(|_| is_synced_here && !is_rolled_out);
+        let sync = sync.map(|sync| sync::spec_for(sync, role == Role::Child));
+        let sync = sync.as_deref();
+        let to_start = sync.filter(|_| own_sync.is_none());
+        let chosen = syncs
+            .filter(|_| to_start.is_some())
+            .map_or(&[][..], |syncs| &syncs.chosen);
         let refreshed = self.is_refreshed(object, goal, cx);
         let hard = goal.refresh == RefreshMode::Hard && !refreshed;
         if hard {
-            cx.policy
-                .require_consent(cx.wait, meta, sync.filter(|_| own_sync.is_none()))?;
+            cx.require_consent(object, app, to_start)?;
         }
+        // Asked for this early, the project is there by the time that the refresh is answered.
+        let may_be_held = to_start.is_some()
+            || (app.auto_sync.is_some() && app.sync == SyncState::OutOfSync)
+            || app
+                .running_operation()
+                .is_some_and(Operation::is_held_by_window);
+        let closure = may_be_held
+            .then(|| cx.closure(object, app).ok().flatten())
+            .flatten();
 
         let (inherited_pins, pins_note) = match goal
             .revision_from
@@ -65,8 +92,13 @@ impl ObjectState {
         // A sync that cannot start at once may find that the branch has moved on.
         wanted.shows_head = !refreshed
             && own_sync.is_none()
-            && ((sync.is_some() && app.is_busy) || cx.lacks_head(object, app, shared.index));
-        let epoch = self.enter(application::epoch(app, &wanted), cx.cache.seq());
+            && ((sync.is_some() && (app.is_busy || goal.syncs_many()))
+                || cx.lacks_head(object, app, shared.index));
+        let epoch = (
+            application::epoch(app, &wanted),
+            heads::differs(chosen, app),
+        );
+        let epoch = self.enter(fingerprint(epoch), cx.cache.seq());
         let access = refresh_access(key, goal, cx);
         let inherited = self.inherits(application::ended_operation(app), is_current);
         let evidence = Evidence {
@@ -77,14 +109,26 @@ impl ObjectState {
             own_sync,
             inherited,
             heads: &cx.heads,
+            chosen,
+            closure: closure.as_ref(),
             argocd_namespace: &cx.policy.argocd_namespace,
             rewritten: &shared.owners.rewritten,
             objects: Some(cx),
         };
         let mut evaluation = application::evaluate(meta, app, &wanted, evidence);
         evaluation.notes.extend(pins_note);
-        if let Some(own) = own_sync.filter(|_| wanted.pins.is_empty() && !goal.overrides_revision())
-        {
+        if is_rolled_out {
+            evaluation
+                .notes
+                .push("its ApplicationSet has RollingSync, so this wait does not sync it".into());
+        }
+        if evaluation.to_sync.is_some() && goal.syncs_many() {
+            evaluation.verdict =
+                Verdict::blocked(Reason::SyncQueued, "waiting for its turn to be synced");
+        }
+        if let Some(own) = own_sync.filter(|_| {
+            role.is_judged_root() && wanted.pins.is_empty() && !goal.overrides_revision()
+        }) {
             evaluation
                 .notes
                 .extend(heads::note_on_drift(&shared.earlier, app, own));
@@ -110,17 +154,23 @@ impl ObjectState {
         let owners = if is_checked {
             Ok(Vec::new())
         } else {
-            check_owners(object, app, goal, wanted.pins, shared, cx)
+            check_owners(
+                object,
+                app,
+                goal,
+                wanted.pins,
+                shared.index,
+                &mut shared.owners,
+                cx,
+            )
         };
         let may_go_on = owners.and_then(|notes| {
             evaluation.notes.extend(notes);
-            if sync.is_some() && !has_started {
-                cx.policy.require_consent(cx.wait, meta, sync)?;
+            // A child's consent matters only once it turns out to need the sync.
+            if to_start.is_some() && (role != Role::Child || evaluation.to_sync.is_some()) {
+                cx.require_consent(object, app, sync)?;
             }
-            evaluation
-                .to_sync
-                .iter()
-                .try_for_each(|_| sync::require_may_start(cx))
+            (evaluation.to_sync.iter()).try_for_each(|_| sync::require_may_start(object, app, cx))
         });
         if let Err(obstacle) = may_go_on {
             hold_back(&mut evaluation, obstacle);
@@ -185,6 +235,7 @@ impl ObjectState {
                 _ => health,
             },
             sync_status: goal.sync_status.unwrap_or(cx.spec.sync_status),
+            operation: goal.operation_status,
             pins: if is_root {
                 Pins::of(goal)
             } else {
@@ -195,6 +246,8 @@ impl ObjectState {
             recursive: goal.recursive,
             hard_refresh: goal.refresh == RefreshMode::Hard,
             sync,
+            is_child: role == Role::Child,
+            syncs_tree: goal.syncs_tree(),
             or_later: goal.revision_policy == RevisionPolicy::OrLater,
             shows_head: false,
             gate: cx.gate(),
@@ -202,12 +255,13 @@ impl ObjectState {
     }
 }
 
-fn check_owners<'a>(
+pub(in crate::reconcile) fn check_owners<'a>(
     object: &'a Object,
     app: &Application,
     goal: &AppTarget,
     pins: Pins<'_>,
-    shared: &mut Shared,
+    index: usize,
+    owners: &mut Owners,
     cx: &mut Context<'a>,
 ) -> Check<Vec<String>> {
     if goal.owner_policy == OwnerPolicy::Ignore {
@@ -215,7 +269,7 @@ fn check_owners<'a>(
     }
     let exact = pins.exact(app.pinned_sources());
     let query = Query {
-        index: shared.index,
+        index,
         goal,
         pins,
         exact: exact.as_deref(),
@@ -224,7 +278,7 @@ fn check_owners<'a>(
             namespace => namespace,
         },
     };
-    shared.owners.check(object, &query, cx)
+    owners.check(object, &query, cx)
 }
 
 /// Until the obstacle is gone, the app's status may be an old spec's, so nothing follows from it.

@@ -78,6 +78,7 @@ impl ObjectState {
         let children = Children {
             keys: children.map(|app| app.key.clone()).collect(),
             stamp: set.spec,
+            waves: None,
         };
         Ok((
             Evaluation {

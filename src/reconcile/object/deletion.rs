@@ -67,7 +67,10 @@ impl ObjectState {
         } else {
             (Default::default(), Ok(()))
         };
-        let children = Some(Children { keys, stamp: 0 });
+        let children = Some(Children {
+            keys,
+            ..Children::default()
+        });
         Ok((
             Evaluation {
                 children,

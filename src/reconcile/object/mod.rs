@@ -7,6 +7,7 @@ mod rollout;
 
 use jiff::Timestamp;
 
+pub(super) use application::check_owners;
 pub(super) use application_set::require_generated;
 
 use super::{Context, freshness, holding::MustHold, target::Shared};
@@ -180,7 +181,10 @@ impl ObjectState {
         };
 
         self.notes = evaluation.notes.into();
-        if is_current && let Some(object) = cx.cache.get(key) {
+        if is_current
+            && self.must_hold != MustHold::Unknown
+            && let Some(object) = cx.cache.get(key)
+        {
             let version = object.meta.version;
             self.to_sync =
                 (evaluation.to_sync).map(|revisions| Box::new(ToSync { version, revisions }));
@@ -204,8 +208,8 @@ impl ObjectState {
         role: Role,
         cx: &mut Context<'_>,
     ) -> (Verdict, Option<Children>) {
-        if let Some(syncer) = shared.syncer.as_deref_mut().filter(|_| role == Role::Named)
-            && let Err(failure) = syncer.require_no_failure(cx.cache.get(key))
+        if let Some(syncs) = &mut shared.syncs
+            && let Err(failure) = syncs.require_no_failure(key, cx)
         {
             return (failure, None);
         }

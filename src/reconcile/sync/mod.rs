@@ -1,226 +1,262 @@
-//! Starts a target's sync at most once, and follows it to its result.
-//!
-//! The intent is stored first, with the resourceVersion of the Application. The request carries
-//! that version, so however often and by whomever it is sent, at most one copy can take effect.
-//! A new intent is made only when it is certain that none did.
+//! The syncs of one target: whose turn it is, and at which revisions.
 
+mod records;
 mod request;
+mod syncer;
+mod withdrawal;
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
-use super::{Context, object::ToSync, report};
+use super::{Context, members::Members, object::ToSync};
 use crate::{
-    cache::{Failure, Request},
-    crd::{Reason, SyncPhase, SyncRecord, SyncSpec},
-    objects::{Application, Key, Object, Operation, OperationPhase, Str, Version},
+    cache::{Failure, Request, Subscription},
+    crd::{
+        AppTarget, MAX_SYNCS, MemberSync, Reason, SourceRevision, SyncPhase, SyncRecord, SyncSpec,
+    },
+    objects::{Application, Key, Object, Str},
     time,
-    verdict::{Check, Verdict, application::failure},
+    verdict::{Check, Verdict},
 };
+use syncer::{Progress, Syncer};
+
+/// How long a member that has yet to get an answer keeps those after it waiting.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A sync request that a pass wants made, and whose answer its run must be given.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SyncOrder {
     pub request: Request,
     pub(super) target: usize,
-    pub(super) token: String,
+    app: Key,
+    token: String,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Syncer {
-    record: Option<SyncRecord>,
-    sent: Sent,
-    in_flight: bool,
-    failure: Option<Failure>,
-    failures: u32,
-    retry_at: Option<Timestamp>,
+#[derive(Debug)]
+pub(super) struct Syncs {
+    target: usize,
+    namespace: Str,
+    named: Option<Key>,
+    apps: BTreeMap<Key, Syncer>,
+    /// The apps that have had no verdict since their sync began.
+    open: BTreeSet<Key>,
+    pub chosen: Vec<SourceRevision>,
+    /// What the named app ran before its sync, and whether it has several sources, until it is stored.
+    previous: Option<(Box<[Str]>, bool)>,
+    /// The members that have kept others waiting, and until when they may.
+    awaited: BTreeMap<Key, Timestamp>,
+    /// The records as the status holds them. Absent once one has changed.
+    listed: Option<Arc<[MemberSync]>>,
 }
 
-/// What is known of the copies of the request sent so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Sent {
-    /// There were none, or each was rejected.
-    #[default]
-    NoEffect,
-    /// One went unanswered, or an earlier process may have sent one.
-    Unknown,
-    Accepted,
-}
-
-impl Syncer {
-    pub fn resume(record: &SyncRecord) -> Self {
-        Self {
-            record: Some(record.clone()),
-            sent: Sent::Unknown,
-            ..Self::default()
-        }
+impl Syncs {
+    pub fn record(&self, app: &Key) -> Option<&SyncRecord> {
+        self.apps.get(app).map(|syncer| &syncer.record)
     }
 
-    /// Another leader may have sent the request while this process was not looking.
+    pub fn count(&self) -> usize {
+        self.apps.len()
+    }
+
+    /// The apps whose request has yet to take effect.
+    pub fn intended(&self) -> impl Iterator<Item = &Key> {
+        let is_intended = |app: &&Key| {
+            self.record(app)
+                .is_some_and(|record| record.phase == SyncPhase::Intended)
+        };
+        self.open.iter().filter(is_intended)
+    }
+
+    /// Another leader may have sent requests while this process was not looking.
     pub fn doubt(&mut self) {
-        self.sent = self.sent.max(Sent::Unknown);
+        self.apps.values_mut().for_each(Syncer::doubt);
     }
 
-    pub fn record(&self) -> Option<&SyncRecord> {
-        self.record.as_ref()
-    }
-
-    pub fn is_intended(&self) -> bool {
-        self.record()
-            .is_some_and(|record| record.phase == SyncPhase::Intended)
-    }
-
-    pub fn answered(&mut self, token: &str, result: Result<(), Failure>, now: Timestamp) {
-        if self.record().is_none_or(|record| record.token != token) {
-            return;
+    pub fn answered(&mut self, order: &SyncOrder, result: Result<(), Failure>, now: Timestamp) {
+        if let Some(syncer) = self
+            .apps
+            .get_mut(&order.app)
+            .filter(|syncer| syncer.record.token == order.token)
+        {
+            syncer.answered(result, now);
         }
-        self.sent = self.sent.max(match &result {
-            Ok(()) => Sent::Accepted,
-            Err(failure) if failure.is_rejection() => Sent::NoEffect,
-            Err(_) => Sent::Unknown,
-        });
-        self.in_flight = false;
-        self.failures += 1;
-        self.retry_at = Some(time::after(now, time::backoff(self.failures)));
-        self.failure = result.err().filter(|failure| !failure.is_conflict());
     }
 
-    /// Brings the record up to date with the app. Passes if the app is now to be judged as usual,
-    /// or if there is no record and one is to be made.
-    pub fn observe(&mut self, object: &Object, app: &Application, cx: &Context<'_>) -> Check {
-        self.require_no_failure(Some(object))?;
-        let Some(record) = &mut self.record else {
+    /// Brings an app's record up to date. Passes if the app is now to be judged as usual, or if
+    /// there is no record and one is to be made.
+    pub fn observe(&mut self, object: &Object, app: &Application, cx: &mut Context<'_>) -> Check {
+        self.update(&object.key, |syncer| syncer.observe(object, app, cx))?;
+        // A request that came to nothing has committed the run to no revision.
+        if self.apps.is_empty() && !cx.is_retry {
+            self.chosen.clear();
+        }
+        Ok(())
+    }
+
+    /// For an app that is no longer judged. Its own sync can still fail it.
+    pub fn require_no_failure(&mut self, key: &Key, cx: &Context<'_>) -> Check {
+        self.update(key, |syncer| syncer.require_no_failure(cx.cache.get(key)))
+    }
+
+    fn update(&mut self, app: &Key, step: impl FnOnce(&mut Syncer) -> Check<Progress>) -> Check {
+        let Some(syncer) = self.apps.get_mut(app) else {
             return Ok(());
         };
-        let intended_for = Version::parse(&record.resource_version).unwrap_or_default();
-        if let Some(own) = own_operation(record, app) {
-            return match own.phase {
-                OperationPhase::Abandoned => Err(failure(own)),
-                _ => Ok(()),
+        let state = |record: &SyncRecord| (record.phase, record.carried_over, record.withdrawn);
+        let before = state(&syncer.record);
+        let progress = step(syncer);
+        if before != state(&syncer.record) {
+            self.listed = None;
+        }
+        if progress? == Progress::Void {
+            self.apps.remove(app);
+            self.open.remove(app);
+            self.listed = None;
+        }
+        Ok(())
+    }
+
+    /// Frees an app's place.
+    pub fn close(&mut self, app: &Key) {
+        if self
+            .record(app)
+            .is_some_and(|record| record.phase != SyncPhase::Intended)
+        {
+            self.open.remove(app);
+        }
+    }
+
+    /// Sends the requests that are on record, and records the intent to sync the next apps.
+    pub fn act(&mut self, members: &Members, goal: &AppTarget, cx: &mut Context<'_>) -> Check {
+        let Some(sync) = &goal.sync else {
+            return Ok(());
+        };
+        for key in Vec::from_iter(self.intended().filter(|key| members.may_sync(key)).cloned()) {
+            let sync = spec_for(sync, members.is_child(&key));
+            let is_stored = self.is_stored(&key, cx);
+            if let Some(syncer) = self.apps.get_mut(&key).filter(|_| is_stored) {
+                let request = syncer.request(&key, &sync, cx);
+                cx.actions.syncs.extend(request.map(|request| SyncOrder {
+                    request,
+                    target: self.target,
+                    app: key,
+                    token: syncer.record.token.clone(),
+                }));
+            }
+        }
+
+        let mut free = sync.places().saturating_sub(self.places_taken(members, cx));
+        if free == 0 || !cx.may_begin_syncs {
+            return Ok(());
+        }
+        for (key, to_sync) in members.queue(goal) {
+            if self.apps.contains_key(key) {
+                continue;
+            }
+            let Some(to_sync) = to_sync else {
+                let until = *self
+                    .awaited
+                    .entry(key.clone())
+                    .or_insert(time::after(cx.now, PATIENCE));
+                if cx.now >= until {
+                    continue;
+                }
+                cx.wake_at(until);
+                break;
             };
-        }
-        match record.phase {
-            SyncPhase::Succeeded | SyncPhase::Failed => Ok(()),
-            _ if app.requested_token.as_deref() == Some(&record.token) => {
-                record.phase = SyncPhase::Started;
-                Ok(())
-            }
-            SyncPhase::Intended
-                if object.meta.version == intended_for
-                    && !self.in_flight
-                    && self.sent != Sent::Accepted =>
-            {
-                require_may_start(cx)?;
-                Err(self.waiting())
-            }
-            _ if object.meta.version <= intended_for || self.in_flight => Err(self.waiting()),
-            SyncPhase::Intended if never_began(record, self.sent, app) => {
-                self.record = None;
-                Ok(())
-            }
-            _ => {
-                let detail = "another operation replaced its sync before the result could be read";
-                Err(Verdict::failed(Reason::SyncResultLost, detail)
-                    .advising("check the app, and change runID to sync again"))
+            let chosen = self.chosen.len();
+            self.intend(key, to_sync, goal, cx)?;
+            free -= 1;
+            // The others were judged before these revisions were chosen.
+            if free == 0 || self.chosen.len() > chosen {
+                break;
             }
         }
+        Ok(())
     }
 
-    /// Records the result of the sync if the app shows it. A hook that never ran leaves no trace, so
-    /// nothing excuses a failure.
-    pub fn require_no_failure(&mut self, object: Option<&Object>) -> Check {
-        let Some(record) = &mut self.record else {
-            return Ok(());
+    /// An app that has left the target, or is not known to be in it yet, counts while its sync runs.
+    fn places_taken(&self, members: &Members, cx: &mut Context<'_>) -> usize {
+        let takes_place = |key: &&Key| {
+            if members.may_sync(key) {
+                return true;
+            }
+            cx.follow(&Subscription::Object((*key).clone()));
+            self.apps[*key].may_be_running(cx.cache.get(key))
         };
-        let own = object
-            .and_then(Object::application)
-            .and_then(|app| own_operation(record, app));
-        if let (SyncPhase::Intended | SyncPhase::Started, Some(own)) = (record.phase, own) {
-            note(record, own);
-        }
-        match record.phase {
-            SyncPhase::Failed => Err(Verdict::failed(Reason::SyncFailed, record.message.as_str())),
-            _ => Ok(()),
-        }
+        self.open.iter().filter(takes_place).count()
     }
 
-    /// Records the intent to sync an app that is ready for it, or sends the request once that is stored.
-    pub fn act(
+    fn intend(
         &mut self,
         key: &Key,
-        to_sync: Option<&ToSync>,
-        sync: &SyncSpec,
-        target: usize,
+        to_sync: &ToSync,
+        goal: &AppTarget,
         cx: &mut Context<'_>,
-    ) {
-        let Some((object, app)) = cx
+    ) -> Check {
+        let object = cx
             .cache
             .get(key)
-            .and_then(|object| Some((object, object.application()?)))
+            .filter(|object| object.meta.version == to_sync.version);
+        let Some((object, app)) = object.and_then(|object| Some((object, object.application()?)))
         else {
-            return;
+            return Ok(());
         };
-        if require_may_start(cx).is_err() {
-            return;
+        if require_may_start(object, app, cx).is_err() {
+            return Ok(());
         }
-        let version = object.meta.version;
-        let Some(record) = &self.record else {
-            if let Some(to_sync) = to_sync.filter(|to_sync| to_sync.version == version) {
-                self.record = Some(SyncRecord {
-                    token: format!("{}-{target}-{version}", cx.wait.uid),
-                    app_uid: object.meta.uid.to_string(),
-                    resource_version: version.to_string(),
-                    follows: identify(app.operation.as_ref()),
-                    revisions: to_sync.revisions.iter().map(Str::to_string).collect(),
-                    ..SyncRecord::default()
-                });
-                self.sent = Sent::NoEffect;
-                self.retry_at = None;
-            }
-            return;
-        };
-        let stored = (cx.stored.targets.get(target)).and_then(|status| status.sync.as_deref());
-        let is_due = record.phase == SyncPhase::Intended
-            && Version::parse(&record.resource_version) == Some(version)
-            && stored == Some(record)
-            && !self.in_flight
-            && self.sent != Sent::Accepted;
-        match self.retry_at {
-            _ if !is_due => {}
-            Some(at) if cx.now < at => cx.wake_at(at),
-            _ => {
-                let Some(operation) = request::operation(app, sync, record, &cx.wait.id) else {
-                    return;
-                };
-                cx.actions.syncs.push(SyncOrder {
-                    request: Request::Sync {
-                        key: key.clone(),
-                        version,
-                        operation,
-                    },
-                    target,
-                    token: record.token.clone(),
-                });
-                self.in_flight = true;
-            }
+        cx.syncs_recorded += 1;
+        require_few_enough(cx.syncs_recorded)?;
+        let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
+        self.apps.insert(
+            key.clone(),
+            Syncer::intend(token, object, app, &to_sync.revisions),
+        );
+        self.open.insert(key.clone());
+        self.listed = None;
+        if !goal.overrides_revision() {
+            cx.choose(&mut self.chosen, object, app, &to_sync.revisions);
         }
-    }
-
-    /// The verdict while the request has not taken effect.
-    fn waiting(&self) -> Verdict {
-        match &self.failure {
-            Some(failure) if failure.is_refusal() => {
-                Verdict::blocked(Reason::Forbidden, "cannot start the sync")
-                    .quoting(&failure.message)
-                    .advising("allow patch on Applications")
-            }
-            Some(failure) => Verdict::blocked(Reason::Syncing, "requesting a sync again")
-                .quoting(&failure.message),
-            None => Verdict::blocked(Reason::Syncing, "requesting a sync"),
+        if self.named.as_ref() == Some(key) {
+            let last = app.last_recorded().map(|last| last.revisions.clone());
+            self.previous = Some((last.unwrap_or_default(), app.multi_source));
         }
+        Ok(())
     }
 }
 
-pub(super) fn require_may_start(cx: &Context<'_>) -> Check {
+/// An app below the target's own inherits only `prune`.
+pub(super) fn spec_for(sync: &SyncSpec, is_child: bool) -> Cow<'_, SyncSpec> {
+    match is_child {
+        true => Cow::Owned(SyncSpec {
+            prune: sync.prune,
+            ..SyncSpec::default()
+        }),
+        false => Cow::Borrowed(sync),
+    }
+}
+
+pub(super) fn require_few_enough(syncs: usize) -> Check {
+    if syncs <= MAX_SYNCS {
+        return Ok(());
+    }
+    Err(Verdict::refused(
+        Reason::TooLarge,
+        format!("the wait would sync more than {MAX_SYNCS} apps"),
+    )
+    .advising("split the release among several waits"))
+}
+
+pub(super) fn require_may_start(object: &Object, app: &Application, cx: &mut Context<'_>) -> Check {
+    if let Some(closure) = cx.closure(object, app)? {
+        return Err(closure.holding("its sync"));
+    }
     let obstacle = if cx.wait.deleting {
         "the wait is being deleted"
     } else if cx.is_overdue() {
@@ -232,42 +268,4 @@ pub(super) fn require_may_start(cx: &Context<'_>) -> Check {
         Reason::SyncQueued,
         format!("no sync is started, since {obstacle}"),
     ))
-}
-
-fn own_operation<'a>(record: &SyncRecord, app: &'a Application) -> Option<&'a Operation> {
-    (app.operation.as_ref()).filter(|operation| operation.token.as_deref() == Some(&record.token))
-}
-
-fn identify(operation: Option<&Operation>) -> String {
-    operation.map_or_else(String::new, |operation| {
-        let token = operation.token.as_deref().unwrap_or_default();
-        format!("{}/{token}", operation.started_at.unwrap_or_default())
-    })
-}
-
-/// For an app that has moved past the intended version without showing the token.
-fn never_began(record: &SyncRecord, sent: Sent, app: &Application) -> bool {
-    // The request erases the previous operation's state, and nothing brings that back.
-    let is_untouched = identify(app.operation.as_ref()) == record.follows
-        && (app.operation.is_some() || !app.is_busy);
-    sent == Sent::NoEffect || (sent == Sent::Unknown && is_untouched)
-}
-
-fn note(record: &mut SyncRecord, operation: &Operation) {
-    record.phase = match operation.phase {
-        OperationPhase::Running | OperationPhase::Abandoned => SyncPhase::Started,
-        OperationPhase::Succeeded => {
-            record.revisions = operation
-                .release
-                .revisions
-                .iter()
-                .map(Str::to_string)
-                .collect();
-            SyncPhase::Succeeded
-        }
-        OperationPhase::Failed => {
-            record.message = report::line(&failure(operation));
-            SyncPhase::Failed
-        }
-    };
 }

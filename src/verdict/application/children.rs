@@ -6,7 +6,7 @@ use super::{Filters, Judge, Lookup, Objects, deployed::Deployed, ended_operation
 use crate::{
     crd::Reason,
     objects::{Application, Key, Meta, Object, Resource, fingerprint},
-    verdict::{Check, Children, Verdict},
+    verdict::{Check, Children, Verdict, Waves},
 };
 
 /// Every child that an app lists, whatever its state.
@@ -93,12 +93,17 @@ impl Judge<'_> {
         }
         let is_behind = self.deployed.is_behind_head();
         let takes_unsynced = is_applied && !self.must_be_synced();
+        // A parent's sync may wait for a child's health, which then comes only from this run's sync.
+        let is_just_applied = |entry: &Resource| {
+            self.wanted.syncs_tree && entry.applied && self.app.running_operation().is_some()
+        };
         // Until the parent has applied a child's spec, the child's state is the old spec's. What the
         // head has dropped may still be part of an earlier revision.
         let written = self.judged.iter().filter(|entry| {
             entry.id.is_child()
                 && (is_behind || !entry.requires_pruning)
                 && (takes_unsynced
+                    || is_just_applied(entry)
                     || (self.judged.is_in_sync(entry) && self.deployed != Deployed::Override))
         });
         if let Some(entry) =
@@ -118,6 +123,36 @@ impl Judge<'_> {
         Ok(Some(Children {
             keys: keys.collect(),
             stamp: fingerprint((&self.app.compared.revisions, ended_operation(self.app))),
+            waves: (self.wanted.syncs_tree).then(|| Box::new(self.waves(takes_unsynced))),
         }))
+    }
+
+    fn waves(&self, takes_unsynced: bool) -> Waves {
+        let applied = if self.app.is_busy {
+            let is_applied =
+                |entry: &&Resource| entry.applied && self.app.running_operation().is_some();
+            self.app
+                .resources
+                .iter()
+                .filter(is_applied)
+                .map(|entry| entry.wave)
+                .max()
+        } else {
+            let is_owed = |entry: &&Resource| !takes_unsynced && !entry.requires_pruning;
+            let first_owed = self
+                .judged
+                .unsynced()
+                .filter(is_owed)
+                .map(|entry| entry.wave)
+                .min();
+            first_owed.map_or(Some(i32::MAX), |wave| wave.checked_sub(1))
+        };
+        let children = self.judged.iter().filter(|entry| entry.id.is_child());
+        Waves {
+            of_child: children
+                .filter_map(|entry| Some((entry.id.key()?, entry.wave)))
+                .collect(),
+            applied,
+        }
     }
 }

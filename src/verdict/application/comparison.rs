@@ -39,7 +39,7 @@ pub fn ended_operation(app: &Application) -> Option<u64> {
     Some(fingerprint((last.started_at, last.finished_at, revisions)))
 }
 
-fn refreshing() -> Verdict {
+pub(super) fn refreshing() -> Verdict {
     let detail = "waiting for Argo CD's application controller to answer a refresh";
     Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
 }

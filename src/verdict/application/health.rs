@@ -81,6 +81,16 @@ impl<'a> Judge<'a> {
             return Err(verdict);
         }
         let unsynced = self.judged.unsynced();
+        if let Some(closure) = self.evidence.closure
+            && self.app.auto_sync.is_some()
+            && self.deployed == Deployed::NotYet
+            && !self.has_tried_head()
+        {
+            return Err(closure.holding(&format!(
+                "auto-sync to {}",
+                short(&self.app.compared.revisions)
+            )));
+        }
         let remedy = match (self.deployed, self.failed_operation()) {
             (Deployed::Carried, _) => format!(
                 "it runs the wanted {}, which a sync would replace; to accept that, set syncStatus to Any",

@@ -24,9 +24,14 @@ pub use later::Ancestry;
 pub use operation::failure;
 pub use pins::{Pins, short};
 
-use super::{Check, Evaluation, Reached, Refresh, Standing, Verdict, require_images};
+use super::{
+    Check, Evaluation, Reached, Refresh, Standing, Verdict, require_images, window::Closure,
+};
 use crate::{
-    crd::{PinSighting, Reason, SourceRevision, SyncRecord, SyncSpec, WantedHealth, WantedSync},
+    crd::{
+        PinSighting, Reason, SourceRevision, SyncRecord, SyncSpec, WantedHealth, WantedOperation,
+        WantedSync,
+    },
     objects::{Application, Key, Meta, Object, Release, Str, SyncState},
     text,
 };
@@ -40,6 +45,7 @@ use pins::Match;
 pub struct Wanted<'a> {
     pub health: WantedHealth,
     pub sync_status: WantedSync,
+    pub operation: WantedOperation,
     pub pins: Pins<'a>,
     /// A revision that contains a pin will do for it.
     pub or_later: bool,
@@ -52,6 +58,10 @@ pub struct Wanted<'a> {
     pub shows_head: bool,
     /// How the run is to sync the app.
     pub sync: Option<&'a SyncSpec>,
+    /// It is below the target's own apps, so it is synced only if it differs and nothing else will.
+    pub is_child: bool,
+    /// The run syncs the apps below it too.
+    pub syncs_tree: bool,
     /// The wait itself, if it is stored in the cluster and so could be part of the app.
     pub gate: Option<Gate<'a>>,
 }
@@ -71,6 +81,10 @@ pub struct Evidence<'a> {
     pub inherited: bool,
     /// What refreshes in this run have found, on any app.
     pub heads: &'a [SourceRevision],
+    /// What the target's earlier syncs have deployed, which later ones keep to.
+    pub chosen: &'a [SourceRevision],
+    /// Present while its project is known to allow no sync.
+    pub closure: Option<&'a Closure>,
     pub argocd_namespace: &'a str,
     /// The ApplicationSets that differ from git because this run has refreshed them.
     pub rewritten: &'a [Key],
@@ -209,7 +223,7 @@ impl<'a> Judge<'a> {
         evaluation.is_compared = self.app.error().is_none();
         evaluation.ancestry = self.later().questions(self.head);
         evaluation.notes.extend(self.note_on_hydrator());
-        if let (Some(sync), None) = (self.wanted.sync, self.evidence.own_sync) {
+        if let Some(sync) = self.sync_to_start() {
             evaluation.pin = self.sighting(true, false);
             evaluation.to_sync = Some(self.revisions_to_sync(sync)?);
             return Ok(Verdict::blocked(Reason::Syncing, "requesting a sync"));
@@ -222,6 +236,7 @@ impl<'a> Judge<'a> {
             evaluation.children = self.children(paused.is_ok(), &mut evaluation.inputs)?;
             if paused.is_err() {
                 self.require_sync_not_held()?;
+                self.require_no_window()?;
             }
             paused
         } else {

@@ -2,7 +2,7 @@
 
 use super::{Facts, Judge, deployed::Deployed, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth, WantedSync},
+    crd::{Reason, WantedHealth, WantedOperation, WantedSync},
     objects::{Application, Health, Operation, OperationPhase, ResourceResult},
     text,
     verdict::{Check, Verdict},
@@ -16,7 +16,7 @@ pub(super) fn running(app: &Application) -> Verdict {
     };
     let revisions = short(&operation.release.revisions);
     let verdict = match operation.retries {
-        _ if operation.message.contains("sync window") => Verdict::blocked(
+        _ if operation.is_held_by_window() => Verdict::blocked(
             Reason::SyncWindow,
             "a sync window of its project holds the sync",
         ),
@@ -70,6 +70,9 @@ impl<'a> Facts<'a> {
     /// A failed sync of the wanted revision, unless failing is what the target waits for.
     fn unwanted_failure(&self) -> Option<&'a Operation> {
         let health = self.wanted.health;
+        if self.wanted.operation == WantedOperation::Any && self.wanted.pins.is_empty() {
+            return None;
+        }
         let can_pass = self.judged.is_synced() || self.wanted.sync_status == WantedSync::Any;
         let is_expected = can_pass
             && (health == WantedHealth::Degraded
@@ -98,6 +101,18 @@ impl<'a> Facts<'a> {
 }
 
 impl Judge<'_> {
+    /// Names the window that holds the running operation, where the project can be read.
+    pub(super) fn require_no_window(&self) -> Check {
+        match (self.app.running_operation(), self.evidence.closure) {
+            (Some(operation), Some(closure)) if operation.is_held_by_window() => Err(closure
+                .holding(&format!(
+                    "the sync to {}",
+                    short(&operation.release.revisions)
+                ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether a sync failed only on unhealthy children, which the tree judges by themselves.
     fn failed_on_children(&self, operation: &Operation) -> bool {
         let is_child = |result: &ResourceResult| {
@@ -115,6 +130,10 @@ impl Judge<'_> {
         };
         // A partial sync does not deploy a pin, so its failure says nothing of one.
         if matches!(self.deployed, Deployed::Unseen | Deployed::Replaced) {
+            return Ok(());
+        }
+        // However it ended, a pin must have been applied.
+        if self.wanted.operation == WantedOperation::Any && !self.stopped_short() {
             return Ok(());
         }
         if operation.phase == OperationPhase::Abandoned {
@@ -145,19 +164,20 @@ impl Judge<'_> {
         ))
     }
 
-    /// A dry run, or a person's partial sync, erases a failed hook's result and runs no hook itself.
+    /// A dry run, a withdrawn sync or a person's partial one erases a failed hook's result and runs no hook itself.
     /// Only the history, which holds whole syncs that succeeded, then shows that a pin went well.
     pub(super) fn require_recorded(&self) -> Check {
         let app = self.app;
-        let skipped_hooks = |last: &Operation| {
-            last.partial
-                && !last.automatic
-                && self.wanted.filters.chosen.is_empty()
+        let has_hooks = || {
+            self.wanted.filters.chosen.is_empty()
                 && app.resources.iter().any(|resource| resource.hook)
         };
         let what = match &app.operation {
             Some(last) if last.dry_run => "a dry run",
-            Some(last) if skipped_hooks(last) => "a partial sync, which runs no hooks",
+            Some(last) if last.partial && !last.automatic && has_hooks() => {
+                "a partial sync, which runs no hooks"
+            }
+            None if app.last_in_history.is_some() && has_hooks() => "withdrawn or erased",
             _ => return Ok(()),
         };
         let is_recorded = app.last_recorded().is_some_and(|last| {
@@ -167,6 +187,7 @@ impl Judge<'_> {
             || self.head == Match::Moving
             || self.deployed == Deployed::NotYet
             || self.evidence.own_sync.is_some()
+            || self.wanted.operation == WantedOperation::Any
         {
             return Ok(());
         }

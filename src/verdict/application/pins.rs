@@ -265,7 +265,7 @@ impl Pin<'_> {
                 "revision {:?} could mean more than one of its sources",
                 self.revision
             );
-            return Err(Verdict::failed(Reason::InvalidSpec, detail)
+            return Err(Verdict::refused(Reason::InvalidSpec, detail)
                 .advising("give it under sources, with repoURL or chart"));
         }
         Ok(candidates)

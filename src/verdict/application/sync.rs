@@ -1,13 +1,25 @@
 //! Whether an Application is ready for the target's sync, and at which revisions.
 
-use super::{Filters, Judge, deployed::Deployed, operation, pins::Match, pins::short};
+use super::{
+    Filters, Judge, RefreshAccess, comparison::refreshing, deployed::Deployed, operation,
+    pins::Match, pins::short,
+};
 use crate::{
     crd::{Reason, SourceRevision, SyncSpec},
     objects::{Release, Source, Str, SyncState},
-    verdict::{Check, Verdict},
+    verdict::{Check, Refresh, Verdict},
 };
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    /// The sync that the run has yet to start on this app.
+    pub(super) fn sync_to_start(&self) -> Option<&'a SyncSpec> {
+        let is_needed =
+            !self.wanted.is_child || (self.app.auto_sync.is_none() && !self.judged.is_synced());
+        self.wanted
+            .sync
+            .filter(|_| is_needed && self.evidence.own_sync.is_none())
+    }
+
     pub(super) fn revisions_to_sync(&self, sync: &SyncSpec) -> Check<Box<[Str]>> {
         let app = self.app;
         if sync.override_revision.is_some() && (app.auto_sync.is_some() || app.multi_source) {
@@ -16,10 +28,11 @@ impl Judge<'_> {
                 None => "several sources",
             };
             let detail = format!("sync.overrideRevision is refused: the app has {why}");
-            return Err(Verdict::failed(Reason::InvalidSpec, detail));
+            return Err(Verdict::refused(Reason::InvalidSpec, detail));
         }
         self.require_sync_not_held()?;
         if app.is_busy {
+            self.require_no_window()?;
             let running = operation::running(app);
             return Err(Verdict {
                 reason: Reason::SyncQueued,
@@ -31,11 +44,30 @@ impl Judge<'_> {
         self.require_settled()?;
         let revisions = match &sync.override_revision {
             Some(revision) => [revision.into()].into(),
-            None if self.head != Match::No => app.compared.revisions.clone(),
+            None if self.head != Match::No => self.revisions_as_chosen()?,
             None => self.revisions_behind_head()?,
         };
         Filters::choosing(sync.resources.as_deref().unwrap_or_default()).require_matches(app)?;
         Ok(revisions)
+    }
+
+    /// The head, or what the target's earlier syncs took for it.
+    fn revisions_as_chosen(&self) -> Check<Box<[Str]>> {
+        let is_unpinned = |source: &Source, _: &SourceRevision| {
+            let mut compared = self.app.compared.iter();
+            !compared.any(|(other, revision)| {
+                other == source && self.wanted.pins.names(source, revision)
+            })
+        };
+        match self.earlier_heads(self.evidence.chosen, is_unpinned) {
+            // This app's comparison may be the older of the two.
+            Err(_) if !self.evidence.settled && self.evidence.access == RefreshAccess::Allowed => {
+                Err(refreshing().needing(Refresh::Now))
+            }
+            release => Ok(release?
+                .unwrap_or_else(|| self.app.compared.clone())
+                .revisions),
+        }
     }
 
     /// The pins, where the branch has moved on and syncing them needs no override.
@@ -44,7 +76,7 @@ impl Judge<'_> {
         let is_pinned =
             |source: &Source, head: &SourceRevision| self.wanted.pins.names(source, &head.revision);
         if let Some(release) = self
-            .earlier_heads(is_pinned)?
+            .earlier_heads(self.evidence.heads, is_pinned)?
             .filter(|release| self.has_pins(release))
         {
             return Ok(release.revisions);
@@ -64,6 +96,7 @@ impl Judge<'_> {
     /// It fails if the app was deployed since, so that a release never rolls it back by accident.
     fn earlier_heads(
         &self,
+        heads: &[SourceRevision],
         is_chosen: impl Fn(&Source, &SourceRevision) -> bool,
     ) -> Check<Option<Release>> {
         let app = self.app;
@@ -75,7 +108,7 @@ impl Judge<'_> {
         let mut is_behind = false;
         for (index, (source, revision)) in app.compared.iter().enumerate() {
             let origin = source.origin();
-            let mut heads = (self.evidence.heads.iter()).filter(|head| {
+            let mut heads = heads.iter().filter(|head| {
                 head.origin == origin && source.tracks(&head.branch) && is_chosen(source, head)
             });
             let Some(head) = heads

@@ -47,7 +47,7 @@ pub(super) fn require_valid_step(rollout: &Rollout, target: &RolloutTarget) -> C
         return Ok(());
     };
     let Strategy::Canary(canary) = &rollout.strategy else {
-        return Err(Verdict::failed(
+        return Err(Verdict::refused(
             Reason::InvalidSpec,
             "step is for canaries, and this Rollout is blue-green; leave it out",
         ));
@@ -62,7 +62,7 @@ pub(super) fn require_valid_step(rollout: &Rollout, target: &RolloutTarget) -> C
     }
     let message =
         format!("step {step} is not a pause; counting from 0, its pause steps are {pauses:?}");
-    Err(Verdict::failed(Reason::InvalidSpec, message))
+    Err(Verdict::refused(Reason::InvalidSpec, message))
 }
 
 /// Says what holds a paused Rollout that is not where the target wants it.

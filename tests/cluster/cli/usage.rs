@@ -160,7 +160,6 @@ fn wrong_usage_exits_2_with_its_cause() {
             "--sync-resource",
         ),
         ("app web --server argocd.example.com", "--server"),
-        ("app -l a=b --start-sync", "a selector cannot start syncs"),
         ("app -l a=b --min-count 0", "minCount must be at least 1"),
         ("app web --delete --start-sync", "cannot go with"),
         ("rollout web --step 1", "needs until: Paused"),

@@ -1,0 +1,148 @@
+//! The members that have failed, and whether `maxFailed` covers them.
+//!
+//! A failure is final for the attempt, so the count never falls and no sync starts on a second chance.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Members, Roots};
+use crate::{
+    crd::{Budget, MemberFailure, Target, TargetStatus},
+    objects::{Key, Kind, Object},
+    reconcile::{Context, report, target::Shared},
+    verdict::{Standing, Verdict},
+};
+
+const MESSAGES_KEPT: usize = 5;
+
+#[derive(Debug, Default)]
+pub(super) struct Failures {
+    pub verdicts: BTreeMap<Key, Verdict>,
+    /// The one to name if there are too many.
+    pub latest: Option<Key>,
+    /// As the status holds them. Absent once there is a new one.
+    listed: Option<Arc<[MemberFailure]>>,
+}
+
+/// How the failures compare with `maxFailed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::reconcile) enum Toll {
+    Within,
+    /// Too many for the members that are known, but more may be about to show.
+    InDoubt,
+    Over,
+}
+
+impl Failures {
+    pub fn resume(status: &TargetStatus) -> Self {
+        let verdicts = status.failures.iter().filter_map(|failure| {
+            let detail = match failure.message.as_str() {
+                "" => failure.reason.as_str(),
+                message => message,
+            };
+            Some((
+                Key::from_path(&failure.object)?,
+                Verdict::failed(failure.reason, detail),
+            ))
+        });
+        Self {
+            verdicts: verdicts.collect(),
+            latest: None,
+            listed: Some(Arc::clone(&status.failures)),
+        }
+    }
+
+    pub fn remember(&mut self, status: &mut TargetStatus) {
+        let listed = self.listed.get_or_insert_with(|| {
+            let failure = |(index, (key, verdict)): (usize, (&Key, &Verdict))| MemberFailure {
+                object: key.to_path(),
+                reason: verdict.reason,
+                message: if index < MESSAGES_KEPT {
+                    report::line(verdict)
+                } else {
+                    String::new()
+                },
+            };
+            self.verdicts.iter().enumerate().map(failure).collect()
+        });
+        status.failures = Arc::clone(listed);
+        status.failed = listed.len() as i32;
+    }
+}
+
+impl Members {
+    /// Moves the members that have failed from the blockers to the failures, where that may be tolerated.
+    pub fn note_failures(&mut self, target: &Target<'_>, shared: &mut Shared, cx: &Context<'_>) {
+        let has_failed = |key: &&Key| self.members[*key].state.verdict.standing == Standing::Failed;
+        let failed = Vec::from_iter(self.blockers.iter().take_while(has_failed).cloned());
+        for key in failed.iter().rev() {
+            self.note_failure(key, target, shared, cx);
+        }
+    }
+
+    /// The same for the member whose fault has outlasted the grace period. Returns whether it was moved.
+    pub fn note_oldest_fault(
+        &mut self,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &Context<'_>,
+    ) -> bool {
+        let key = self.blockers.oldest_fault().map(|(_, key)| key.clone());
+        key.is_some_and(|key| self.note_failure(&key, target, shared, cx))
+    }
+
+    fn note_failure(
+        &mut self,
+        key: &Key,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &Context<'_>,
+    ) -> bool {
+        let Some(member) = self.members.get_mut(key) else {
+            return false;
+        };
+        // What is below a parent that has failed is not known.
+        let lists_children = (cx.cache.get(key).and_then(Object::application))
+            .is_some_and(|app| app.resources.iter().any(|entry| entry.id.is_child()));
+        let is_parent = key.kind() == Kind::ApplicationSet
+            || matches!(&self.roots, Roots::Named(root) if root == key)
+            || (target.is_recursive() && (lists_children || !member.children.keys.is_empty()));
+        if is_parent || member.state.verdict.is_refusal {
+            return false;
+        }
+        self.blockers.remove(key, member);
+        member.has_failed = true;
+        self.blockers.insert(key, member);
+        let verdict = Verdict {
+            standing: Standing::Failed,
+            ..member.state.verdict.clone()
+        };
+        self.failures.verdicts.insert(key.clone(), verdict);
+        (self.failures.latest, self.failures.listed) = (Some(key.clone()), None);
+        shared.syncs.iter_mut().for_each(|syncs| syncs.close(key));
+        true
+    }
+
+    pub fn toll(&self, target: &Target<'_>) -> Toll {
+        let budget = target.max_failed.unwrap_or_default();
+        let failed = self.failures.verdicts.len();
+        // One that has failed and left still counts.
+        let all = self.members.len() - self.blockers.failed + failed;
+        let may_grow = || match &self.roots {
+            Roots::Selected(selection) if !selection.is_known() => true,
+            _ => {
+                target.is_recursive() && self.worst_to_best().next_back() == Some(Standing::Unsure)
+            }
+        };
+        match budget {
+            _ if failed <= budget.of(all) => Toll::Within,
+            Budget::Percent(1..) if may_grow() => Toll::InDoubt,
+            _ => Toll::Over,
+        }
+    }
+
+    fn worst_to_best(&self) -> impl DoubleEndedIterator<Item = Standing> {
+        self.blockers
+            .iter()
+            .map(|key| self.members[key].state.verdict.standing)
+    }
+}

@@ -1,0 +1,191 @@
+//! What people tell a run: to try again, to pass over targets, or to stop.
+
+use jiff::Timestamp;
+
+use super::{Inputs, report};
+use crate::{
+    crd::{
+        ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, Orders, Outcome, Phase, Reason, SKIP,
+        Skip, SyncPhase, TargetStatus,
+    },
+    text,
+};
+
+const VALUE_SHOWN: usize = 100;
+
+/// Carries out the orders that are new. Returns whether the run's memory is out of date.
+pub(super) fn apply(
+    status: &mut ApplicationWaitStatus,
+    spec: &ApplicationWaitSpec,
+    first_unseen: i64,
+    inputs: Inputs<'_>,
+) -> bool {
+    let mut orders = status
+        .orders
+        .take()
+        .map_or_else(Orders::default, |orders| *orders);
+    let mut is_changed = false;
+    let mut note = |order: String, outcome: Result<(), String>| {
+        is_changed |= outcome.is_ok();
+        orders.ignored = outcome.map_or_else(
+            |why| report::line(&format!("{order} is ignored: {why}")),
+            |()| String::new(),
+        );
+    };
+    let quoted = |name: &str, value: &str| format!("{name}={}", text::plain(value, VALUE_SHOWN));
+
+    // A failure that is not stored yet is none that anyone can have meant to retry.
+    let has_failed = status.phase == Phase::Failed && inputs.stored.phase == Phase::Failed;
+    let is_retry = has_failed && spec.attempt > status.attempt.unwrap_or(0);
+    if is_retry {
+        note(
+            format!("spec.attempt={}", spec.attempt),
+            retry(status, spec, first_unseen, inputs.now),
+        );
+    }
+    if is_retry || (!has_failed && (status.attempt.is_some() || spec.attempt > 0)) {
+        status.attempt = Some(spec.attempt);
+    }
+    if let Some(value) = newly(inputs.wait.annotation(SKIP), &mut orders.skip) {
+        note(quoted(SKIP, value), skip(status, value));
+    }
+    if let Some(value) = newly(inputs.wait.annotation(CANCEL), &mut orders.cancel) {
+        note(quoted(CANCEL, value), cancel(status, value));
+    }
+    status.orders = (orders != Orders::default()).then(|| Box::new(orders));
+    is_changed
+}
+
+/// A run that syncs many apps begins with `attempt` set. A controller or CRD that drops that field
+/// drops the records too.
+pub(super) fn has_lost_records(status: &ApplicationWaitStatus, spec: &ApplicationWaitSpec) -> bool {
+    status.attempt.is_none() && spec.apps.iter().any(|app| app.syncs_many())
+}
+
+/// The annotation, unless it has been read before.
+fn newly<'a>(value: Option<&'a str>, digest: &mut String) -> Option<&'a str> {
+    let new = value.map(text::digest).unwrap_or_default();
+    let is_new = *digest != new;
+    *digest = new;
+    value.filter(|_| is_new)
+}
+
+fn retry(
+    status: &mut ApplicationWaitStatus,
+    spec: &ApplicationWaitSpec,
+    first_unseen: i64,
+    now: Timestamp,
+) -> Result<(), String> {
+    status.not_retryable |= has_lost_records(status, spec);
+    if status.not_retryable {
+        return Err("the record of the run's syncs was lost; check the apps, and change runID to start over".into());
+    }
+    status.phase = Phase::Waiting;
+    (status.reason, status.message) = (None, String::new());
+    (status.started_at, status.finished_at) = (Some(now), None);
+    status.ending = None;
+    status.retries = status.retries.saturating_add(1);
+    status.attempt_generation = Some(first_unseen);
+    status.targets.iter_mut().for_each(reopen);
+    Ok(())
+}
+
+fn reopen(target: &mut TargetStatus) {
+    let stands = |phase: SyncPhase, withdrawn: bool| phase != SyncPhase::Failed && !withdrawn;
+    target
+        .sync
+        .take_if(|sync| !stands(sync.phase, sync.withdrawn));
+    if let Some(sync) = &mut target.sync {
+        sync.carried_over = sync.phase != SyncPhase::Succeeded;
+    }
+    let mut syncs = target.syncs.to_vec();
+    // An entry that goes may hold the revisions of those after it.
+    let mut dropped = Vec::new();
+    syncs.retain_mut(|sync| {
+        if sync.revisions.is_empty() {
+            sync.revisions = std::mem::take(&mut dropped);
+        }
+        let is_kept = stands(sync.phase, sync.withdrawn);
+        dropped = if is_kept {
+            Vec::new()
+        } else {
+            std::mem::take(&mut sync.revisions)
+        };
+        sync.carried_over = sync.phase != SyncPhase::Succeeded;
+        is_kept
+    });
+    target.syncs = syncs.into();
+    let had_failures = target.phase == Phase::Failed || target.failed > 0;
+    (target.failed, target.failures) = Default::default();
+    (target.seen.fault_since, target.seen.fault_reason) = (None, None);
+    // The cause may have been mended in a way that only a refresh shows.
+    target.seen.refreshed_version = None;
+    if had_failures {
+        target.phase = Phase::Pending;
+    }
+}
+
+fn skip(status: &mut ApplicationWaitStatus, value: &str) -> Result<(), String> {
+    let Skip { generation, ids } = value.parse::<Skip>().map_err(|error| error.to_string())?;
+    require_current(generation, status.run_generation, status, "run")?;
+    if status.phase == Phase::Succeeded {
+        return Err("the run has succeeded".into());
+    }
+    for id in &ids {
+        match status
+            .targets
+            .iter()
+            .filter(|target| target.id == *id)
+            .count()
+        {
+            1 => {}
+            0 => {
+                let known = text::some_of(status.targets.iter().map(|target| &target.id));
+                return Err(format!("no target has the id {id:?}; the ids are {known}"));
+            }
+            _ => return Err(format!("several targets have the id {id:?}")),
+        }
+    }
+    for target in &mut status.targets {
+        target.skipped |= ids.contains(&target.id);
+    }
+    report::count(status);
+    Ok(())
+}
+
+fn cancel(status: &mut ApplicationWaitStatus, value: &str) -> Result<(), String> {
+    let generation =
+        (value.trim().parse()).map_err(|_| "it must be the wait's generation, such as 3")?;
+    require_current(generation, status.attempt_generation, status, "attempt")?;
+    if status.phase.is_final() || status.ending.is_some() {
+        return Err("the run has already ended".into());
+    }
+    let progress = report::progress(status);
+    status.ending = Some(Box::new(Outcome {
+        phase: Phase::Failed,
+        reason: Some(Reason::Cancelled),
+        message: format!(
+            "cancelled by the annotation {CANCEL} at {progress} targets; syncs that have begun run to their end"
+        ),
+        finished_at: None,
+    }));
+    Ok(())
+}
+
+fn require_current(
+    generation: i64,
+    first: Option<i64>,
+    status: &ApplicationWaitStatus,
+    what: &str,
+) -> Result<(), String> {
+    let present = status.observed_generation;
+    if generation > present {
+        Err(format!("the wait is only at generation {present}"))
+    } else if generation < first.unwrap_or(present) {
+        Err(format!(
+            "that generation belongs to an earlier {what}; the wait is at generation {present}"
+        ))
+    } else {
+        Ok(())
+    }
+}
