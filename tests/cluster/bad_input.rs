@@ -65,7 +65,7 @@ fn a_wrong_graph_is_an_invalid_spec_before_anything_starts() {
     let s = scenario();
     let app = unsynced_app(&s, "web");
     let after = |id: &str, other: &str| json!({"id": id, "name": app, "dependsOn": [other]});
-    let cases: [(Vec<Value>, &str); 6] = [
+    let cases: [(Vec<Value>, &str); 5] = [
         (vec![after("a", "b"), after("b", "a")], "a -> b -> a"),
         (vec![after("a", "a")], "a -> a"),
         (vec![after("a", "nobody")], "unknown id \"nobody\""),
