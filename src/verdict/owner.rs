@@ -51,10 +51,11 @@ impl Parent<'_> {
         let has_failed = app
             .real_operation()
             .is_some_and(|last| last.phase != OperationPhase::Succeeded);
+        // Auto-sync takes even a partial sync for its one attempt, and then leaves the change to a person.
         if !is_applied
             && !self.is_child_patched
             && !self.has_synced_pin
-            && (app.auto_sync.is_none() || has_failed)
+            && (app.auto_sync.is_none() || has_failed || !entry.requires_pruning)
         {
             let remedy = format!("sync {}, or set ownerPolicy to Ignore", owner.name());
             return Err(pending(
