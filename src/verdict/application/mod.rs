@@ -293,6 +293,10 @@ impl<'a> Judge<'a> {
         let app = self.app;
         match &app.hydration {
             Some(hydration) => std::slice::from_ref(&hydration.dry_revision),
+            // What a filter leaves out may be behind, but the target has not stayed behind with it.
+            None if self.deployed == Deployed::Wanted && self.judged.is_synced() => {
+                &app.compared.revisions
+            }
             None if app.sync != SyncState::Synced && app.applied().is_some() => {
                 app.applied_revisions()
             }
