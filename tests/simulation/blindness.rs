@@ -3,6 +3,7 @@
 use crate::model::{
     SECOND,
     application::{Application, Phase},
+    git::Resource,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,9 +17,27 @@ pub enum Blindness {
     SyncStatus,
     UncachedRead,
     WriteGuard,
+    TrackingMark,
+    LastApplied,
+    ParentsEntry,
+    OwnerReference,
+    GitGenerator,
+    SetMark,
 }
 
 impl Blindness {
+    /// The word that is struck from every object.
+    pub fn hidden_word(self) -> Option<&'static str> {
+        match self {
+            Self::TrackingMark => Some("tracking-id"),
+            Self::LastApplied => Some("last-applied-configuration"),
+            Self::OwnerReference => Some("ownerReferences"),
+            Self::GitGenerator => Some("generators"),
+            Self::SetMark => Some("argo-wait.dev/mark"),
+            _ => None,
+        }
+    }
+
     pub fn distort(self, app: &mut Application) {
         let (Some(comparison), operation) = (&mut app.comparison, &mut app.operation) else {
             return;
@@ -36,6 +55,16 @@ impl Blindness {
             (Self::ReconciledAt, _) => comparison.reconciled_at = 3599 * SECOND,
             (Self::ErrorCondition, _) => comparison.reports_error = false,
             (Self::SyncStatus, _) => comparison.synced = true,
+            (Self::ParentsEntry, _) => {
+                for child in Resource::ALL
+                    .into_iter()
+                    .filter(|resource| resource.is_child())
+                {
+                    if let Some(entry) = &mut comparison.entries[child] {
+                        entry.synced = true;
+                    }
+                }
+            }
             _ => {}
         }
     }

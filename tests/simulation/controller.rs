@@ -29,6 +29,7 @@ pub fn time_of(timestamp: Timestamp) -> Time {
 pub fn kind_of(id: Id) -> Option<Kind> {
     match id {
         Id::App(_) => Some(Kind::Application),
+        Id::Set => Some(Kind::ApplicationSet),
         Id::Rollout(_) => Some(Kind::Rollout),
         Id::ReplicaSet(..) => Some(Kind::ReplicaSet),
         Id::Wait(_) => None,
@@ -95,9 +96,14 @@ fn engine(now: Time) -> Engine {
                 readable: ["argocd"].into_iter().collect(),
             },
         },
-        watches: [Kind::Application, Kind::Rollout, Kind::ReplicaSet]
-            .map(|kind| WatchScope::of(kind, None))
-            .into(),
+        watches: [
+            Kind::Application,
+            Kind::ApplicationSet,
+            Kind::Rollout,
+            Kind::ReplicaSet,
+        ]
+        .map(|kind| WatchScope::of(kind, None))
+        .into(),
         refresh_rate: NonZeroU32::new(20).unwrap(),
         store_interval: Duration::from_secs(1),
     };
@@ -233,6 +239,10 @@ impl Controller {
                 world.json(write.id, version, &Body::App(app))
             }
             (_, body) => world.json(write.id, version, body),
+        };
+        let json = match self.blindness.and_then(Blindness::hidden_word) {
+            Some(word) => json.replace(word, "hidden"),
+            None => json,
         };
         Object::parse(kind_of(write.id).unwrap(), &json).unwrap()
     }

@@ -18,7 +18,9 @@ features! {
     Pin, Sync, Override, AnySyncStatus, OtherHealth, Resources, IgnoreResources, Tree, Selector,
     Rollout, Pause, DependsOn, StableFor, SeveralWaits,
     // Of Argo CD and the apps.
-    AutoSync, SelfHeal, Retry, PostSync, SkipHook, LuaCheck, NoResourceHealth,
+    AutoSync, SelfHeal, Retry, PostSync, SkipHook, LuaCheck, NoResourceHealth, Parent,
+    // Of owners and shared branches.
+    Generated, SetTarget, IgnoreOwners, OrLater, RevisionFrom,
     // Of what people do.
     EmptyCommit, Revert, NoRender, SpecEdit, ManualSync, PartialSync, DryRun, Rollback, Stranded,
     Drift, PodCrash, Window, Abort,
@@ -54,7 +56,7 @@ impl Extend<Feature> for Features {
 impl Feature {
     /// Whether a short run has enough of it to mix it with every other such feature.
     pub fn is_common(self) -> bool {
-        self as usize <= Self::NoResourceHealth as usize
+        self as usize <= Self::Parent as usize
             && !matches!(self, Self::Override | Self::SelfHeal | Self::Retry)
     }
 }

@@ -17,7 +17,9 @@ use crate::{
     model::{Process, SECOND, Time, World, people::Action},
     oracle::{self, Fault, Oracle},
     server::StoredWait,
+    situations::SITUATIONS,
     spec::Spec,
+    theme::Theme,
 };
 
 const MAX_STEPS: usize = 20_000;
@@ -29,17 +31,17 @@ const ATTENDANCE: [Time; 6] = [15, 45, 65, 85, 130, 150];
 const POLL: Time = 100 * SECOND;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Mode {
-    Mixed,
-    /// The same history, printed as it happens.
-    Traced,
-    /// One app and plain waits, where a disabled rule is soon missed.
-    Plain(Option<Blindness>),
+pub struct Mode {
+    pub theme: Theme,
+    pub blindness: Option<Blindness>,
+    /// Whether it is printed as it happens.
+    pub traces: bool,
 }
 
 /// How a history that kept every promise ended.
 pub struct Ending {
     pub features: Features,
+    pub situations: Vec<&'static str>,
     pub outcomes: Vec<(Phase, Reason)>,
 }
 
@@ -70,7 +72,7 @@ impl Actor {
             Self::World(Process::Comparison(_)) => 0,
             Self::World(Process::Operation(_)) => 1,
             Self::World(Process::Pods(..)) => 2,
-            Self::World(Process::Rollout(_)) => 3,
+            Self::World(Process::Rollout(_) | Process::Set) => 3,
             Self::Server => 4,
             Self::Answers => 5,
             Self::Watch(watch) => 6 + watch % 4,
@@ -91,10 +93,12 @@ pub struct History {
     pub waits: Vec<StoredWait>,
     /// When the controller asked for each refresh that took effect, and of which app.
     pub refreshes: Vec<(Time, usize)>,
+    /// The same for each mark on the set, and for each refresh by its annotation.
+    pub marks: Vec<Time>,
+    pub rewrites: Vec<Time>,
     weights: [u32; Actor::GROUPS],
     /// The kinds of disturbance that this history has. With a few, each comes often enough to mix.
     repertoire: Vec<Disturbance>,
-    plain: bool,
     loses_requests: bool,
     promotes: bool,
     unruly_until: Time,
@@ -123,6 +127,11 @@ impl History {
         let statuses = self.waits.iter().map(|wait| &wait.status);
         Ok(Ending {
             features: self.world.features,
+            situations: SITUATIONS
+                .iter()
+                .filter(|(_, test)| test(self))
+                .map(|(name, _)| *name)
+                .collect(),
             outcomes: statuses
                 .map(|status| (status.phase, status.reason.unwrap()))
                 .collect(),
@@ -139,27 +148,27 @@ impl History {
         ]);
         rng.shuffle(&mut repertoire);
         repertoire.truncate(rng.usize(2..9));
-        let (plain, blindness) = match mode {
-            Mode::Mixed | Mode::Traced => (false, None),
-            Mode::Plain(blindness) => (true, blindness),
-        };
-        if plain {
-            repertoire = [Action::EditSpec, Action::Sync, Action::Push]
-                .map(Disturbance::Person)
-                .into();
-            repertoire.extend([Disturbance::Restart; 2]);
+        let Mode {
+            theme,
+            blindness,
+            traces,
+        } = mode;
+        if theme == Theme::Plain {
+            repertoire = vec![Disturbance::Restart; 2];
         }
-        let world = World::new(rng.fork(), plain, matches!(mode, Mode::Traced));
+        repertoire.extend(theme.actions().iter().copied().map(Disturbance::Person));
+        let world = World::new(rng.fork(), theme, traces);
         Self {
             controller: Controller::new(world.now, blindness),
             world,
             blindness,
             waits: Vec::new(),
             refreshes: Vec::new(),
+            marks: Vec::new(),
+            rewrites: Vec::new(),
             weights: std::array::from_fn(|_| 1 << rng.u8(..5)),
             repertoire,
-            plain,
-            loses_requests: rng.u8(..4) == 0 || plain,
+            loses_requests: rng.u8(..4) == 0 || theme == Theme::Plain,
             promotes: rng.u8(..5) > 0,
             unruly_until: Time::MAX,
             routines: Vec::new(),
@@ -184,7 +193,7 @@ impl History {
     /// What happens before there is a wait.
     fn release(&mut self) -> Result<(), Fault> {
         // Without a push, a pin is one that already runs.
-        let pushes = !self.plain || self.world.rng.bool();
+        let pushes = self.world.theme != Theme::Plain || self.world.rng.bool();
         let mut actions = vec![if pushes { Action::Push } else { Action::Sync }];
         for _ in 0..self.world.rng.choice([0, 0, 1, 2, 3]).unwrap() {
             let action = match self.world.rng.choice(&self.repertoire) {
@@ -216,10 +225,7 @@ impl History {
             self.routines.push((now + POLL, Routine::Poll));
             self.routines.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         }
-        let spec = match self.plain {
-            true => Spec::plain(&mut self.world),
-            false => Spec::random(&mut self.world),
-        };
+        let spec = Spec::random(&mut self.world);
         let (wait, spec_json) = (self.waits.len(), spec.json().to_string());
         spec.add_features(&mut self.world.features);
         self.world.features.add_if(wait > 0, Feature::SeveralWaits);

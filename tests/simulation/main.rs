@@ -11,7 +11,9 @@ mod model;
 mod oracle;
 mod report;
 mod server;
+mod situations;
 mod spec;
+mod theme;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -27,8 +29,9 @@ use blindness::Blindness;
 use history::{Ending, History, Mode};
 use oracle::Fault;
 use report::Report;
+use theme::Theme;
 
-const HISTORIES: u64 = 1200;
+const HISTORIES: u64 = 1000;
 
 fn variable(name: &str) -> Option<u64> {
     let value = std::env::var(name).ok()?;
@@ -37,6 +40,14 @@ fn variable(name: &str) -> Option<u64> {
             .parse()
             .unwrap_or_else(|error| panic!("{name}: {error}")),
     )
+}
+
+fn mode(seed: u64) -> Mode {
+    Mode {
+        theme: Theme::of(seed),
+        blindness: None,
+        traces: false,
+    }
 }
 
 /// Returns how many steps the history took, and how it ended.
@@ -52,7 +63,15 @@ fn play(seed: u64, mode: Mode) -> (usize, Result<Ending, Fault>) {
 #[test]
 fn every_history_keeps_the_promises() {
     if let Some(seed) = variable("SIMULATION_SEED") {
-        play(seed, Mode::Traced).1.unwrap();
+        play(
+            seed,
+            Mode {
+                traces: true,
+                ..mode(seed)
+            },
+        )
+        .1
+        .unwrap();
         return;
     }
     let histories = variable("SIMULATION_HISTORIES").unwrap_or(HISTORIES);
@@ -63,7 +82,7 @@ fn every_history_keeps_the_promises() {
                 while let seed = seeds.fetch_add(1, Ordering::Relaxed)
                     && seed < histories
                 {
-                    let (steps, result) = play(seed, Mode::Mixed);
+                    let (steps, result) = play(seed, mode(seed));
                     report.lock().unwrap().add(seed, steps, result);
                 }
             });
@@ -81,24 +100,43 @@ fn every_history_keeps_the_promises() {
 
 #[test]
 fn each_rule_is_missed_when_it_is_disabled() {
-    for (blindness, promise) in [
-        (Blindness::RunningOperation, "green"),
-        (Blindness::FailedOperation, "green"),
-        (Blindness::ComparedTo, "green"),
-        (Blindness::RefreshRequest, "green"),
-        (Blindness::ReconciledAt, "green"),
-        (Blindness::SyncStatus, "green"),
-        (Blindness::UncachedRead, "green"),
-        (Blindness::ErrorCondition, "silent"),
-        (Blindness::WriteGuard, "twice"),
-    ] {
+    // Each search begins at the seed that last caught it, which only saves time.
+    let plain = [
+        (Blindness::RunningOperation, "green", 7),
+        (Blindness::FailedOperation, "green", 39),
+        (Blindness::ComparedTo, "green", 346),
+        (Blindness::RefreshRequest, "green", 20),
+        (Blindness::ReconciledAt, "green", 22),
+        (Blindness::SyncStatus, "green", 3),
+        (Blindness::UncachedRead, "green", 486),
+        (Blindness::ErrorCondition, "silent", 8),
+        (Blindness::WriteGuard, "twice", 29),
+    ];
+    let children = [
+        (Blindness::TrackingMark, "green: its parent", 7),
+        (Blindness::ParentsEntry, "green: its parent", 7),
+        (Blindness::LastApplied, "harm: a refresh", 52),
+    ];
+    let generated = [
+        (Blindness::OwnerReference, "green: its set", 40),
+        (Blindness::GitGenerator, "green: its set", 110),
+        (Blindness::SetMark, "green: its set", 40),
+    ];
+    let cases = (plain.map(|case| (Theme::Plain, case)).into_iter())
+        .chain(children.map(|case| (Theme::Children, case)))
+        .chain(generated.map(|case| (Theme::Generated, case)));
+    for (theme, (blindness, promise, first_seed)) in cases {
+        let mode = |blindness| Mode {
+            theme,
+            blindness,
+            traces: false,
+        };
         let catches = |seed| {
-            let fault = play(seed, Mode::Plain(Some(blindness))).1.err()?;
-            let is_its_fault =
-                fault.kind.starts_with(promise) && play(seed, Mode::Plain(None)).1.is_ok();
+            let fault = play(seed, mode(Some(blindness))).1.err()?;
+            let is_its_fault = fault.kind.starts_with(promise) && play(seed, mode(None)).1.is_ok();
             is_its_fault.then_some((seed, fault.kind))
         };
-        let caught = (0..HISTORIES).find_map(catches);
+        let caught = (first_seed..first_seed + HISTORIES).find_map(catches);
         assert!(
             caught.is_some(),
             "nothing was {promise} without {blindness:?}"

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use argo_wait::crd::{Phase, Reason};
 
-use crate::{features::Feature, history::Ending, oracle::Fault};
+use crate::{features::Feature, history::Ending, oracle::Fault, situations::SITUATIONS};
 
 const OUTCOMES: [&str; 3] = ["Succeeded", "Failed", "TimedOut"];
 const FEATURES: usize = Feature::ALL.len();
@@ -29,6 +29,7 @@ pub struct Report {
     /// By two features, the later one first, and by outcome.
     pairs: Vec<[[u64; OUTCOMES.len()]; FEATURES]>,
     reasons: BTreeMap<&'static str, u64>,
+    situations: BTreeMap<&'static str, u64>,
     /// By kind: the length, seed and detail of each history.
     faults: BTreeMap<String, Vec<(usize, u64, String)>>,
 }
@@ -39,13 +40,18 @@ impl Report {
             histories: 0,
             pairs: vec![[[0; _]; _]; FEATURES],
             reasons: BTreeMap::new(),
+            situations: BTreeMap::new(),
             faults: BTreeMap::new(),
         }
     }
 
     pub fn add(&mut self, seed: u64, length: usize, result: Result<Ending, Fault>) {
         self.histories += 1;
-        let Ending { features, outcomes } = match result {
+        let Ending {
+            features,
+            situations,
+            outcomes,
+        } = match result {
             Ok(ending) => ending,
             Err(Fault { kind, detail }) => {
                 return self
@@ -55,6 +61,9 @@ impl Report {
                     .push((length, seed, detail));
             }
         };
+        for situation in situations {
+            *self.situations.entry(situation).or_default() += 1;
+        }
         for (phase, reason) in outcomes {
             *self.reasons.entry(reason.as_str()).or_default() += 1;
             let outcome = match (phase, reason) {
@@ -80,6 +89,10 @@ impl Report {
             .iter()
             .filter(|reason| !self.reasons.contains_key(reason.as_str()));
         let mut corners: Vec<_> = unmet.map(Reason::to_string).collect();
+        let unmet = SITUATIONS
+            .iter()
+            .filter(|(name, _)| !self.situations.contains_key(name));
+        corners.extend(unmet.map(|(name, _)| name.to_string()));
         for (index, one) in Feature::ALL.iter().enumerate() {
             for (other, counts) in Feature::ALL[..=index].iter().zip(&self.pairs[index]) {
                 if one == other || self.histories >= THOROUGH {
@@ -121,6 +134,7 @@ impl fmt::Display for Report {
         write!(f, "{:19}", "")?;
         (0..FEATURES).try_for_each(|index| write!(f, "{index:4}"))?;
         writeln!(f, "\n{} histories: {:?}", self.histories, self.reasons)?;
+        writeln!(f, "{:#?}", self.situations)?;
         for (kind, histories) in &self.faults {
             let mut shortest: Vec<_> = histories.iter().collect();
             shortest.sort();

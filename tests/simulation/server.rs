@@ -55,6 +55,14 @@ impl History {
         };
         let (key, version) = match request {
             Request::Read { subscription, .. } => return Ok(Ok(self.read(subscription))),
+            Request::Mark { key, .. }
+            | Request::Wake { key, .. }
+            | Request::Refresh { key, .. }
+            | Request::Nudge { key, .. }
+                if key.kind() == Kind::ApplicationSet =>
+            {
+                return Ok(self.write_set(request, sent.at));
+            }
             Request::Refresh { key, version, .. }
             | Request::Nudge { key, version }
             | Request::Sync { key, version, .. } => (key, version),
@@ -89,6 +97,33 @@ impl History {
             _ => self.world.edit(app, |_| {}),
         }
         Ok(written(self.world.log.len()))
+    }
+
+    fn write_set(&mut self, request: &Request, sent_at: Time) -> Answer {
+        let current = self.world.version(Id::Set).unwrap() as u64;
+        match request {
+            Request::Mark { .. } if !self.world.set.as_ref().unwrap().may_mark => {
+                return Err(Failure::new(Some(403), "forbidden"));
+            }
+            Request::Mark { version, .. }
+            | Request::Refresh { version, .. }
+            | Request::Nudge { version, .. }
+                if version.0 != current =>
+            {
+                return conflict();
+            }
+            Request::Mark { .. } => {
+                self.marks.push(sent_at);
+                self.world.edit_set(|set| set.marked = true);
+            }
+            Request::Wake { value, .. } => self.world.edit_set(|set| set.nudge.clone_from(value)),
+            Request::Refresh { .. } => {
+                self.rewrites.push(sent_at);
+                self.world.edit_set(|set| set.refresh_requested = true);
+            }
+            _ => self.world.edit_set(|_| {}),
+        }
+        written(self.world.log.len())
     }
 
     fn wait_named(&self, name: &str) -> usize {

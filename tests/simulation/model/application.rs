@@ -12,6 +12,8 @@ pub struct Application {
     pub uid: usize,
     /// The path of its source.
     pub path: usize,
+    /// The path that its parent last applied. A server-side apply keeps no such record.
+    pub last_applied: Option<usize>,
     pub refresh_requested: bool,
     /// The top-level `operation`.
     pub request: Option<Request>,
@@ -88,12 +90,17 @@ impl Application {
         Self {
             uid,
             path: 0,
+            last_applied: None,
             refresh_requested: false,
             request: None,
             operation: None,
             comparison: None,
             history: Vec::new(),
         }
+    }
+
+    pub fn is_patched(&self) -> bool {
+        self.last_applied.is_some_and(|path| path != self.path)
     }
 
     pub fn retry_at(&self) -> Option<Time> {
@@ -153,6 +160,7 @@ impl fmt::Display for Application {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flag = |set: bool, word| if set { word } else { "" };
         write!(f, "path {}", self.path)?;
+        f.write_str(flag(self.is_patched(), " patched"))?;
         if let Some(comparison) = &self.comparison {
             let Release { commit, path } = comparison.release;
             let (sync, health) = (comparison.sync_status(comparison.synced), comparison.health);

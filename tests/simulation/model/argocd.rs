@@ -42,6 +42,12 @@ impl World {
         for app in &mut self.apps {
             app.due = Some(Depth::Head);
         }
+        self.cached_head = self.branch.head();
+        self.wake_set();
+    }
+
+    pub(super) fn notice_live_change(&mut self, app: usize) {
+        self.apps[app].due = self.apps[app].due.max(Some(Depth::Live));
     }
 
     fn depth(&self, app: usize) -> Option<Depth> {
@@ -82,15 +88,18 @@ impl World {
             (Some(Depth::Cached), Some(last)) => (last.release.commit, self.now),
             _ => (self.branch.head(), self.now),
         };
+        self.cached_head = self.cached_head.max(commit);
         let path = object.path;
         let release = Release { commit, path };
         let desired = self.branch.render(app, release);
         let truth = self.apps[app].truth();
+        let set_has_drifted = self.set.as_ref().is_some_and(|set| set.object.rewritten);
         let entries = ByResource::from_fn(|resource| {
             let wanted = desired.and_then(|desired| desired[resource]);
             let live = truth.live[resource];
             (wanted.is_some() || live.is_some()).then(|| Entry {
-                synced: wanted == live.map(|live| live.manifest),
+                synced: wanted == live.map(|live| live.manifest)
+                    && !(resource == Resource::Set && set_has_drifted),
                 requires_pruning: desired.is_some() && wanted.is_none(),
                 health: live.and_then(|live| live.health),
             })

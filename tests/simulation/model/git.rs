@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::set::SET_NAME;
+
 /// The most apps that a history has.
 pub const APPS: usize = 4;
 
@@ -17,19 +19,31 @@ pub enum Resource {
     Edge,
     /// The Application of this app.
     Child(usize),
+    /// The ApplicationSet.
+    Set,
 }
 
 use Resource::*;
 
 impl Resource {
-    pub const ALL: [Self; 8] = [Config, Web, Worker, Db, Edge, Child(1), Child(2), Child(3)];
+    pub const ALL: [Self; 9] = [
+        Config,
+        Web,
+        Worker,
+        Db,
+        Edge,
+        Child(1),
+        Child(2),
+        Child(3),
+        Set,
+    ];
     pub const ROLLOUTS: [Self; 2] = [Db, Edge];
 
     pub fn group(self) -> &'static str {
         match self {
             Config => "",
             Web | Worker => "apps",
-            Db | Edge | Child(_) => "argoproj.io",
+            Db | Edge | Child(_) | Set => "argoproj.io",
         }
     }
 
@@ -39,6 +53,7 @@ impl Resource {
             Web | Worker => "Deployment",
             Db | Edge => "Rollout",
             Child(_) => "Application",
+            Set => "ApplicationSet",
         }
     }
 
@@ -50,11 +65,12 @@ impl Resource {
             Db => ["db-0", "db-1", "db-2", "db-3"][app],
             Edge => ["edge-0", "edge-1", "edge-2", "edge-3"][app],
             Child(child) => app_name(child),
+            Set => SET_NAME,
         }
     }
 
     pub fn is_child(self) -> bool {
-        matches!(self, Child(_))
+        matches!(self, Child(_) | Set)
     }
 
     fn position(self) -> usize {
@@ -65,6 +81,7 @@ impl Resource {
             Db => 3,
             Edge => 4,
             Child(child) => 4 + child,
+            Set => 4 + APPS,
         }
     }
 }
@@ -135,6 +152,8 @@ pub struct Folder {
     pub manifests: Manifests,
     pub hook: Option<Hook>,
     pub renders: bool,
+    /// The path that the set's generator gives the app, if it generates it.
+    pub element: Option<usize>,
 }
 
 /// A commit, and the path in an app's source. Each path renders `Web` differently.

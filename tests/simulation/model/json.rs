@@ -5,15 +5,17 @@ use std::fmt::{self, Display, from_fn};
 use serde_json::Value;
 
 use super::{
-    Body, Health, Id, SECOND, Time, World,
+    Body, Health, Id, SECOND, Setup, Time, World,
     application::{Application, Comparison, Operation, Phase, Request},
     git::{ByResource, Release, Resource, app_name, commit_of, sha},
     rollout::{REPLICAS, ReplicaSet, Rollout, RolloutId, Stage},
+    set::{ApplicationSet, SET_NAME},
 };
 
 /// The namespace of the waits and of all workloads.
 pub const NAMESPACE: &str = "shop";
 pub const LABEL: (&str, &str) = ("team", "shop");
+const REPOSITORY: &str = "https://git.example/shop.git";
 const HASH_LABEL: &str = "rollouts-pod-template-hash";
 const DESTINATION: &str =
     r#""destination":{"server":"https://kubernetes.default.svc","namespace":"shop"}"#;
@@ -22,6 +24,7 @@ impl Id {
     pub fn name(self) -> String {
         match self {
             Self::App(app) => app_name(app).into(),
+            Self::Set => SET_NAME.into(),
             Self::Rollout(id) => id.name().into(),
             Self::ReplicaSet(id, version) => format!("{}-{}", id.name(), hash(id, version)),
             Self::Wait(wait) => format!("wait-{wait}"),
@@ -50,7 +53,7 @@ fn source(app: usize, path: usize) -> impl Display {
     from_fn(move |f| {
         write!(
             f,
-            r#""source":{{"repoURL":"https://git.example/shop.git","path":"{app}/{path}","targetRevision":"main"}}"#
+            r#""source":{{"repoURL":"{REPOSITORY}","path":"{app}/{path}","targetRevision":"main"}}"#
         )
     })
 }
@@ -94,14 +97,14 @@ impl World {
                 (self.apps[app].setup.labelled).then(|| (LABEL.0, LABEL.1.into()))
             }
             Id::ReplicaSet(id, version) => Some((HASH_LABEL, hash(id, version))),
-            Id::Wait(_) => None,
+            Id::Set | Id::Wait(_) => None,
         }
     }
 
     pub fn json(&self, id: Id, version: usize, body: &Body) -> String {
         let mut json = String::with_capacity(2048);
         let name = id.name();
-        let namespace = if let Id::App(_) = id {
+        let namespace = if let Id::App(_) | Id::Set = id {
             "argocd"
         } else {
             NAMESPACE
@@ -112,6 +115,7 @@ impl World {
         .unwrap_or_default();
         let rest = from_fn(|f| match (id, body) {
             (Id::App(app), Body::App(object)) => self.application(f, app, object),
+            (Id::Set, Body::Set(set)) => application_set(f, set, self.set_is_managed()),
             (Id::Rollout(id), Body::Rollout(object)) => rollout(f, id, object),
             (Id::ReplicaSet(id, _), Body::ReplicaSet(set)) => replica_set(f, id, set),
             (_, Body::Wait(rest)) => write!(f, r#""uid":"uid-{name}","generation":1}},{rest}"#),
@@ -129,25 +133,32 @@ impl World {
 
     fn application(&self, f: &mut fmt::Formatter, app: usize, object: &Application) -> fmt::Result {
         let setup = self.apps[app].setup;
+        if setup.generated {
+            write!(
+                f,
+                r#""ownerReferences":[{{"kind":"ApplicationSet","name":"{SET_NAME}","uid":"uid-{SET_NAME}","controller":true}}],"#
+            )?;
+        }
         write!(
             f,
-            r#""uid":"uid-{app}-{}","annotations":{{"argo-wait.dev/allow-sync-from":"shop","argo-wait.dev/allow-override-from":"shop"{}}}}},"#,
+            r#""uid":"uid-{app}-{}","annotations":{{"argo-wait.dev/allow-sync-from":"shop","argo-wait.dev/allow-override-from":"shop"{}"#,
             object.uid,
             when(
                 object.refresh_requested,
                 r#","argocd.argoproj.io/refresh":"normal""#
             ),
         )?;
-        write!(
-            f,
-            r#""spec":{{{},{DESTINATION},"syncPolicy":{{"#,
-            source(app, object.path)
-        )?;
-        if setup.auto_sync {
-            let (prune, heal) = (setup.auto_prune, setup.self_heal);
-            write!(f, r#""automated":{{"prune":{prune},"selfHeal":{heal}}},"#)?;
+        if let Some(parent) = setup.parent {
+            write!(f, ",{}", tracking_id(parent, Resource::Child(app)))?;
         }
-        write!(f, r#""retry":{{"limit":{}}}}}}},"#, u8::from(setup.retries))?;
+        if let Some(path) = object.last_applied {
+            let manifest = format!("{{{}}}", spec(app, setup, path)).replace('"', "\\\"");
+            write!(
+                f,
+                r#","kubectl.kubernetes.io/last-applied-configuration":"{manifest}""#
+            )?;
+        }
+        write!(f, "}}}},{},", spec(app, setup, object.path))?;
         if let Some(requested) = &object.request {
             write!(f, r#""operation":{},"#, request(app, requested))?;
         }
@@ -308,6 +319,42 @@ fn operation(f: &mut fmt::Formatter, app: usize, state: &Operation) -> fmt::Resu
     write!(
         f,
         r#""syncResult":{{{release},"resources":[{results}]}}}},"#
+    )
+}
+
+fn tracking_id(parent: usize, resource: Resource) -> String {
+    let (owner, kind, name) = (app_name(parent), resource.kind(), resource.name(parent));
+    format!(r#""argocd.argoproj.io/tracking-id":"{owner}:argoproj.io/{kind}:argocd/{name}""#)
+}
+
+fn spec(app: usize, setup: Setup, path: usize) -> impl Display {
+    from_fn(move |f| {
+        write!(
+            f,
+            r#""spec":{{{},{DESTINATION},"syncPolicy":{{"#,
+            source(app, path)
+        )?;
+        if setup.auto_sync {
+            let (prune, heal) = (setup.auto_prune, setup.self_heal);
+            write!(f, r#""automated":{{"prune":{prune},"selfHeal":{heal}}},"#)?;
+        }
+        write!(f, r#""retry":{{"limit":{}}}}}}}"#, u8::from(setup.retries))
+    })
+}
+
+fn application_set(f: &mut fmt::Formatter, set: &ApplicationSet, managed: bool) -> fmt::Result {
+    let annotations = [
+        managed.then(|| tracking_id(0, Resource::Set)),
+        (set.nudge.as_ref()).map(|nudge| format!(r#""argo-wait.dev/refresh-nudge":"{nudge}""#)),
+        (set.refresh_requested)
+            .then(|| r#""argocd.argoproj.io/application-set-refresh":"true""#.into()),
+    ];
+    write!(
+        f,
+        r#""uid":"uid-{SET_NAME}","annotations":{{{}}}}},"spec":{{"generators":[{{"git":{{"repoURL":"{REPOSITORY}"}}}}]{}}},"status":{{"conditions":[{{"type":"ResourcesUpToDate","status":"True"}}],"resources":[{}{{"name":"app-1"}}]}}"#,
+        list(annotations.into_iter().flatten()),
+        when(!set.rewritten, r#","goTemplate":false"#),
+        when(set.marked, r#"{"name":"argo-wait.dev/mark"},"#),
     )
 }
 

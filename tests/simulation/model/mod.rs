@@ -7,16 +7,18 @@ pub mod git;
 pub mod json;
 pub mod people;
 pub mod rollout;
+pub mod set;
 mod setup;
 
 use std::rc::Rc;
 
 use fastrand::Rng;
 
-use crate::features::Features;
+use crate::{features::Features, theme::Theme};
 use application::{Application, Comparison, Request};
 use git::{Branch, ByResource, Manifest, Manifests, Release, Resource};
 use rollout::{ReplicaSet, Rollout, RolloutId};
+use set::{ApplicationSet, SetController};
 
 /// Milliseconds. No two steps of a history share one, so a timestamp in a status names its step.
 pub type Time = u64;
@@ -60,6 +62,8 @@ impl Truth {
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
     pub parent: Option<usize>,
+    /// Whether the set writes it. It then has no parent.
+    pub generated: bool,
     /// Whether selectors match it and its Rollouts.
     pub labelled: bool,
     pub auto_sync: bool,
@@ -149,6 +153,7 @@ impl Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Id {
     App(usize),
+    Set,
     Rollout(RolloutId),
     /// With the version of its template.
     ReplicaSet(RolloutId, usize),
@@ -158,6 +163,7 @@ pub enum Id {
 #[derive(Clone, Debug)]
 pub enum Body {
     App(Box<Application>),
+    Set(ApplicationSet),
     Rollout(Rollout),
     ReplicaSet(ReplicaSet),
     /// The JSON of a wait's `spec` and `status`.
@@ -179,16 +185,22 @@ pub enum Process {
     Comparison(usize),
     Operation(usize),
     Pods(usize, Resource),
+    Set,
     Rollout(RolloutId),
 }
 
 pub struct World {
     pub rng: Rng,
+    pub theme: Theme,
     pub now: Time,
     pub branch: Branch,
     /// When each commit was pushed.
     pub pushed_at: Vec<Time>,
+    /// The head as the repo server has cached it. Only a look at git renews it.
+    cached_head: usize,
     pub apps: Vec<App>,
+    pub set: Option<SetController>,
+    server_side_apply: bool,
     pub rollouts: Vec<rollout::Controller>,
     pub persists_health: bool,
     /// Whether a Lua check copies a child's health to its parent.
@@ -224,6 +236,7 @@ impl World {
             Body::App(app) => self.trace(|| format!("#{version} {id:?} {app}")),
             Body::Rollout(rollout) => self.trace(|| format!("#{version} {id:?} {rollout}")),
             Body::ReplicaSet(set) => self.trace(|| format!("#{version} {id:?} {set:?}")),
+            Body::Set(set) => self.trace(|| format!("#{version} {set:?}")),
             Body::Wait(_) => {}
         }
     }
@@ -240,11 +253,35 @@ impl World {
         self.version_within(id, self.log.len())
     }
 
+    /// The versions of an app that were current in this period, each with its last moment in it.
+    pub fn versions(
+        &self,
+        app: usize,
+        from: Time,
+        to: Time,
+    ) -> impl Iterator<Item = (&Application, Time)> {
+        let writes =
+            (self.log.iter()).filter(move |write| write.id == Id::App(app) && write.at <= to);
+        let ends = writes.clone().skip(1).map(|next| next.at).chain([to]);
+        writes
+            .zip(ends)
+            .filter_map(move |(write, end)| match &write.body {
+                Body::App(object) if end >= from && !write.deleted => Some((&**object, end)),
+                _ => None,
+            })
+    }
+
     /// Changes an Application, if it exists.
     pub fn edit(&mut self, app: usize, change: impl FnOnce(&mut Application)) {
         if let Some(object) = &mut self.apps[app].object {
+            let (path, was_requested) = (object.path, object.refresh_requested);
             change(object);
+            // Waking it for the answer too would hide an engine that does not wait for the set.
+            let wakes_set = path != object.path || (object.refresh_requested && !was_requested);
             let body = Body::App(Box::new(object.clone()));
+            if wakes_set && self.apps[app].setup.generated {
+                self.wake_set();
+            }
             self.write(Id::App(app), body);
         }
     }
@@ -265,6 +302,9 @@ impl World {
                 }
             }
         }
+        if self.set.as_ref().is_some_and(|set| set.is_ready(self.now)) {
+            add(Process::Set);
+        }
         for controller in &self.rollouts {
             if controller.is_ready(self.now) {
                 add(Process::Rollout(controller.id));
@@ -278,7 +318,10 @@ impl World {
         let pods = workloads.filter_map(|(_, workload)| workload.settles_at);
         let retries = (self.apps.iter()).filter_map(|app| app.object.as_ref()?.retry_at());
         let rollouts = self.rollouts.iter().map(|rollout| rollout.pods_ready_at);
-        let timers = pods.chain(retries).chain(rollouts);
+        let timers = pods
+            .chain(retries)
+            .chain(rollouts)
+            .chain(self.set.as_ref().and_then(|set| set.due_at));
         timers.filter(|at| *at > self.now).min()
     }
 
@@ -286,6 +329,7 @@ impl World {
         match process {
             Process::Comparison(app) => self.compare(app),
             Process::Operation(app) => self.operate(app),
+            Process::Set => self.reconcile_set(),
             Process::Rollout(id) => self.reconcile_rollout(id),
             Process::Pods(app, resource) => {
                 let workload = self.apps[app].workloads[resource].as_mut().unwrap();
@@ -301,11 +345,10 @@ impl World {
 
     /// Creates, changes or deletes a resource in the cluster.
     fn set_live(&mut self, app: usize, resource: Resource, manifest: Option<Manifest>) {
-        if self.live(app, resource).map(|live| live.manifest) == manifest {
-            return;
-        }
         match (resource, manifest) {
             (Resource::Child(child), Some(spec)) => self.write_spec(child, spec.path),
+            (Resource::Set, _) => self.edit_set(|set| set.rewritten = false),
+            _ if self.live(app, resource).map(|live| live.manifest) == manifest => {}
             (Resource::Child(child), None) => self.delete_app(child),
             (Resource::Db | Resource::Edge, _) => {
                 let template = manifest.expect("no commit removes a Rollout");
@@ -325,8 +368,19 @@ impl World {
 
     fn write_spec(&mut self, app: usize, path: usize) {
         let uid = self.log.len();
-        (self.apps[app].object).get_or_insert_with(|| Application::new(uid));
-        self.edit(app, |object| object.path = path);
+        let App { setup, object, .. } = &mut self.apps[app];
+        let last_applied = (setup.parent.is_some() && !self.server_side_apply).then_some(path);
+        if object
+            .as_ref()
+            .is_some_and(|object| (object.path, object.last_applied) == (path, last_applied))
+        {
+            return;
+        }
+        object.get_or_insert_with(|| Application::new(uid));
+        self.edit(app, |object| {
+            object.path = path;
+            object.last_applied = last_applied;
+        });
     }
 
     /// It has no finalizer, so its resources stay.
@@ -354,6 +408,10 @@ impl World {
                     health: self.checks_children.then_some(health),
                 })
             }
+            Resource::Set => (app == 0 && self.set_is_managed()).then_some(Live {
+                manifest: Manifest::default(),
+                health: None,
+            }),
             Resource::Db | Resource::Edge => {
                 let rollout = &self.rollout(RolloutId { app, resource })?.object;
                 Some(Live {
@@ -375,7 +433,7 @@ impl World {
             let app = &mut self.apps[index];
             if app.truths.last().is_none_or(|(_, last)| *last != truth) {
                 app.truths.push((self.now, truth));
-                app.due = app.due.max(Some(argocd::Depth::Live));
+                self.notice_live_change(index);
                 self.trace(|| format!("truth of App({index}):{}", describe(&truth.live)));
             }
         }

@@ -7,7 +7,7 @@ use super::{
     git::{ByResource, Folder, Hook, Manifest, Release, Resource},
     rollout::{RolloutId, Stage},
 };
-use crate::features::Feature;
+use crate::{features::Feature, theme::Theme};
 
 /// The version of a manifest that was edited in the cluster.
 const DRIFTED: usize = 99;
@@ -244,11 +244,26 @@ impl World {
         let mut folders = self.branch.commits[self.branch.head()].clone();
         for (app, folder) in folders.iter_mut().enumerate() {
             folder.renders = true;
-            if app == first || self.rng.bool() {
+            if app == first
+                || self.rng.bool()
+                || self.theme == Theme::IgnoredLeaf
+                || self.theme.is_about_owners()
+            {
                 self.change(app, folder);
             }
         }
         self.push(folders);
+    }
+
+    /// What a commit makes of the path that an owner gives an app. Without one there is no app.
+    fn next_path(&mut self, path: Option<usize>) -> Option<usize> {
+        match (path, self.rng.u8(..10)) {
+            (None, 0..6) => Some(0),
+            (Some(_), 0) => None,
+            (Some(path), 1..3) => Some(path + 1),
+            (Some(path), 3..7) if self.theme.is_about_owners() => Some(path + 1),
+            _ => path,
+        }
     }
 
     fn change(&mut self, app: usize, folder: &mut Folder) {
@@ -264,7 +279,10 @@ impl World {
                 2
             };
             if !resource.is_child() && (manifest.crashes || self.rng.u8(..4) < odds) {
-                let crashes = resource != Resource::Config && self.rng.u8(..12) == 0;
+                let is_ignored =
+                    self.theme == Theme::IgnoredLeaf && app > 0 && resource == Resource::Web;
+                let crashes =
+                    is_ignored || (resource != Resource::Config && self.rng.u8(..12) == 0);
                 folder.manifests[resource] = Some(Manifest { crashes, ..fresh });
             }
         }
@@ -285,12 +303,14 @@ impl World {
                 continue;
             }
             let spec = &mut folder.manifests[Resource::Child(child)];
-            match (spec.as_mut(), self.rng.u8(..10)) {
-                (None, 0..6) => *spec = Some(Manifest::default()),
-                (Some(_), 0) => *spec = None,
-                (Some(spec), 1..3) => spec.path += 1,
-                _ => {}
-            }
+            let path = self.next_path(spec.map(|spec| spec.path));
+            *spec = path.map(|path| Manifest {
+                path,
+                ..Manifest::default()
+            });
+        }
+        if self.apps[app].setup.generated {
+            folder.element = self.next_path(folder.element);
         }
         self.features.add_if(!folder.renders, Feature::NoRender);
         self.trace(|| {
@@ -302,8 +322,8 @@ impl World {
                     Some(_) => format!(" {resource:?}"),
                 })
                 .collect();
-            let Folder { hook, renders, .. } = folder;
-            format!("commit changes App({app}):{changes}, hook {hook:?}, renders {renders}")
+            let Folder { hook, renders, element, .. } = folder;
+            format!("commit changes App({app}):{changes}, hook {hook:?}, renders {renders}, element {element:?}")
         });
     }
 }

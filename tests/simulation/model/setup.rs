@@ -6,25 +6,50 @@ use super::{
     App, SECOND, Setup, World,
     application::Request,
     git::{APPS, Branch, ByResource, Folder, Hook, Manifest, Resource},
+    set::SetController,
 };
-use crate::features::{Feature, Features};
+use crate::{
+    features::{Feature, Features},
+    theme::Theme,
+};
 
 impl World {
-    /// A `plain` world has one app and no Rollouts.
-    pub fn new(mut rng: Rng, plain: bool, traces: bool) -> Self {
-        let count = if plain {
-            1
-        } else {
-            rng.choice([1, 1, 2, 2, 3, APPS]).unwrap()
+    pub fn new(mut rng: Rng, theme: Theme, traces: bool) -> Self {
+        let count = match theme {
+            Theme::Plain | Theme::TwoPauses => 1,
+            Theme::IgnoredLeaf => 2,
+            Theme::Children | Theme::Generated | Theme::BusyBranch => rng.usize(2..=APPS),
+            Theme::Anything => rng.choice([1, 1, 2, 2, 3, APPS]).unwrap(),
         };
-        let (nested, has_rollouts) = (rng.u8(..4) > 0, !plain && rng.u8(..5) < 2);
+        let (nested, has_set) = match theme {
+            Theme::Generated => (true, true),
+            Theme::Children | Theme::IgnoredLeaf => (true, false),
+            Theme::BusyBranch => (rng.u8(..4) == 0, false),
+            _ => (rng.u8(..4) > 0, count > 1 && rng.u8(..5) == 0),
+        };
+        let has_rollouts = theme == Theme::Anything && rng.bool();
+        let set = has_set.then(|| SetController::new(rng.bool(), rng.u8(..4) > 0, rng.bool()));
         let setups: Vec<_> = (0..count)
             .map(|app| {
-                let parent = (nested && app > 0).then(|| rng.usize(..app));
-                let auto_sync = rng.u8(..4) < if parent.is_some() { 3 } else { 2 };
+                let generated = has_set && app > 0 && (app == 1 || rng.u8(..4) > 0);
+                let parent = (nested && app > 0 && !generated)
+                    .then(|| if has_set { 0 } else { rng.usize(..app) });
+                let auto_sync = rng.u8(..4)
+                    < match theme {
+                        Theme::TwoPauses | Theme::IgnoredLeaf => 4,
+                        Theme::BusyBranch => 1,
+                        _ if parent.is_some() => 3,
+                        _ => 2,
+                    };
                 Setup {
                     parent,
-                    labelled: app == 0 || rng.bool(),
+                    generated,
+                    labelled: match theme {
+                        Theme::Children | Theme::Generated => {
+                            app == count - 1 || (app > 0 && rng.u8(..4) > 0)
+                        }
+                        _ => app == 0 || rng.bool(),
+                    },
                     auto_sync,
                     self_heal: auto_sync && rng.bool(),
                     auto_prune: rng.u8(..4) > 0,
@@ -39,6 +64,8 @@ impl World {
                 manifests: ByResource::from_fn(|resource| {
                     let present = match resource {
                         Resource::Config | Resource::Web => true,
+                        Resource::Set => app == 0 && set.as_ref().is_some_and(|set| set.managed),
+                        Resource::Db | Resource::Edge if theme == Theme::TwoPauses => true,
                         Resource::Worker => rng.bool(),
                         Resource::Db | Resource::Edge => {
                             has_rollouts && rng.u8(..4) < if app == 0 { 3 } else { 1 }
@@ -51,18 +78,23 @@ impl World {
                 }),
                 hook: (rng.u8(..5) < 2).then_some(Hook::Passes),
                 renders: true,
+                element: (setups[app].generated && rng.u8(..5) > 0).then_some(0),
             })
             .collect();
         let mut world = Self {
             now: 0,
+            theme,
+            cached_head: 0,
+            set,
+            server_side_apply: rng.u8(..6) == 0,
             branch: Branch {
                 commits: vec![folders],
             },
             pushed_at: vec![0],
             apps: setups.into_iter().map(App::new).collect(),
             rollouts: Vec::new(),
-            persists_health: rng.bool(),
-            checks_children: rng.bool(),
+            persists_health: rng.bool() || theme == Theme::IgnoredLeaf,
+            checks_children: rng.bool() || theme == Theme::IgnoredLeaf,
             log: Vec::new(),
             syncs: Vec::new(),
             features: Features::default(),
@@ -79,9 +111,15 @@ impl World {
 
     fn deploy_first_commit(&mut self) {
         for app in 0..self.apps.len() {
-            if self.apps[app].setup.parent.is_none() {
+            let Setup {
+                parent, generated, ..
+            } = self.apps[app].setup;
+            if parent.is_none() && generated == self.branch.commits[0][app].element.is_some() {
                 self.write_spec(app, 0);
             }
+        }
+        if self.set.is_some() {
+            self.edit_set(|_| {});
         }
         self.record_truth();
         // Parents come first, so that each child exists when its turn comes.
@@ -97,6 +135,8 @@ impl World {
         }
         self.now = 10 * SECOND;
         self.poll_git();
+        self.settle();
+        self.now = 20 * SECOND;
         self.settle();
         self.now = 60 * SECOND;
     }
@@ -114,15 +154,24 @@ impl World {
         let (persists, checks) = (self.persists_health, self.checks_children);
         self.features.add_if(!persists, Feature::NoResourceHealth);
         self.trace(|| format!("resource health: {persists}, Lua check: {checks}"));
+        self.trace(|| {
+            format!(
+                "server-side apply: {}, {:?}",
+                self.server_side_apply, self.set
+            )
+        });
         for (index, app) in self.apps.iter().enumerate() {
             let (setup, hook) = (app.setup, self.branch.commits[0][index].hook);
             let features = &mut self.features;
             features.add_if(checks && setup.parent.is_some(), Feature::LuaCheck);
+            features.add_if(setup.parent.is_some(), Feature::Parent);
+            features.add_if(setup.generated, Feature::Generated);
             features.add_if(setup.auto_sync, Feature::AutoSync);
             features.add_if(setup.skips_a_resource, Feature::SkipHook);
             features.add_if(hook.is_some(), Feature::PostSync);
             self.trace(|| {
                 let flags = [
+                    (setup.generated, " generated"),
                     (setup.labelled, " labelled"),
                     (setup.auto_sync, " auto-sync"),
                     (setup.auto_sync && setup.auto_prune, " prune"),

@@ -48,6 +48,7 @@ pub enum Fidelity {
 impl Oracle<'_> {
     pub(super) fn check_pass(&self, target: usize, at: Time) -> Result<(), Fault> {
         (self.is_stable(target, at, Question::MayPass))
+            .and_then(|()| self.view(target, at).unwrap().check_passed_with())
             .map_err(|cause| self.fault("green", cause, target))
     }
 
@@ -83,8 +84,31 @@ impl View<'_> {
         match self.goal {
             Goal::Apps(subject, goal) => {
                 let roots = self.oracle.roots(subject);
-                (self.counted(subject, roots, Id::App, question)?.into_iter())
-                    .try_for_each(|app| self.app_holds(app, goal, question))
+                let members = self.counted(subject, roots.clone(), Id::App, question)?;
+                let is_missing = |app: &usize| {
+                    !members.contains(app) && self.is_owed_to_exist(*app, &goal, &members)
+                };
+                require(
+                    !roots.iter().any(is_missing),
+                    "an owner has yet to create a member",
+                )?;
+                require(
+                    !self.source_disagrees(),
+                    "revisionFrom gives several commits",
+                )?;
+                members.iter().try_for_each(|&app| {
+                    if question.demands_proof() {
+                        require(self.owners_are_done(app, &goal), "")?;
+                        return self.app_holds(app, self.surest_reading(app, goal), question);
+                    }
+                    let readings = self.readings(goal).into_iter();
+                    any(readings.map(|goal| self.app_holds(app, goal, question)), "")?;
+                    let is_handed_on = question.hands_on() && self.dependent_judges(Id::App(app));
+                    match self.member(app, goal) {
+                        Ok(member) if !is_handed_on => member.owners_owed_nothing(),
+                        _ => Ok(()),
+                    }
+                })
             }
             Goal::Rollouts(subject, goal) => {
                 let all = self.oracle.rollouts(subject);
@@ -108,7 +132,7 @@ impl View<'_> {
         id: impl Fn(T) -> Id,
         question: Question,
     ) -> Result<Vec<T>, &'static str> {
-        if let Subject::Selector { min_count } = subject {
+        if let Subject::Selector { min_count } | Subject::Set { min_count } = subject {
             let is_handed_on =
                 |object| question == Question::MayStayPassed && self.dependent_judges(id(object));
             objects.retain(|object| self.must_count(id(*object)) || is_handed_on(*object));
@@ -177,6 +201,9 @@ impl View<'_> {
             "the version is older than the target",
         )?;
         member.own_sync_went_well()?;
+        if goal.is_below {
+            member.owners_owed_nothing()?;
+        }
         let holds_at = |(release, fidelity)| {
             let manifests = self
                 .world
@@ -375,7 +402,8 @@ impl Member<'_> {
             )?;
             let must_be_live = self.goal.resources.is_some()
                 && self.goal.health != HealthStatus::Any
-                && !matches!(resource, Resource::Config | Resource::Child(_));
+                && resource != Resource::Config
+                && !resource.is_child();
             let absent = truth.live[resource].is_none();
             require(
                 !(absent && (must_be_live || !lenient)),
@@ -440,9 +468,19 @@ impl Member<'_> {
                 false => wanted && live,
             }
         };
-        (1..self.view.world.apps.len())
+        let (view, below) = (&self.view, self.goal.for_children());
+        let is_generated = |child: usize| {
+            self.judges(Resource::Set)
+                && counts(Resource::Set)
+                && below.judges(self.app, Resource::Child(child))
+                && (view.must_count(Id::App(child)) || view.is_owed_to_exist(child, &below, &[]))
+        };
+        (1..view.world.apps.len())
             .filter(|_| self.goal.recursive)
-            .filter(|child| self.judges(Resource::Child(*child)) && counts(Resource::Child(*child)))
+            .filter(|child| match view.world.apps[*child].setup.generated {
+                true => is_generated(*child),
+                false => self.judges(Resource::Child(*child)) && counts(Resource::Child(*child)),
+            })
             .collect()
     }
 }

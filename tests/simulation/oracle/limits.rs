@@ -3,10 +3,18 @@
 
 use super::view::Member;
 use crate::model::{
-    Health, SyncOutcome, Truth,
-    application::Phase,
+    Health, SECOND, Sync, SyncOutcome, Time, Truth,
+    application::{Application, Phase},
     git::{Release, Resource},
 };
+
+/// How long the engine may take to have its first look at a target.
+pub const START_UP: Time = 20 * SECOND;
+
+/// A dry run erases the last operation, and the history has only whole syncs that succeeded.
+pub fn hides_last_sync(object: &Application, last: &Sync) -> bool {
+    object.shows_dry_run() && object.last_in_history() != Some(last.deployed)
+}
 
 /// Argo CD compares with the head alone, so drift from an earlier release does not show.
 pub fn hides_drift(member: &Member, release: Release) -> bool {
@@ -64,10 +72,14 @@ pub fn hides_that_nothing_changed(member: &Member, release: Release, other: Rele
         .first_stored_at
         .unwrap_or(view.at)
         .max(view.released_at);
+    // What an app shows while its owners are being checked does not count.
+    let setup = view.world.apps[member.app].setup;
+    let has_owner = member.goal.checks_owners && (setup.generated || setup.parent.is_some());
+    let from = if has_owner { from + START_UP } else { from };
     let mut earlier = view
         .since(from)
         .filter_map(|view| view.member(member.app, member.goal).ok());
-    view.had_outage() || !earlier.any(proves_it)
+    view.had_outage() || from > view.at || !earlier.any(proves_it)
 }
 
 /// Whether a goal can hold at this release while the status gives no proof of it.
@@ -105,7 +117,11 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
             || !is_compared
             || last.is_some_and(|last| last.deployed != release));
     let is_broken = !comparison.renders && goal.override_commit().is_none();
+    // Only the target that had the set rewritten knows why its parent is OutOfSync.
+    let set_has_drifted = comparison.entries[Resource::Set].is_some_and(|entry| !entry.synced)
+        && !member.view.judges_set();
     !is_proven
+        || set_has_drifted
         || release.path != object.path
         || is_erased
         || is_filtered_blindly

@@ -69,7 +69,8 @@ impl View<'_> {
                 let members = (self.oracle.roots(subject).into_iter())
                     .filter(|app| !self.dependent_judges(Id::App(*app)))
                     .filter(|app| self.handed_on_rollouts(*app, &goal).is_empty());
-                (members.filter_map(|app| self.member(app, goal).ok()))
+                let members = members.filter(|app| self.owners_are_done(*app, &goal));
+                (members.filter_map(|app| self.member(app, self.surest_reading(app, goal)).ok()))
                     .try_for_each(|member| member.has_nothing_due())
             }
             Goal::Rollouts(subject, goal) => {
@@ -99,7 +100,10 @@ impl Member<'_> {
         if let Some(sync) = goal.sync
             && self.view.own_sync().is_none()
         {
-            let can_start = sync.override_commit.is_some() || (is_wanted && comparison.renders);
+            let may_be_behind =
+                self.view.inherits_a_head(goal) && !self.view.world.apps[self.app].setup.auto_sync;
+            let can_start = sync.override_commit.is_some()
+                || ((is_wanted || may_be_behind) && comparison.renders);
             let matches = sync.resources.is_none_or(|filter| {
                 (comparison.entries.iter()).any(|(resource, _)| filter.matches(self.app, resource))
             });

@@ -5,9 +5,11 @@
 //! reached. Each such version must still have been current when its target was released, and what
 //! the verdict says must have been true at some moment that the version stands for.
 
+mod branches;
 mod green;
 mod limits;
 mod liveness;
+mod owners;
 mod red;
 mod view;
 mod writes;

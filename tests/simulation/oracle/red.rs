@@ -62,7 +62,19 @@ impl View<'_> {
                     Reason::Deleted => require(self.was_deleted(app), "the app was not deleted"),
                     Reason::SyncResultLost => self.could_lose_result(app),
                     Reason::SyncFailed if self.own_sync_failed() => Ok(()),
-                    _ => self.member(app, goal)?.has_fault(reason),
+                    Reason::InvalidSpec => require(self.source_disagrees(), "the spec is valid"),
+                    _ => {
+                        self.member(app, goal)?.owners_owed_nothing()?;
+                        let readings = match reason {
+                            Reason::Superseded => vec![goal],
+                            _ => self.readings(goal),
+                        }
+                        .into_iter();
+                        any(
+                            readings.map(|goal| self.member(app, goal)?.has_fault(reason)),
+                            "",
+                        )
+                    }
                 };
                 any(scope.map(check), "there is no app")
             }
@@ -267,7 +279,8 @@ impl Member<'_> {
         let is_literal =
             self.goal.sync.is_some() && own.is_none() || self.goal.override_commit().is_some();
         let replaces = |other: Release| {
-            let is_later = self.goal.pin.is_none()
+            let is_later = (self.goal.pin.is_none()
+                || self.view.surely_accepts_later(self.app, &self.goal))
                 && self.goal.override_commit().is_none()
                 && other.commit >= wanted.commit
                 && other.path == wanted.path;

@@ -1,6 +1,6 @@
 //! One target at one moment: its members, and the version of each that the engine had been given.
 
-use super::Oracle;
+use super::{Check, Oracle};
 use crate::{
     controller::kind_of,
     model::{
@@ -42,16 +42,21 @@ pub struct Member<'a> {
 impl<'a> Oracle<'a> {
     /// Absent if the target had not been released.
     pub(super) fn view(&self, target: usize, at: Time) -> Option<View<'a>> {
-        Some(View {
+        let released_at = self
+            .released_at(target)
+            .filter(|released| *released <= at)?;
+        Some(self.view_from(target, released_at, at))
+    }
+
+    pub(super) fn view_from(&self, target: usize, released_at: Time, at: Time) -> View<'a> {
+        View {
             oracle: *self,
             world: self.world,
             target,
-            goal: self.wait.spec.targets[target].goal,
-            released_at: self
-                .released_at(target)
-                .filter(|released| *released <= at)?,
+            goal: self.goal(target),
+            released_at,
             at,
-        })
+        }
     }
 
     /// Every object that a target could come to judge.
@@ -76,7 +81,15 @@ impl<'a> Oracle<'a> {
             Subject::Selector { .. } => (0..apps.len())
                 .filter(|app| apps[*app].setup.labelled)
                 .collect(),
+            Subject::Set { .. } => (0..apps.len())
+                .filter(|app| apps[*app].setup.generated)
+                .collect(),
         }
+    }
+
+    /// The apps that a target may sync.
+    pub(super) fn synced_apps(&self, target: usize) -> Vec<usize> {
+        Vec::from_iter(self.wait.spec.targets[target].synced_app())
     }
 
     pub(super) fn app_scope(
@@ -91,7 +104,16 @@ impl<'a> Oracle<'a> {
             .collect();
         for (child, app) in self.world.apps.iter().enumerate() {
             let is_below = scope.iter().any(|(parent, goal)| {
-                app.setup.parent == Some(*parent) && goal.judges(*parent, Resource::Child(child))
+                let resource = Resource::Child(child);
+                match app.setup.generated {
+                    true => {
+                        *parent == 0
+                            && self.world.set_is_managed()
+                            && goal.descends_into_set()
+                            && goal.for_children().judges(0, resource)
+                    }
+                    false => app.setup.parent == Some(*parent) && goal.judges(*parent, resource),
+                }
             });
             if goal.recursive && is_below {
                 scope.push((child, goal.for_children()));
@@ -104,7 +126,7 @@ impl<'a> Oracle<'a> {
         let all = self.world.rollouts.iter().map(|rollout| rollout.id);
         match subject {
             Subject::Named(id) => vec![id],
-            Subject::Selector { .. } => all
+            Subject::Selector { .. } | Subject::Set { .. } => all
                 .filter(|id| self.world.apps[id.app].setup.labelled)
                 .collect(),
         }
@@ -147,12 +169,18 @@ impl<'a> View<'a> {
 
     /// Whether a selector must count this object: the engine knows it, or it has existed all along.
     pub fn must_count(&self, id: Id) -> bool {
+        self.seen(id, Some).is_some() || self.has_existed(id)
+    }
+
+    /// Whether it has existed ever since the target was released.
+    pub fn has_existed(&self, id: Id) -> bool {
         let before = self
             .world
             .log
             .partition_point(|write| write.at < self.released_at);
-        let stays = (self.world.log[before..].iter()).all(|write| write.id != id || !write.deleted);
-        self.seen(id, Some).is_some() || (stays && self.world.version_within(id, before).is_some())
+        let stays = (self.world.log[before..].iter())
+            .all(|write| write.id != id || !write.deleted || write.at > self.at);
+        stays && self.world.version_within(id, before).is_some()
     }
 
     pub fn member(&self, app: usize, goal: AppGoal) -> Result<Member<'a>, &'static str> {
@@ -270,6 +298,14 @@ impl<'a> Member<'a> {
             target: self.view.target,
         };
         self.syncs().find(|sync| sync.initiator == Some(initiator))
+    }
+
+    /// Once its own sync has started, an app is past its owners.
+    pub fn owners_owed_nothing(&self) -> Check {
+        match self.own_sync() {
+            Some(_) => Ok(()),
+            None => (self.view).owners_owed_nothing(self.app, &self.goal, self.seen.until),
+        }
     }
 
     pub fn is_syncing(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Never twice, and watching does no harm: what a wait may write to an Application.
 
-use super::{Check, Fault, Oracle, require};
+use super::{Check, Fault, Oracle, require, view::View};
 use crate::{
     controller::time_of,
     history::History,
@@ -48,10 +48,17 @@ impl Oracle<'_> {
             .is_some_and(|app| app.request.is_none());
         require(idle, "a sync over a running one")?;
         let is_wanted = match sync.override_commit.or(goal.pin) {
+            Some(_) if goal.or_later => {
+                (view.readings(goal).iter()).any(|goal| goal.pin == Some(request.commit))
+            }
             Some(commit) => request.commit == commit,
             None => request.commit >= self.world.head_at(view.released_at),
         };
         require(is_wanted, "a sync of another commit")?;
+        view.owners_owed_nothing(app, &goal, sent_at)?;
+        if sync.override_commit.is_none() {
+            view.may_deploy(app, request)?;
+        }
         let is_narrow = sync.resources.is_none_or(|filter| {
             let matches = |(resource, ()): (Resource, ())| filter.matches(app, resource);
             request.only.is_some_and(|only| only.iter().all(matches))
@@ -76,25 +83,35 @@ impl Oracle<'_> {
     }
 }
 
-/// A refresh can start an auto-sync, so only the app of a released target may get one.
+/// A refresh can start an auto-sync or rewrite a set, so each needs a released target with cause for it.
 pub fn check_refreshes(history: &History) -> Result<(), Fault> {
-    for &(at, app) in &history.refreshes {
+    let require_cause = |at: Time, write: &str, has_cause: &dyn Fn(View) -> bool| {
         let is_due = (0..history.waits.len()).any(|wait| {
             let oracle = history.oracle(wait);
             // A pass that was never stored is lost in an outage, and then comes again later.
             let unsure = !oracle.deliveries.outages.is_empty();
             oracle.targets().any(|target| {
-                (unsure || oracle.view(target, at).is_some())
-                    && oracle.scope(target).contains(&Id::App(app))
+                let view = oracle.view(target, at);
+                (view.or(unsure.then(|| oracle.view_from(target, at, at)))).is_some_and(has_cause)
             })
         });
-        if !is_due {
-            let detail = format!("App({app}) at {at}");
-            return Err(Fault::new(
-                "harm: a refresh that no released target needs",
-                detail,
-            ));
+        match is_due {
+            true => Ok(()),
+            false => Err(Fault::new(
+                format!("harm: a {write} that no released target needs"),
+                format!("at {at}"),
+            )),
         }
+    };
+    for &(at, app) in &history.refreshes {
+        require_cause(at, "refresh", &|view| {
+            view.oracle.scope(view.target).contains(&Id::App(app))
+                || view.may_refresh_for_owners(app)
+        })?;
     }
-    Ok(())
+    for &at in &history.marks {
+        require_cause(at, "mark", &|view| view.may_reconcile_set())?;
+    }
+    (history.rewrites.iter())
+        .try_for_each(|at| require_cause(*at, "rewrite", &|view| view.may_rewrite_set()))
 }

@@ -1,0 +1,114 @@
+//! A wait's spec as a user would write it.
+
+use serde_json::{Value, json};
+
+use super::{AppGoal, Filter, GRACE_PERIOD, Goal, RolloutGoal, Spec, Subject, TIMEOUT, target_id};
+use crate::model::{
+    git::{app_name, sha},
+    json::LABEL,
+    rollout::RolloutId,
+    set::SET_NAME,
+};
+
+impl Spec {
+    pub fn json(&self) -> Value {
+        let mut spec = json!({
+            "timeout": format!("{TIMEOUT}ms"),
+            "failureGracePeriod": format!("{GRACE_PERIOD}ms"),
+            "stableFor": format!("{}ms", self.stable_for),
+            "apps": [],
+            "rollouts": [],
+        });
+        for (index, target) in self.targets.iter().enumerate() {
+            let (list, mut json) = match target.goal {
+                Goal::Apps(subject, goal) => ("apps", goal.json(subject.json(app_name))),
+                Goal::Rollouts(subject, goal) => {
+                    ("rollouts", goal.json(subject.json(RolloutId::name)))
+                }
+            };
+            json["id"] = target_id(index).into();
+            set(
+                &mut json,
+                "dependsOn",
+                target.depends_on.map(|on| vec![target_id(on)]),
+            );
+            spec[list].as_array_mut().unwrap().push(json);
+        }
+        spec
+    }
+}
+
+impl Filter {
+    fn json(self) -> Value {
+        match self {
+            Self::Kind(kind) => json!([{"kind": kind}]),
+            Self::Name(name) => json!([{"name": name}]),
+        }
+    }
+}
+
+fn set(json: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        json[field] = value.into();
+    }
+}
+
+impl<T> Subject<T> {
+    fn json(self, name: impl Fn(T) -> &'static str) -> Value {
+        match self {
+            Self::Named(object) => json!({"name": name(object)}),
+            Self::Set { min_count } => json!({"applicationSet": SET_NAME, "minCount": min_count}),
+            Self::Selector { min_count } => {
+                json!({"selector": {"matchLabels": {LABEL.0: LABEL.1}}, "minCount": min_count})
+            }
+        }
+    }
+}
+
+impl AppGoal {
+    fn json(&self, mut json: Value) -> Value {
+        json["healthStatus"] = format!("{:?}", self.health).into();
+        set(&mut json, "revision", self.pin.map(sha));
+        set(
+            &mut json,
+            "revisionPolicy",
+            self.or_later.then_some("OrLater"),
+        );
+        set(&mut json, "revisionFrom", self.revision_from.map(target_id));
+        set(
+            &mut json,
+            "ownerPolicy",
+            (!self.checks_owners).then_some("Ignore"),
+        );
+        set(
+            &mut json,
+            "syncStatus",
+            self.any_sync_status.then_some("Any"),
+        );
+        set(&mut json, "recursive", self.recursive.then_some(true));
+        set(&mut json, "resources", self.resources.map(Filter::json));
+        set(&mut json, "ignoreResources", self.ignore.map(Filter::json));
+        if let Some(sync) = self.sync {
+            json["sync"] = json!({"prune": sync.prune});
+            set(
+                &mut json["sync"],
+                "resources",
+                sync.resources.map(Filter::json),
+            );
+            set(
+                &mut json["sync"],
+                "overrideRevision",
+                sync.override_commit.map(sha),
+            );
+        }
+        json
+    }
+}
+
+impl RolloutGoal {
+    fn json(&self, mut json: Value) -> Value {
+        json["until"] = format!("{:?}", self.until).into();
+        set(&mut json, "images", self.pin.map(|pin| vec![pin.image()]));
+        json
+    }
+}

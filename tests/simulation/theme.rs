@@ -1,0 +1,48 @@
+//! What a history is about. Some situations need so much at once that chance alone seldom gets there.
+
+use crate::model::people::Action;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Theme {
+    Anything,
+    /// One app and plain waits, where a disabled rule is soon missed.
+    Plain,
+    /// Waits for apps whose parents often have a change for them.
+    Children,
+    /// The same for the apps of a set.
+    Generated,
+    /// One app after another, while others push to their branch.
+    BusyBranch,
+    /// An app's two Rollouts pause, and a dependent takes only one further.
+    TwoPauses,
+    /// A tree that ignores a leaf's Deployment, whose health the Lua check copies to the root.
+    IgnoredLeaf,
+}
+
+impl Theme {
+    pub fn of(seed: u64) -> Self {
+        match seed % 40 {
+            0 | 20 => Self::TwoPauses,
+            1 => Self::IgnoredLeaf,
+            2..5 => Self::Children,
+            5..8 => Self::Generated,
+            8..12 => Self::BusyBranch,
+            _ => Self::Anything,
+        }
+    }
+
+    pub fn is_about_owners(self) -> bool {
+        matches!(self, Self::Children | Self::Generated)
+    }
+
+    /// What people do in every such history, among other things.
+    pub fn actions(self) -> &'static [Action] {
+        match self {
+            Self::Anything | Self::IgnoredLeaf => &[],
+            Self::Plain => &[Action::EditSpec, Action::Sync, Action::Push],
+            Self::Children | Self::Generated => &[Action::EditSpec, Action::Push],
+            Self::BusyBranch => &[Action::Push, Action::Push, Action::PushNothing],
+            Self::TwoPauses => &[Action::Abort],
+        }
+    }
+}
