@@ -1,35 +1,28 @@
 //! Follows a wait that the controller runs.
 
 use futures::future::pending;
-use kube::{Resource, api::GetParams, core::Request};
 use tokio::sync::mpsc;
 
 use super::{
     Error, Exit, FollowArgs,
-    access::Access,
-    connect::Connected,
     outcome::Ending,
     session::{News, Session},
+    stored::{Sighting, StoredWait},
     view::Panel,
 };
 use crate::{
-    cache::{Failure, WatchEvent, WatchState},
-    cluster::{Collection, REQUEST_TIMEOUT, within},
-    crd::{ApplicationWait, ApplicationWaitStatus, GoDuration},
+    cache::{WatchEvent, WatchState},
+    cluster::Collection,
+    crd::{ApplicationWaitStatus, GoDuration},
     reconcile::{Authority, Policy, Wait},
-    time,
 };
-
-const TRIES: u32 = 6;
-
-type Sighting = (Wait, ApplicationWaitStatus);
 
 pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
     let connection = &args.shared.connection;
     let connected = connection.open().await?;
-    let namespace = (args.name.namespace.as_ref()).unwrap_or(&connected.namespace);
+    let stored = StoredWait::new(&connected, &args.name);
     // A watch starts from a cache, which right after an edit can still hold the last run's success.
-    let first = read(&connected, namespace, &args.name.name).await?;
+    let first = stored.read().await?;
     let policy = Policy {
         argocd_namespace: connected.argocd_namespace.clone(),
         authority: Authority::Caller,
@@ -38,7 +31,7 @@ pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
 
     let (sender, news) = mpsc::unbounded_channel();
     let (event_sender, events) = mpsc::channel(16);
-    let collection = Collection::waits(Some(namespace), Some(&args.name.name), None);
+    let collection = Collection::waits(Some(stored.namespace), Some(stored.name), None);
     let cluster = connected.cluster.clone();
     let limit = args.timeout.as_ref();
     let work = async {
@@ -51,31 +44,6 @@ pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
     Session::new(panels, connected.server, args.shared.output)
         .attend(news, work)
         .await
-}
-
-async fn read(connected: &Connected, namespace: &str, name: &str) -> Result<Sighting, Error> {
-    let url = Request::new(ApplicationWait::url_path(&(), Some(namespace)));
-    let attempt = async || -> Result<Sighting, Failure> {
-        let request = url.get(name, &GetParams::default())?;
-        let reply = connected.cluster.client().request_text(request);
-        Ok(Wait::parse(&within(REQUEST_TIMEOUT, reply).await?)?)
-    };
-    let mut result = attempt().await;
-    for failures in 1..TRIES {
-        if result.as_ref().is_err_and(|busy| busy.code == Some(429)) {
-            tokio::time::sleep(time::backoff(failures)).await;
-            result = attempt().await;
-        }
-    }
-    result.map_err(|failure| {
-        if failure.is_not_found() {
-            return Error::new(format!(
-                "there is no ApplicationWait {name} in namespace {namespace}"
-            ))
-            .advise("kubectl get applicationwaits --all-namespaces");
-        }
-        Access::new(connected.server.clone()).explain(&format!("read {name}"), &failure)
-    })
 }
 
 /// A status that describes an earlier spec says nothing about this one.

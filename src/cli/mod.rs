@@ -10,10 +10,12 @@ mod follow;
 mod job;
 mod local;
 mod manifest;
+mod orders;
 mod outcome;
 mod output;
 mod proxy;
 mod session;
+mod stored;
 mod syntax;
 mod view;
 mod watches;
@@ -26,6 +28,7 @@ use tokio::runtime::Builder;
 use crate::{controller, crd};
 use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared};
 use job::Job;
+use orders::{Order, OrderArgs, SkipArgs};
 use outcome::{Error, Exit};
 
 const EXAMPLES: &str = "\
@@ -50,6 +53,12 @@ enum Command {
     Run(RunArgs),
     /// Show an ApplicationWait that the controller runs, and exit with its outcome
     Follow(FollowArgs),
+    /// Reopen a failed ApplicationWait. Syncs that succeeded are not repeated
+    Retry(OrderArgs),
+    /// End an open ApplicationWait as Failed. It starts nothing more
+    Cancel(OrderArgs),
+    /// Have an ApplicationWait pass over some of its targets
+    Skip(SkipArgs),
     /// Run the ApplicationWaits that are stored in a cluster
     Controller(Box<controller::Args>),
     /// Print the CustomResourceDefinition
@@ -89,6 +98,9 @@ impl Command {
             Self::Rollout(args) => run_or_print(args.job()?, args.target.dry_run, &args.shared),
             Self::Run(args) => in_foreground(local::run(args.jobs()?, &args.shared)),
             Self::Follow(args) => in_foreground(follow::run(&args)),
+            Self::Retry(args) => in_foreground(orders::give(Order::Retry, &args)),
+            Self::Cancel(args) => in_foreground(orders::give(Order::Cancel, &args)),
+            Self::Skip(args) => in_foreground(orders::give(Order::Skip(&args.ids), &args.wait)),
             Self::Controller(args) => {
                 let mut builder = Builder::new_multi_thread();
                 let runtime = builder.worker_threads(2).enable_all().build()?;

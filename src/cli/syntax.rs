@@ -4,7 +4,7 @@ use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::crd::{
     AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RevisionPolicy,
-    RolloutUntil, SourcePin, WantedHealth, WantedSync,
+    RolloutUntil, SourcePin, WantedHealth, WantedOperation, WantedSync,
 };
 
 /// Lets a flag take a field's values, in kebab case or as a manifest spells them.
@@ -34,6 +34,7 @@ choices! {
     WantedSync { Synced = "synced", Any = "any" }
     RefreshMode { Normal = "normal", Hard = "hard", None = "none" }
     RevisionPolicy { Exact = "exact", OrLater = "or-later" }
+    WantedOperation { Succeeded = "succeeded", Any = "any" }
     AppUntil { Ready = "ready", Deleted = "deleted" }
     RolloutUntil { Completed = "completed", Paused = "paused", PausedOrCompleted = "paused-or-completed" }
 }

@@ -14,14 +14,14 @@ use kube::{
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use super::readiness::Readiness;
+use super::{milestones::Milestone, readiness::Readiness};
 use crate::{
     cluster::within,
-    crd::{ApplicationWait, ApplicationWaitStatus, Phase, SyncPhase, SyncRecord, TargetStatus},
+    crd::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
     driver::Stored,
     objects::Str,
     reconcile::WaitId,
-    text::{plain, some_of},
+    text::{detailed, plain, some_of},
     time,
 };
 
@@ -32,44 +32,6 @@ const GIVE_WAY: Duration = Duration::from_millis(100);
 // The API server's limits.
 const NOTE_BYTES: usize = 1024;
 const INSTANCE_BYTES: usize = 128;
-
-/// A moment in a run that is worth an Event.
-#[derive(Debug, PartialEq)]
-pub enum Milestone<'a> {
-    Started,
-    SyncStarted(&'a TargetStatus, &'a SyncRecord),
-    Finished,
-}
-
-impl<'a> Milestone<'a> {
-    /// Those that lie between two stored statuses, in order.
-    pub fn between(old: &ApplicationWaitStatus, new: &'a ApplicationWaitStatus) -> Vec<Self> {
-        fn begun(target: &TargetStatus) -> Option<&SyncRecord> {
-            target
-                .sync
-                .as_deref()
-                .filter(|sync| sync.phase != SyncPhase::Intended)
-        }
-        let is_new_run = old.started_at != new.started_at;
-        let is_known = |token| {
-            old.targets
-                .iter()
-                .filter_map(begun)
-                .any(|sync| sync.token == token)
-        };
-        let syncs = new.targets.iter().filter_map(|target| {
-            let sync = begun(target).filter(|sync| is_new_run || !is_known(sync.token.as_str()))?;
-            Some(Self::SyncStarted(target, sync))
-        });
-        let has_ended = new.phase.is_final() && (is_new_run || !old.phase.is_final());
-        let started = is_new_run.then_some(Self::Started);
-        started
-            .into_iter()
-            .chain(syncs)
-            .chain(has_ended.then_some(Self::Finished))
-            .collect()
-    }
-}
 
 /// The near end of the queue.
 pub struct Events {
@@ -106,7 +68,13 @@ impl Events {
     }
 
     pub fn announce(&self, Stored { id, uid, new, .. }: &Stored, milestone: &Milestone) {
-        let is_warning = *milestone == Milestone::Finished && new.phase == Phase::Failed;
+        let is_warning = match milestone {
+            Milestone::Finished => new.phase == Phase::Failed,
+            Milestone::Skipped(_) | Milestone::OrderIgnored(_) | Milestone::MembersFailed(..) => {
+                true
+            }
+            _ => false,
+        };
         let (action, reason, note) = match milestone {
             Milestone::Started => {
                 let note = match some_of(new.targets.iter().map(|target| &target.id)) {
@@ -115,6 +83,49 @@ impl Events {
                 };
                 ("Wait", "Started", note)
             }
+            Milestone::Retried => (
+                "Retry",
+                "Retried",
+                format!(
+                    "Retry {} of the run; syncs that succeeded are not repeated",
+                    new.retries
+                ),
+            ),
+            Milestone::Skipped(target) => (
+                "Skip",
+                "Skipped",
+                format!("{} is skipped, and passes without being checked", target.id),
+            ),
+            Milestone::OrderIgnored(why) => ("Wait", "OrderIgnored", (*why).into()),
+            // One for each app would bury the rest.
+            Milestone::MembersStarted(_, _, false) => return,
+            Milestone::MembersStarted(target, apps, true) => (
+                "Sync",
+                "SyncStarted",
+                format!(
+                    "Syncing the apps of {}, beginning with {}",
+                    target.id,
+                    some_of(apps)
+                ),
+            ),
+            Milestone::MembersFailed(target, failures) => {
+                let describe = |failure: &&MemberFailure| {
+                    detailed(
+                        format!("{} ({})", failure.object, failure.reason),
+                        &failure.message,
+                    )
+                };
+                (
+                    "Wait",
+                    "MemberFailed",
+                    format!(
+                        "{} failed in {} so far: {}",
+                        target.failed,
+                        target.id,
+                        some_of(failures.iter().map(describe))
+                    ),
+                )
+            }
             Milestone::SyncStarted(target, sync) => {
                 let note = format!("Syncing {} to {}", target.id, some_of(&sync.revisions));
                 ("Sync", "SyncStarted", note)
@@ -122,9 +133,9 @@ impl Events {
             Milestone::Finished if is_warning => (
                 "Wait",
                 new.reason.map_or("Failed", |reason| reason.as_str()),
-                new.message.clone(),
+                outcome(new),
             ),
-            Milestone::Finished => ("Wait", "Succeeded", new.message.clone()),
+            Milestone::Finished => ("Wait", "Succeeded", outcome(new)),
         };
         let notice = Notice {
             wait: id.clone(),
@@ -139,6 +150,17 @@ impl Events {
             self.readiness.metrics.count_dropped_event();
         }
     }
+}
+
+/// The counts come first, since a long note is cut.
+fn outcome(status: &ApplicationWaitStatus) -> String {
+    if status.skipped == 0 && status.targets.iter().all(|target| target.failed == 0) {
+        return status.message.clone();
+    }
+    format!(
+        "({} failed, {} skipped) {}",
+        status.failed, status.skipped, status.message
+    )
 }
 
 /// An Event that fails is not sent again: the status has all that it would have said.
@@ -195,62 +217,6 @@ impl Notice {
             reporting_controller: Some("argo-wait.dev/controller".into()),
             reporting_instance: Some(host.into()),
             ..Event::default()
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn status(run: i64, phase: Phase, sync: Option<SyncPhase>) -> ApplicationWaitStatus {
-        let sync = sync.map(|phase| {
-            Box::new(SyncRecord {
-                phase,
-                ..SyncRecord::default()
-            })
-        });
-        ApplicationWaitStatus {
-            phase,
-            started_at: Timestamp::from_second(run).ok(),
-            targets: vec![TargetStatus {
-                sync,
-                ..TargetStatus::default()
-            }],
-            ..ApplicationWaitStatus::default()
-        }
-    }
-
-    #[test]
-    fn each_milestone_is_passed_once_however_many_writes_it_takes() {
-        let history = [
-            (
-                status(1, Phase::Waiting, Some(SyncPhase::Intended)),
-                "start",
-            ),
-            (status(1, Phase::Waiting, Some(SyncPhase::Started)), "sync"),
-            (status(1, Phase::Waiting, Some(SyncPhase::Succeeded)), ""),
-            (
-                status(1, Phase::Succeeded, Some(SyncPhase::Succeeded)),
-                "end",
-            ),
-            // As after an edit of the timeout.
-            (status(1, Phase::Succeeded, Some(SyncPhase::Succeeded)), ""),
-            (
-                status(2, Phase::Failed, Some(SyncPhase::Failed)),
-                "start sync end",
-            ),
-        ];
-        let mut old = &ApplicationWaitStatus::default();
-        for (new, expected) in &history {
-            let name = |milestone| match milestone {
-                Milestone::Started => "start",
-                Milestone::SyncStarted(..) => "sync",
-                Milestone::Finished => "end",
-            };
-            let passed: Vec<_> = Milestone::between(old, new).into_iter().map(name).collect();
-            assert_eq!(passed.join(" "), *expected);
-            old = new;
         }
     }
 }

@@ -7,13 +7,14 @@ use prometheus::{
     Registry, TextEncoder, core::Collector,
 };
 
+use super::milestones::Milestone;
 use crate::{
     cache::Failure,
     crd::{ApplicationWaitStatus, Phase, Reason},
 };
 
-const REQUESTS: [&str; 8] = [
-    "read", "refresh", "nudge", "sync", "store", "delete", "event", "lease",
+const REQUESTS: [&str; 9] = [
+    "read", "refresh", "nudge", "sync", "withdraw", "store", "delete", "event", "lease",
 ];
 const RESULTS: [&str; 3] = ["ok", "conflict", "error"];
 const RUN_SECONDS: [f64; 12] = [
@@ -26,6 +27,9 @@ pub struct Metrics {
     open_waits: IntGauge,
     runs_finished: IntCounterVec,
     run_duration: HistogramVec,
+    members_failed: IntCounter,
+    targets_skipped: IntCounter,
+    retries: IntCounter,
     step_duration: Histogram,
     requests: IntCounterVec,
     events_dropped: IntCounter,
@@ -59,6 +63,12 @@ impl Metrics {
             "From the start of a run to its end.",
         )
         .buckets(RUN_SECONDS.into());
+        let failed = Opts::new(
+            "members_failed_total",
+            "Objects of a selector or tree that failed, tolerated or not.",
+        );
+        let skipped = Opts::new("targets_skipped_total", "Targets that someone skipped.");
+        let retries = Opts::new("retries_total", "Failed runs that were reopened.");
         let step = HistogramOpts::new(
             "step_duration_seconds",
             "Time to deal with one change or timer.",
@@ -81,6 +91,9 @@ impl Metrics {
                 IntCounterVec::new(finished, &["phase", "reason"])?,
             )?,
             run_duration: add(&registry, HistogramVec::new(run, &["phase"])?)?,
+            members_failed: add(&registry, IntCounter::with_opts(failed)?)?,
+            targets_skipped: add(&registry, IntCounter::with_opts(skipped)?)?,
+            retries: add(&registry, IntCounter::with_opts(retries)?)?,
             step_duration: add(&registry, Histogram::with_opts(step)?)?,
             requests: add(
                 &registry,
@@ -111,6 +124,8 @@ impl Metrics {
             Reason::Completed,
             Reason::Deleted,
             Reason::NotFound,
+            Reason::Tolerated,
+            Reason::Skipped,
         ];
         for (phase, reason) in failures.chain(passes.map(|reason| ("Succeeded", reason))) {
             self.runs_finished
@@ -119,7 +134,19 @@ impl Metrics {
         }
     }
 
-    pub fn count_outcome(&self, status: &ApplicationWaitStatus) {
+    pub fn count_milestone(&self, milestone: &Milestone, status: &ApplicationWaitStatus) {
+        match milestone {
+            Milestone::Retried => self.retries.inc(),
+            Milestone::Skipped(_) => self.targets_skipped.inc(),
+            Milestone::MembersFailed(_, failures) => {
+                self.members_failed.inc_by(failures.len() as u64)
+            }
+            Milestone::Finished => self.count_outcome(status),
+            _ => {}
+        }
+    }
+
+    fn count_outcome(&self, status: &ApplicationWaitStatus) {
         let phase = if status.phase == Phase::Succeeded {
             "Succeeded"
         } else {

@@ -6,6 +6,7 @@ mod events;
 mod heap;
 mod lease;
 mod metrics;
+mod milestones;
 mod readiness;
 mod report;
 mod variables;

@@ -4,11 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use tracing::{info, warn};
 
-use super::{
-    events::{Events, Milestone},
-    metrics::is_routine,
-    readiness::Readiness,
-};
+use super::{events::Events, metrics::is_routine, milestones::Milestone, readiness::Readiness};
 use crate::{
     cache::{Failure, WatchState},
     driver::{Observer, Stored},
@@ -50,13 +46,22 @@ impl Observer for Report {
         let milestones = Milestone::between(old, new);
         for milestone in &milestones {
             self.events.announce(stored, milestone);
+            self.readiness.metrics.count_milestone(milestone, new);
             match milestone {
-                Milestone::Started => {}
+                Milestone::MembersStarted(target, apps, _) => {
+                    for app in apps {
+                        info!(namespace, wait, id = target.id, app, "sync started");
+                    }
+                }
+                Milestone::Skipped(target) => {
+                    info!(namespace, wait, id = target.id, "target skipped")
+                }
+                Milestone::OrderIgnored(detail) => info!(namespace, wait, detail, "order ignored"),
                 Milestone::SyncStarted(target, sync) => {
                     let revision = sync.revisions.join(",");
                     info!(namespace, wait, id = target.id, revision, "sync started");
                 }
-                Milestone::Finished => self.readiness.metrics.count_outcome(new),
+                _ => {}
             }
         }
         let has_changed =

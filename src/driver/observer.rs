@@ -73,6 +73,7 @@ impl Command {
         match self {
             Self::Request(Request::Refresh { .. } | Request::Mark { .. }) => "refresh",
             Self::Request(Request::Nudge { .. } | Request::Wake { .. }) => "nudge",
+            Self::Request(Request::Terminate { .. } | Request::Withdraw { .. }) => "withdraw",
             Self::Request(_) => "read",
             Self::Sync(..) => "sync",
             Self::Store { .. } => "store",

@@ -115,7 +115,7 @@ impl Wait {
         Ok((wait, status))
     }
 
-    pub(super) fn annotation(&self, name: &str) -> Option<&str> {
+    pub fn annotation(&self, name: &str) -> Option<&str> {
         let order = self.orders.iter().find(|(known, _)| *known == name);
         order.map(|(_, value)| value.as_str())
     }

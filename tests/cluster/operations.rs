@@ -33,7 +33,7 @@ pub fn is_unready(controller: &Controller, words: &str) {
 
 /// Waits until these are a wait's Events, as `TYPE REASON`, and gives their notes.
 #[track_caller]
-fn has_events(s: &Scenario, wait: &Wait, expected: &[&str]) -> String {
+pub fn has_events(s: &Scenario, wait: &Wait, expected: &[&str]) -> String {
     let selector = format!(
         "--field-selector=involvedObject.uid={}",
         wait.get()["metadata"]["uid"].as_str().unwrap()

@@ -3,7 +3,7 @@
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
 use crate::crd::{
     AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, RevisionPolicy,
-    SourcePin, SyncSpec, WantedHealth, WantedSync,
+    SourcePin, SyncSpec, WantedHealth, WantedOperation, WantedSync,
 };
 
 #[derive(Debug, clap::Args)]
@@ -13,6 +13,7 @@ Examples:
   argo-wait app guestbook --revision \"$(git rev-parse HEAD)\" --or-later
   argo-wait app guestbook --start-sync --prune --timeout 10m
   argo-wait app platform --recursive
+  argo-wait app -l tier=edge --start-sync --max-parallel 10 --max-failed 2
   argo-wait app -l team=shop --health --resource '!batch:Job:*'
   argo-wait app guestbook --stable-for 1m --dry-run > wait.yaml")]
 pub struct AppArgs {
@@ -56,6 +57,14 @@ pub struct AppArgs {
         conflicts_with = "sync"
     )]
     sync_status: Option<WantedSync>,
+    /// How the last sync must have ended
+    #[arg(
+        long,
+        value_name = "STATUS",
+        default_value = "succeeded",
+        ignore_case = true
+    )]
+    operation_status: WantedOperation,
     /// How to make Argo CD look. None never writes, and trusts its last comparison
     #[arg(
         long,
@@ -86,7 +95,7 @@ pub struct AppArgs {
 #[command(next_help_heading = "Starting a sync")]
 #[group(requires = "start_sync")]
 struct Syncing {
-    /// Sync each named app once, then wait for it
+    /// Sync each app that is named or selected once, then wait for it
     #[arg(long)]
     start_sync: bool,
     /// Delete resources that are gone from the source
@@ -104,6 +113,12 @@ struct Syncing {
     /// Deploy this revision in place of the tracked one
     #[arg(long, value_name = "REVISION", value_parser = syntax::pin)]
     override_revision: Option<String>,
+    /// Also sync each app below that has no auto-sync and is OutOfSync, in the order of sync waves
+    #[arg(long, requires = "recursive")]
+    sync_recursive: bool,
+    /// How many apps of a selector, set or tree may be syncing or unready at a time [default: 5]
+    #[arg(long, value_name = "N")]
+    max_parallel: Option<i32>,
 }
 
 impl Syncing {
@@ -114,7 +129,8 @@ impl Syncing {
             force: self.force,
             options: self.sync_options.clone(),
             override_revision: self.override_revision.clone(),
-            ..SyncSpec::default()
+            recursive: self.sync_recursive,
+            max_parallel: self.max_parallel,
         })
     }
 }
@@ -198,6 +214,8 @@ impl AppArgs {
             namespace: pick.namespace.or(namespace.cloned()),
             min_count: pick.min_count,
             id: pick.id,
+            max_failed: self.target.max_failed,
+            operation_status: self.operation_status,
             images: self.target.images.clone(),
             until: if self.conditions.delete {
                 AppUntil::Deleted

@@ -15,7 +15,7 @@ use super::{
     output::Format,
     syntax::{self, Name},
 };
-use crate::crd::{ApplicationWaitSpec, GoDuration, LabelSelector};
+use crate::crd::{ApplicationWaitSpec, Budget, GoDuration, LabelSelector};
 
 #[derive(Debug, clap::Args)]
 pub struct Shared {
@@ -64,6 +64,9 @@ pub struct TargetArgs {
     /// How many the selector must match [default: 1]
     #[arg(long, value_name = "N", requires = "selector")]
     min_count: Option<i32>,
+    /// How many of the objects that are selected, or in a tree, may fail: a number or a percentage [default: 0]
+    #[arg(long, value_name = "N[%]")]
+    max_failed: Option<Budget>,
     /// An image that must be running; repeatable
     #[arg(long = "image", value_name = "IMAGE", value_parser = syntax::pin)]
     images: Vec<String>,

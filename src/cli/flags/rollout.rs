@@ -45,6 +45,7 @@ impl RolloutArgs {
             min_count: pick.min_count,
             id: pick.id,
 
+            max_failed: self.target.max_failed,
             images: self.target.images.clone(),
             until: self.until,
             step: self.step,

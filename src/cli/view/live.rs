@@ -5,8 +5,16 @@ use std::time::{Duration, Instant};
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
 
-use super::{Panel, clock, colour, panel::Row, retrying, style};
-use crate::{cache::Failure, crd::Phase, time};
+use super::{
+    Panel, clock, colour,
+    panel::{Fleet, Row},
+    retrying, style,
+};
+use crate::{
+    cache::Failure,
+    crd::{Phase, Reason},
+    time,
+};
 
 pub const FRAME: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -14,6 +22,7 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 const MESSAGE_ROOM: usize = 30;
 /// A message often ends with the remedy, so it gets more than one line where there is room.
 const MESSAGE_LINES: usize = 4;
+const BAR_WIDTH: usize = 20;
 
 /// The cursor stays visible, and rests below the view. So the echo of `^C` disturbs nothing, and
 /// not even a kill leaves the terminal in need of a reset.
@@ -175,6 +184,7 @@ impl Screen {
         let mark = match row.phase {
             Phase::Pending => "·",
             Phase::Waiting => self.spinner,
+            Phase::Succeeded if row.reason == Some(Reason::Skipped) => "-",
             Phase::Succeeded => "✓",
             Phase::Failed => "✗",
         };
@@ -206,6 +216,14 @@ impl Screen {
             let message = wrap(&row.message, self.width.saturating_sub(2), MESSAGE_LINES);
             lines.extend(message.iter().map(|line| indented(2, line)));
         }
+        if let Some(fleet) = &row.fleet {
+            lines.push(bar(fleet));
+            let lists = [("syncing", &fleet.syncing), ("failed", &fleet.failed)];
+            let lists = lists
+                .into_iter()
+                .filter(|(_, apps)| detail >= Detail::Blockers && !apps.is_empty());
+            lines.extend(lists.map(|(label, apps)| format!("  {label}: {}", apps.join(", "))));
+        }
         if detail >= Detail::Blockers {
             let blockers = row.blockers.iter();
             lines.extend(
@@ -214,6 +232,30 @@ impl Screen {
         }
         lines
     }
+}
+
+/// The parts differ in shape too, for a terminal without colour.
+fn bar(fleet: &Fleet) -> String {
+    let parts = [
+        (fleet.ready, "█", Phase::Succeeded),
+        (fleet.failed.len(), "x", Phase::Failed),
+        (fleet.syncing.len(), "▒", Phase::Waiting),
+        (fleet.all, "·", Phase::Pending),
+    ];
+    let (mut bar, mut counted, mut drawn) = (String::new(), 0_usize, 0);
+    for (count, mark, phase) in parts {
+        counted = counted.saturating_add(count).min(fleet.all);
+        let end = (counted.saturating_mul(BAR_WIDTH) / fleet.all.max(1)).max(drawn + count.min(1));
+        let end = end.min(BAR_WIDTH);
+        bar += &colour(phase).apply_to(mark.repeat(end - drawn)).to_string();
+        drawn = end;
+    }
+    format!(
+        "  {bar} {}/{} ready, {} failed",
+        fleet.ready,
+        fleet.all,
+        fleet.failed.len()
+    )
 }
 
 fn indented(indent: usize, text: &str) -> String {
@@ -248,6 +290,10 @@ mod tests {
                 message: 'root > web: auto-sync is off, so sync it (1/3 ready)',
                 blockers: ['root > web: auto-sync is off, so sync it', 'root > api: 正在部署']}]}",
         );
+        draw(panel, width, height)
+    }
+
+    fn draw(panel: Panel, width: usize, height: usize) -> Vec<String> {
         let screen = Screen {
             width,
             height,
@@ -269,6 +315,27 @@ mod tests {
                 "✓ db    Ready      Healthy at 4f2a9c1",
                 "* root  OutOfSync  root > web: auto-sync is off, so sync it (1/3 ready)",
                 "  ↳ root > api: 正在部署",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_fleet_has_a_bar_and_names_the_apps_in_flight_and_the_failed_ones() {
+        let panel = Panel::example(
+            "{phase: Waiting, targets: [
+               {id: db, kind: Application, phase: Succeeded, reason: Skipped, message: not checked},
+               {id: shops, kind: Application, phase: Waiting, reason: Syncing, message: 'eu-1: syncing',
+                progress: 20/40, syncing: [eu-1, eu-2, eu-3, eu-4], failed: 1,
+                failures: [{object: Application/argocd/ap-7, reason: Degraded}]}]}",
+        );
+        assert_eq!(
+            draw(panel, 79, 23)[1..],
+            [
+                "- db     Skipped  not checked",
+                "* shops  Syncing  eu-1: syncing",
+                "  ██████████x▒········ 20/40 ready, 1 failed",
+                "  syncing: eu-1, eu-2, eu-3, eu-4",
+                "  failed: ap-7",
             ]
         );
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     cli::outcome::safe,
-    crd::{ApplicationWaitStatus, Phase, Reason, TargetKind},
+    crd::{ApplicationWaitStatus, Phase, Reason, TargetKind, TargetStatus},
     reconcile::{Policy, Wait},
 };
 
@@ -27,6 +27,32 @@ pub struct Row {
     pub message: String,
     /// For a selector or tree: those beside the one in the message.
     pub blockers: Vec<String>,
+    pub fleet: Option<Fleet>,
+}
+
+/// How far a target that syncs many apps has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fleet {
+    pub all: usize,
+    pub ready: usize,
+    pub syncing: Vec<String>,
+    pub failed: Vec<String>,
+}
+
+impl Fleet {
+    fn of(target: &TargetStatus) -> Option<Self> {
+        let (ready, all) = target.progress.split_once('/')?;
+        let failed = target
+            .failures
+            .iter()
+            .filter_map(|failure| failure.object.rsplit('/').next());
+        (!target.syncs.is_empty() || target.failed > 0).then_some(Self {
+            all: all.parse().ok()?,
+            ready: ready.parse().ok()?,
+            syncing: target.syncing.iter().map(|app| safe(app)).collect(),
+            failed: failed.map(safe).collect(),
+        })
+    }
 }
 
 impl Row {
@@ -74,6 +100,7 @@ impl Panel {
                 reason: target.reason,
                 message: safe(message),
                 blockers: others.map(|blocker| safe(blocker)).collect(),
+                fleet: Fleet::of(target),
             }
         });
         rows.collect()

@@ -14,6 +14,9 @@ pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
     for panel in panels {
         let status = &panel.status;
         let verdict = match (status.phase, status.reason) {
+            (Phase::Succeeded, Some(reason @ (Reason::Tolerated | Reason::Skipped))) => {
+                format!("Succeeded ({reason})")
+            }
             (Phase::Succeeded, _) => "Succeeded".into(),
             (Phase::Failed, Some(Reason::TimedOut)) => "Timed out".into(),
             (Phase::Failed, reason) => format!("Failed ({})", reason.unwrap_or(Reason::Unknown)),
@@ -38,7 +41,10 @@ pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
         if status.phase != Phase::Succeeded && !explained && !status.message.is_empty() {
             lines.push(format!("  {}", panel.message()));
         }
-        if let Some((reason, lookup)) = panel.culprit().filter(|_| status.phase == Phase::Failed) {
+        if let Some((reason, lookup)) = panel
+            .culprit()
+            .filter(|_| status.phase == Phase::Failed && status.reason != Some(Reason::Cancelled))
+        {
             let label = |word| style().bold().apply_to(word);
             lines.extend(advice::on(reason).map(|advice| format!("{} {advice}", label("Try:"))));
             if reason != Reason::NotFound {
@@ -56,7 +62,13 @@ pub fn running_syncs(panels: &[Panel]) -> Option<String> {
         let sync = target.sync.as_ref().map(|sync| sync.phase);
         // A request that has not been answered may well have arrived.
         let requested = sync == Some(SyncPhase::Intended) && target.reason == Some(Reason::Syncing);
-        requested || (sync == Some(SyncPhase::Started) && target.phase == Phase::Waiting)
+        requested
+            || (sync == Some(SyncPhase::Started) && target.phase == Phase::Waiting)
+            || (target.phase != Phase::Succeeded
+                && target
+                    .syncs
+                    .iter()
+                    .any(|sync| sync.phase == SyncPhase::Started))
     });
     let ids = text::some_of(running.map(|target| &target.id));
     (!ids.is_empty()).then(|| {

@@ -16,7 +16,7 @@ use crate::scenario;
 const READ: [&str; 3] = ["get", "list", "watch"];
 
 /// The kubeconfig of an account that has these rules in one namespace, and nothing else.
-fn account(s: &Scenario, namespace: &str, rules: Value) -> PathBuf {
+pub fn account(s: &Scenario, namespace: &str, rules: Value) -> PathBuf {
     let kubeconfig = s.service_account("ci");
     let (rbac, name) = ("rbac.authorization.k8s.io", s.name("ci"));
     let metadata = json!({"name": name, "namespace": namespace});

@@ -2,6 +2,7 @@
 
 mod access;
 mod follow;
+mod orders;
 mod terminal;
 mod usage;
 mod waiting;

@@ -79,6 +79,38 @@ fn each_flag_of_an_app_sets_its_field() {
 }
 
 #[test]
+fn each_flag_of_a_release_sets_its_field() {
+    let app = &spec(
+        "app -l a=b --recursive --max-failed 10% --start-sync --sync-recursive --max-parallel 2",
+    )["apps"][0];
+    assert_eq!(app["maxFailed"], "10%");
+    assert_eq!(app["sync"], json!({"recursive": true, "maxParallel": 2}));
+    assert_eq!(
+        spec("rollout -l a=b --max-failed 2")["rollouts"][0]["maxFailed"],
+        2
+    );
+    assert_eq!(
+        spec("app web --operation-status any")["apps"][0]["operationStatus"],
+        "Any"
+    );
+    for (line, cause) in [
+        ("app -l a=b --max-failed 150%", "--max-failed"),
+        (
+            "app -l a=b --start-sync --max-parallel 0",
+            "sync.maxParallel must be at least 1",
+        ),
+        ("app web --start-sync --sync-recursive", "--recursive"),
+        (
+            "app web --start-sync --operation-status any",
+            "operationStatus",
+        ),
+        ("skip release", "<ID>"),
+    ] {
+        refuses(&mut command(line), cause);
+    }
+}
+
+#[test]
 fn each_flag_of_a_rollout_sets_its_field() {
     assert_eq!(
         spec(
