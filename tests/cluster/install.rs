@@ -70,6 +70,7 @@ const SERVE: &[&str] = &[
 const READ: &[&str] = &[
     "get,list,watch argoproj.io/applications",
     "get,list,watch argoproj.io/applicationsets",
+    "get,list,watch argoproj.io/appprojects",
     "get,list,watch argoproj.io/rollouts",
     "get,list,watch apps/replicasets",
     "get apps/deployments",
@@ -78,6 +79,7 @@ const READ: &[&str] = &[
 const PATCH: &[&str] = &[
     "patch argoproj.io/applications",
     "patch argoproj.io/applicationsets",
+    "patch argoproj.io/applicationsets/status",
 ];
 const ELECT: &[&str] = &[
     "create coordination.k8s.io/leases",

@@ -254,18 +254,10 @@ fn a_deny_window_holds_the_sync_and_is_named() {
         .create();
 
     let wait = sync(&s, &app);
-    wait.blocks_on("SyncWindow").mentions("window");
-    assert_eq!(deployed(&s, "web"), None);
+    wait.blocks_on("SyncWindow").mentions("deny window");
+    assert_eq!(app.operations().len(), 0);
 
     frozen.patch(json!({"spec": {"syncWindows": null}}));
-    // Argo CD looks at a held operation again only when something touches the app.
-    app.until("is synced", |now| {
-        app.annotate(
-            "testbed/nudge",
-            jiff::Timestamp::now().as_second().to_string().as_str(),
-        );
-        now["operation"].is_null()
-    });
     wait.succeeds();
     assert_eq!(app.operations().len(), 1);
 }

@@ -57,10 +57,10 @@ fn health_alone_does_not_pass_before_auto_sync_has_tried_the_push() {
     let mut command = s.cluster.command(BINARY);
     let mut command = s.spawn(command.args(["app", &app.name, "--health"]));
 
-    wait.blocks_on("OutOfSync");
+    wait.blocks_on("SyncWindow");
     eventually("the command to block", || {
         assert_eq!(command.exit_status(), None, "{}", command.log());
-        command.log().contains("OutOfSync").then_some(())
+        command.log().contains("SyncWindow").then_some(())
     });
     app.sync();
     s.deployment("web").runs("v2");
