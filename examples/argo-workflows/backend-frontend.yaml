@@ -39,6 +39,8 @@ spec:
               parameters:
                 - name: text
                   value: "{{workflow.status}}: {{steps.outcome.outputs.parameters.message}}"
+          - name: clean-up
+            templateRef: {name: argo-wait, template: clean-up}
 
     # Put your chat client here. The message quotes the cluster, so pass it
     # as an argument and never as part of a shell command.

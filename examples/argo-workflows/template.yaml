@@ -30,6 +30,8 @@ spec:
           metadata:
             name: "{{inputs.parameters.name}}"
             generateName: "{{workflow.name}}-"
+            labels:
+              argo-wait.dev/workflow-uid: "{{workflow.uid}}"
           spec: {{inputs.parameters.spec}}
       outputs:
         parameters:
@@ -58,3 +60,18 @@ spec:
             valueFrom: {jsonPath: "{.status.reason}"}
           - name: message
             valueFrom: {jsonPath: "{.status.message}"}
+
+    # For an exit handler. Stopping a Workflow does not end its waits, which could go on to start
+    # syncs, so this deletes them. After a success, or a wait's own failure, they stay to be read.
+    - name: clean-up
+      steps:
+        - - name: delete-waits
+            template: delete-waits
+            when: >-
+              {{=workflow.failures contains 'with strategy' ||
+              workflow.status != 'Succeeded' && !(workflow.failures contains 'failure condition')}}
+
+    - name: delete-waits
+      resource:
+        action: delete
+        flags: [applicationwaits, "--selector=argo-wait.dev/workflow-uid={{workflow.uid}}", --wait=false]

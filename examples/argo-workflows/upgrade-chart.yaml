@@ -8,6 +8,9 @@ metadata:
 spec:
   serviceAccountName: deployer
   entrypoint: main
+  hooks:
+    exit:
+      templateRef: {name: argo-wait, template: clean-up}
   arguments:
     parameters:
       - {name: app, value: guestbook}

@@ -149,6 +149,7 @@ impl Status {
 }
 
 impl Rollout {
+    pub const DESIRED_REPLICAS: &str = "rollout.argoproj.io/desired-replicas";
     pub const HASH_LABEL: &str = "rollouts-pod-template-hash";
     pub const REVISION: &str = "rollout.argoproj.io/revision";
     pub const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";

@@ -2,13 +2,15 @@
 
 use serde::Deserialize;
 
-use super::{Body, Meta, Str, object};
+use super::{Body, Meta, Rollout, Str, object};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
     pub images: Box<[Str]>,
     pub replicas: i64,
     pub available: i64,
+    /// The `replicas` of its Rollout when the Rollouts controller last scaled it.
+    pub scaled_for: Option<i64>,
     /// Whether the counts describe the present spec.
     pub observed: bool,
 }
@@ -69,10 +71,12 @@ impl WireTemplate {
 
 impl object::Wire for Wire {
     fn split(self) -> (Meta, Body) {
+        let scaled_for = self.metadata.annotation(Rollout::DESIRED_REPLICAS);
         let workload = Workload {
             images: self.spec.template.unwrap_or(self.template).images(),
             replicas: self.spec.replicas.unwrap_or(1),
             available: self.status.available_replicas,
+            scaled_for: scaled_for.and_then(|replicas| replicas.parse().ok()),
             observed: self.status.observed_generation >= self.metadata.generation,
         };
         (self.metadata, Body::Workload(Box::new(workload)))

@@ -16,7 +16,7 @@ use crate::isolate::Relays;
 use crate::object::{Kind, Object};
 use crate::process::{Process, run};
 use crate::scratch::Scratch;
-use crate::{ARGOCD_NAMESPACE, block_on, manifests, tools};
+use crate::{ARGOCD_NAMESPACE, RealControllers, block_on, manifests, tools};
 
 /// What to start. The default is everything but the hydrator.
 #[derive(Clone)]
@@ -26,6 +26,8 @@ pub struct Options {
     pub crds: Vec<Kind>,
     /// Garbage collection, namespace deletion and role aggregation.
     pub controller_manager: bool,
+    /// More flags for the API server.
+    pub api_server_flags: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -54,6 +56,7 @@ impl Default for Options {
                 Kind::ROLLOUT,
             ],
             controller_manager: true,
+            api_server_flags: Vec::new(),
         }
     }
 }
@@ -101,6 +104,7 @@ pub struct Shared {
     pub(crate) options: Options,
     processes: Mutex<BTreeMap<Component, Process>>,
     client: OnceLock<kube::Client>,
+    pub(crate) real: OnceLock<RealControllers>,
     pub(crate) relays: Relays,
     pub(crate) ports: Ports,
     // Last, so that the processes are gone before their files.
@@ -124,6 +128,7 @@ impl Cluster {
             options,
             processes: Mutex::default(),
             client: OnceLock::new(),
+            real: OnceLock::new(),
             relays: Relays::start(&scratch.path("relays"), &relayed)?,
             ports,
             scratch,
@@ -327,6 +332,14 @@ impl Cluster {
         Object::new(self.client(), kind.resource(), namespace, name)
     }
 
+    /// The objects of a kind in a namespace.
+    #[track_caller]
+    pub fn list(&self, kind: Kind, namespace: &str) -> Vec<Value> {
+        let api = self.object(kind, namespace, "").api;
+        let listed = block_on(api.list(&Default::default())).expect("a list");
+        listed.into_iter().map(|object| json!(object)).collect()
+    }
+
     /// Applies a manifest server-side. A namespaced one must name its namespace.
     #[track_caller]
     pub fn apply(&self, manifest: &Value) -> Object {
@@ -358,10 +371,14 @@ impl Cluster {
 
     fn establish(&self, crd: &Value) -> Object {
         let crd = self.apply(crd);
-        crd.until("is established", |crd| {
-            let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-            conditions.any(|c| c["type"] == "Established" && c["status"] == "True")
-        });
+        is_established(&crd);
         crd
     }
+}
+
+pub(crate) fn is_established(crd: &Object) {
+    crd.until("is established", |crd| {
+        let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.any(|c| c["type"] == "Established" && c["status"] == "True")
+    });
 }

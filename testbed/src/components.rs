@@ -130,6 +130,9 @@ impl Component {
         command
             .args(self.flags(&cluster.ports).split_whitespace())
             .current_dir(cluster.path(""));
+        if self == Self::ApiServer {
+            command.args(&cluster.options.api_server_flags);
+        }
         if self == Self::ApplicationController {
             return cluster.relays.isolate(&command);
         }

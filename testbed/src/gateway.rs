@@ -83,6 +83,10 @@ impl Gateway {
         path
     }
 
+    pub fn port(&self) -> &Port {
+        &self.port
+    }
+
     /// Closes every open connection.
     pub fn hang_up(&self) {
         *self.connections.lock() = JoinSet::new();

@@ -1,4 +1,4 @@
-//! Every version of one object, for what polling would miss.
+//! Every version of one object or one kind, for what polling would miss.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::object::{Object, text};
-use crate::{eventually, runtime};
+use crate::{Cluster, Kind, block_on, eventually, runtime};
 
 /// A recording, which runs until it is dropped. It can miss versions while the API server is down.
 pub struct History {
@@ -21,9 +21,17 @@ pub struct History {
 
 impl History {
     pub(crate) fn start(object: Object) -> Self {
-        let mut config = watcher::Config::default()
-            .fields(&format!("metadata.name={}", object.name))
-            .any_semantic();
+        let fields = format!("metadata.name={}", object.name);
+        Self::watch(object, fields)
+    }
+
+    /// Of all objects of a kind, in a namespace.
+    pub(crate) fn of_all(cluster: &Cluster, kind: Kind, namespace: &str) -> Self {
+        Self::watch(cluster.object(kind, namespace, ""), String::new())
+    }
+
+    fn watch(object: Object, fields: String) -> Self {
+        let mut config = watcher::Config::default().fields(&fields).any_semantic();
         config.page_size = None;
         let mut events = watcher(object.api.clone(), config).boxed();
         let versions = Arc::new(Mutex::new(None::<Vec<Value>>));
@@ -55,12 +63,21 @@ impl History {
     /// The versions so far, oldest first, up to the present one at least.
     #[track_caller]
     pub fn versions(&self) -> Vec<Value> {
-        let present = self.object.find().as_ref().and_then(resource_version);
+        let present = self.present().iter().filter_map(resource_version).max();
         eventually(&format!("the watch on {}", self.object), || {
             let versions = self.versions.lock().expect("no panic under this lock");
             let versions = versions.as_ref()?;
             (versions.last().and_then(resource_version) >= present).then(|| versions.clone())
         })
+    }
+
+    #[track_caller]
+    fn present(&self) -> Vec<Value> {
+        if !self.object.name.is_empty() {
+            return Vec::from_iter(self.object.find());
+        }
+        let listed = block_on(self.object.api.list(&Default::default())).expect("a list");
+        listed.into_iter().map(|object| json!(object)).collect()
     }
 }
 

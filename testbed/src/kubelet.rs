@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::object::{Object, text};
+use crate::object::{Object, items, text};
 
 pub(crate) fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
@@ -17,6 +17,12 @@ pub(crate) fn condition(kind: &str, status: &str, reason: &str) -> Value {
 
 pub(crate) fn has_version(pod_spec: &Value, version: &str) -> bool {
     text(&pod_spec["containers"][0]["image"]).ends_with(&format!(":{version}"))
+}
+
+pub(crate) fn is_ready(pod: &Value) -> bool {
+    let mut conditions = items(&pod["status"]["conditions"]).iter();
+    pod["metadata"]["deletionTimestamp"].is_null()
+        && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
 pub struct Deployment(pub Object);

@@ -22,6 +22,8 @@ mod patience;
 mod ports;
 mod process;
 mod proxy;
+mod real;
+pub mod recording;
 mod registry;
 mod release;
 mod repo;
@@ -47,15 +49,16 @@ pub use patience::{PATIENCE, eventually};
 pub use ports::{Port, http_get};
 pub use process::{Process, run};
 pub use proxy::{Fault, Proxy};
+pub use real::{Flux, Frozen, RealControllers, Submitted};
 pub use registry::Registry;
 pub use release::{Release, source, strings};
 pub use repo::Repo;
-pub use rollout::{Rollout, Write};
+pub use rollout::Rollout;
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
 pub use tripwire::{Stop, Tripwire};
 pub use wait::{Status, Wait};
-pub use workflow::{Played, Workflow};
+pub use workflow::{Outcome, Workflow};
 
 /// Where Argo CD and its Applications live.
 pub const ARGOCD_NAMESPACE: &str = "argocd";

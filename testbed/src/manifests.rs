@@ -68,6 +68,17 @@ pub fn blue_green(name: &str, version: &str) -> Value {
     rollout(name, version, 3, strategy)
 }
 
+/// The Services that [`blue_green`] names, without which the real controller refuses it.
+pub fn services(name: &str) -> [Value; 2] {
+    [name.to_owned(), format!("{name}-preview")].map(|service| {
+        json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": {"name": service},
+            "spec": {"selector": {"app": name}, "ports": [{"port": 80}]},
+        })
+    })
+}
+
 /// A Rollout of four pods with these steps. See [`crate::Rollout`].
 pub fn canary(name: &str, version: &str, steps: Value) -> Value {
     rollout(name, version, 4, json!({"canary": {"steps": steps}}))

@@ -24,6 +24,7 @@ impl Kind {
     pub const ROLLOUT: Self = Self::new("argoproj.io/v1alpha1", "Rollout");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const SECRET: Self = Self::new("v1", "Secret");
+    pub const SERVICE: Self = Self::new("v1", "Service");
     pub const POD: Self = Self::new("v1", "Pod");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const REPLICA_SET: Self = Self::new("apps/v1", "ReplicaSet");
@@ -112,12 +113,16 @@ impl Object {
     /// Merges `status` into the status subresource. Gives the new version.
     #[track_caller]
     pub fn patch_status(&self, status: Value) -> Value {
+        self.must("write the status of", self.try_patch_status(status))
+    }
+
+    pub(crate) fn try_patch_status(&self, status: Value) -> Result<Value, String> {
         let (params, patch) = (PatchParams::default(), json!({"status": status}));
         let patched = block_on(
             self.api
                 .patch_status(&self.name, &params, &Patch::Merge(patch)),
         );
-        json!(self.must("write the status of", patched))
+        patched.map(|object| json!(object)).map_err(describe)
     }
 
     /// Sets an annotation, or removes it with `None`.
@@ -193,6 +198,11 @@ fn describe(error: kube::Error) -> String {
 /// A JSON string's text; anything else is empty.
 pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// A JSON list's items; anything else has none.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// An object on one line, without the bookkeeping that explains no failure.

@@ -112,6 +112,11 @@ impl Scenario {
         self.cluster.object(kind, &self.namespace, name)
     }
 
+    #[track_caller]
+    pub fn list(&self, kind: Kind) -> Vec<Value> {
+        self.cluster.list(kind, &self.namespace)
+    }
+
     pub fn deployment(&self, name: &str) -> Deployment {
         Deployment(self.object(Kind::DEPLOYMENT, name))
     }

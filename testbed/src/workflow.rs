@@ -1,4 +1,5 @@
-//! Plays the Argo Workflows controller and executor, as far as the examples use them.
+//! A Workflow, on the real controller if the cluster has one. Otherwise the controller and the
+//! executor are played, as far as the examples use them.
 //!
 //! A resource step runs the kubectl commands that the executor would, under the Workflow's service
 //! account. A container step is handed to the test. Anything else is a panic.
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::object::text;
 use crate::scenario::next_number;
-use crate::{Scenario, eventually, manifests, run, strings};
+use crate::{Scenario, Submitted, eventually, manifests, run, strings};
 
 /// Variables by their full name, such as `inputs.parameters.spec`.
 type Scope = BTreeMap<String, String>;
@@ -20,7 +21,7 @@ type Scope = BTreeMap<String, String>;
 /// A Workflow, with the WorkflowTemplate that it refers to.
 pub struct Workflow<'a> {
     scenario: &'a Scenario,
-    spec: Value,
+    manifest: Value,
     library: Value,
     globals: Scope,
     kubeconfig: PathBuf,
@@ -28,8 +29,10 @@ pub struct Workflow<'a> {
 
 /// What a Workflow did.
 #[derive(Debug, Default)]
-pub struct Played {
+pub struct Outcome {
     pub succeeded: bool,
+    /// Only the real controller has one.
+    pub message: String,
     /// `NAME: STATUS` for each step, in the order in which they ended.
     pub steps: Vec<String>,
     /// Output parameters, as `STEP.PARAMETER`.
@@ -41,22 +44,24 @@ type Containers<'a> = dyn FnMut(&[&str]) -> bool + 'a;
 
 impl<'a> Workflow<'a> {
     /// Its service account must exist.
-    pub fn new(scenario: &'a Scenario, mut manifest: Value, library: Value) -> Self {
-        let spec = manifest["spec"].take();
+    pub fn new(scenario: &'a Scenario, manifest: Value, library: Value) -> Self {
+        let spec = &manifest["spec"];
         let name = format!(
             "{}{}",
             text(&manifest["metadata"]["generateName"]),
             next_number()
         );
-        let mut globals = arguments(&spec, "workflow.parameters");
-        globals.insert("workflow.name".into(), name);
+        let mut globals = arguments(spec, "workflow.parameters");
+        for variable in ["workflow.name", "workflow.uid"] {
+            globals.insert(variable.into(), name.clone());
+        }
         let account = text(&spec["serviceAccountName"]);
         Self {
             kubeconfig: scenario
                 .cluster
                 .service_account_kubeconfig(&scenario.namespace, account),
             scenario,
-            spec,
+            manifest,
             library,
             globals,
         }
@@ -65,25 +70,38 @@ impl<'a> Workflow<'a> {
     /// As `argo submit --parameter`.
     #[must_use]
     pub fn parameter(mut self, name: &str, value: &str) -> Self {
-        let old = self
-            .globals
+        let parameters = self.manifest["spec"]["arguments"]["parameters"].as_array_mut();
+        let parameter = parameters
+            .into_iter()
+            .flatten()
+            .find(|it| it["name"] == name);
+        parameter.expect("a parameter of the Workflow")["value"] = value.into();
+        self.globals
             .insert(format!("workflow.parameters.{name}"), value.into());
-        assert!(old.is_some(), "the Workflow has no parameter {name}");
         self
     }
 
+    /// Hands it to the real controller.
+    pub fn submit(self) -> Submitted<'a> {
+        Submitted::new(self.scenario, self.manifest, self.library)
+    }
+
     /// Runs it to its end, exit handler included.
-    pub fn play(mut self, mut containers: impl FnMut(&[&str]) -> bool) -> Played {
-        let mut played = Played::default();
-        let entry = json!({"template": self.spec["entrypoint"]});
-        let mut outcome = self.call(&entry, &mut played, &mut containers);
-        if let Some(handler) = self.spec.get("onExit") {
-            self.globals
-                .insert("workflow.status".into(), status(&outcome).into());
-            let handled = self.call(&json!({"template": handler}), &mut played, &mut containers);
-            outcome = outcome.and(handled);
+    pub fn run(mut self, mut containers: impl FnMut(&[&str]) -> bool) -> Outcome {
+        if self.scenario.cluster.real.get().is_some() {
+            return self.submit().finishes(containers);
         }
-        played.succeeded = outcome.is_some();
+        let (spec, mut played) = (&self.manifest["spec"], Outcome::default());
+        let entry = json!({"template": spec["entrypoint"]});
+        let handler = match spec.get("onExit") {
+            Some(name) => json!({"template": name}),
+            None => spec["hooks"]["exit"].clone(),
+        };
+        let result = self.call(&entry, &mut played, &mut containers);
+        self.globals
+            .insert("workflow.status".into(), status(&result).into());
+        let handled = self.call(&handler, &mut played, &mut containers);
+        played.succeeded = result.and(handled).is_some();
         played
     }
 
@@ -91,7 +109,7 @@ impl<'a> Workflow<'a> {
     fn call(
         &self,
         step: &Value,
-        played: &mut Played,
+        played: &mut Outcome,
         containers: &mut Containers,
     ) -> Option<Scope> {
         let template = self.template(step);
@@ -122,7 +140,7 @@ impl<'a> Workflow<'a> {
                 assert_eq!(reference["name"], self.library["metadata"]["name"]);
                 (&self.library["spec"], &reference["template"])
             }
-            None => (&self.spec, &step["template"]),
+            None => (&self.manifest["spec"], &step["template"]),
         };
         let found = list(&spec["templates"]).find(|template| template["name"] == *name);
         found.unwrap_or_else(|| panic!("no template {name}"))
@@ -132,10 +150,14 @@ impl<'a> Workflow<'a> {
         &self,
         groups: &Value,
         mut scope: Scope,
-        played: &mut Played,
+        played: &mut Outcome,
         containers: &mut Containers,
     ) -> Option<Scope> {
         for step in list(groups).flat_map(list) {
+            // A played Workflow is never cut short, which is what this step is for.
+            if step["name"] == "delete-waits" {
+                continue;
+            }
             let step = substituted(step, &scope);
             let name = text(&step["name"]);
             if step

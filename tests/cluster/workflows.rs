@@ -1,13 +1,13 @@
-//! The examples for Argo Workflows, played step by step against the real controller.
+//! The examples for Argo Workflows. `tests/real` runs these on its real controller too.
 
 use std::thread;
 
-use testbed::manifests::{blue_green, config_map, deployment, hook};
-use testbed::{Kind, Played, Scenario, Workflow, json};
+use testbed::manifests::{blue_green, config_map, deployment, hook, services};
+use testbed::{Kind, Outcome, Scenario, Workflow, json};
 
 use crate::{examples, scenario};
 
-fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
+pub fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
     let read = |file| examples::read(&format!("argo-workflows/{file}"), &[]);
     for manifest in read("rbac.yaml") {
         s.apply(manifest);
@@ -41,22 +41,22 @@ fn upgrade_chart_ends_when_the_new_version_runs() {
     }
 
     let workflow = workflow(&s, "upgrade-chart.yaml").parameter("app", &app.name);
-    let played = thread::scope(|scope| {
-        let running = scope.spawn(|| workflow.play(|_| unreachable!()));
+    let outcome = thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.run(|_| unreachable!()));
         examples::only_wait(&s).blocks_on("Progressing");
         assert!(!running.is_finished());
         s.deployment("web").runs("1.8.0");
         running.join().unwrap()
     });
 
-    assert_eq!(played.steps, ["set-version: Succeeded", "sync: Succeeded"]);
-    assert_eq!(played.outputs["sync.revision"], "1.8.0");
-    assert!(played.outputs["sync.targets"].contains(r#""phase":"Succeeded""#));
+    assert_eq!(outcome.steps, ["set-version: Succeeded", "sync: Succeeded"]);
+    assert_eq!(outcome.outputs["sync.revision"], "1.8.0");
+    assert!(outcome.outputs["sync.targets"].contains(r#""phase":"Succeeded""#));
     let owner = &examples::only_wait(&s).get()["metadata"]["ownerReferences"][0];
     assert_eq!(owner["kind"], "Workflow");
 }
 
-/// Plays backend-frontend.yaml while `migrate` ends the backend's hook. Gives the notice.
+/// Runs backend-frontend.yaml while `migrate` ends the backend's hook. Gives the notice.
 fn backend_then_frontend(s: &Scenario, migrate: impl FnOnce()) -> (bool, String) {
     s.push(
         "backend",
@@ -69,9 +69,9 @@ fn backend_then_frontend(s: &Scenario, migrate: impl FnOnce()) -> (bool, String)
         .parameter("frontend", &frontend.name);
 
     let mut notice = String::new();
-    let played = thread::scope(|scope| {
+    let outcome = thread::scope(|scope| {
         let running = scope.spawn(|| {
-            workflow.play(|command| {
+            workflow.run(|command| {
                 notice = command[1].to_owned();
                 true
             })
@@ -81,7 +81,7 @@ fn backend_then_frontend(s: &Scenario, migrate: impl FnOnce()) -> (bool, String)
         migrate();
         running.join().unwrap()
     });
-    (played.succeeded, notice)
+    (outcome.succeeded, notice)
 }
 
 #[test]
@@ -107,15 +107,18 @@ fn a_failed_backend_stops_the_frontend_and_the_notice_says_why() {
     assert!(s.object(Kind::CONFIG_MAP, "frontend").find().is_none());
 }
 
-/// Plays preview-promote.yaml, and the Rollouts controller beside it.
-fn preview(s: &Scenario, smoke_test_passes: bool) -> Played {
+/// Runs preview-promote.yaml, and the Rollouts controller beside it.
+fn preview(s: &Scenario, smoke_test_passes: bool) -> Outcome {
+    for service in services("web") {
+        s.apply(service);
+    }
     s.apply(blue_green("web", "1.7.0"));
     let rollout = s.rollout("web");
     rollout.runs("1.7.0");
     let workflow = workflow(s, "preview-promote.yaml");
 
     thread::scope(|scope| {
-        let running = scope.spawn(|| workflow.play(|_| smoke_test_passes));
+        let running = scope.spawn(|| workflow.run(|_| smoke_test_passes));
         // The Workflow is ahead of the deploy, and must not take the old version for it.
         examples::only_wait(s).blocks_on("WrongImage");
         rollout.deploy("1.8.0");
@@ -131,12 +134,15 @@ fn preview(s: &Scenario, smoke_test_passes: bool) -> Played {
 #[test]
 fn a_preview_that_passes_its_test_is_promoted() {
     let s = scenario();
-    let played = preview(&s, true);
+    let outcome = preview(&s, true);
 
     let steps = ["preview", "smoke-test", "promote", "completed"];
-    assert_eq!(played.steps, steps.map(|step| format!("{step}: Succeeded")));
     assert_eq!(
-        played.outputs["completed.pod-hash"],
+        outcome.steps,
+        steps.map(|step| format!("{step}: Succeeded"))
+    );
+    assert_eq!(
+        outcome.outputs["completed.pod-hash"],
         s.rollout("web").hash()
     );
 }
@@ -144,7 +150,7 @@ fn a_preview_that_passes_its_test_is_promoted() {
 #[test]
 fn a_preview_that_fails_its_test_is_aborted() {
     let s = scenario();
-    let played = preview(&s, false);
+    let outcome = preview(&s, false);
 
     let steps = [
         "preview: Succeeded",
@@ -152,6 +158,6 @@ fn a_preview_that_fails_its_test_is_aborted() {
         "abort: Succeeded",
         "completed: Failed",
     ];
-    assert_eq!(played.steps, steps);
-    assert!(!played.succeeded);
+    assert_eq!(outcome.steps, steps);
+    assert!(!outcome.succeeded);
 }

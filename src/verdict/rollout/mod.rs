@@ -300,6 +300,10 @@ impl<'a> Judge<'a> {
                 ),
                 &cause,
             );
+            // Aborting the stable version undoes nothing, and from 1.6.1 the controller takes it back.
+            if phase::is_promoted(self.rollout) {
+                return Err(Verdict::faulty(Reason::Aborted, message));
+            }
             return Err(self.final_fault(Reason::Aborted, message));
         }
         Err(Verdict::faulty(

@@ -96,8 +96,23 @@ pub(super) fn position(rollout: &Rollout) -> String {
 }
 
 /// How many pods the new version has at this pause. With none there is nothing to call ready.
+///
+/// Releases of Argo Rollouts round and cap a canary's share differently, so its ReplicaSet has the
+/// last word. The spec gives the least that any release chooses, in case scaling is still under way.
 pub(super) fn expected_pods(rollout: &Rollout, pods: &Workload) -> Check<i64> {
-    let expected = match &rollout.strategy {
+    // The controller stamps the new generation when it has scaled only the stable version.
+    if pods
+        .scaled_for
+        .is_some_and(|replicas| replicas != rollout.replicas)
+    {
+        let message = format!(
+            "paused, but the new version has not been scaled for {} replicas yet{}",
+            rollout.replicas,
+            position(rollout)
+        );
+        return Err(Verdict::blocked(Reason::PodsNotReady, message));
+    }
+    let least = match &rollout.strategy {
         Strategy::BlueGreen { preview_replicas } => {
             let previewing =
                 rollout.status.blue_green.active_selector != rollout.status.current_pod_hash;
@@ -105,12 +120,9 @@ pub(super) fn expected_pods(rollout: &Rollout, pods: &Workload) -> Check<i64> {
                 .filter(|_| previewing)
                 .unwrap_or(rollout.replicas)
         }
-        Strategy::Canary(canary) if canary.traffic_routing.is_some() => {
-            routed_pods(rollout, canary)
-        }
-        // Its controller fits the weight within maxSurge, and has done so by the time it pauses.
-        Strategy::Canary(_) => pods.replicas,
+        Strategy::Canary(canary) => least_canary_pods(rollout, canary),
     };
+    let expected = least.max(pods.replicas);
     if expected > 0 {
         return Ok(expected);
     }
@@ -121,7 +133,7 @@ pub(super) fn expected_pods(rollout: &Rollout, pods: &Workload) -> Check<i64> {
     Err(Verdict::blocked(Reason::PodsNotReady, message))
 }
 
-fn routed_pods(rollout: &Rollout, canary: &Canary) -> i64 {
+fn least_canary_pods(rollout: &Rollout, canary: &Canary) -> i64 {
     let taken = || {
         canary
             .steps
@@ -129,21 +141,17 @@ fn routed_pods(rollout: &Rollout, canary: &Canary) -> i64 {
             .take(step_index(rollout).map_or(0, |index| index + 1))
             .rev()
     };
+    let weight = taken().find_map(|step| step.set_weight).unwrap_or(0);
+    let Some(routing) = &canary.traffic_routing else {
+        return rollout.replicas.saturating_mul(weight) / 100;
+    };
     // The latest setCanaryScale stands. One with neither field goes back to following the weight.
     let scale = taken().find_map(|step| step.set_canary_scale.as_ref());
     if let Some(replicas) = scale.and_then(|scale| scale.replicas) {
         return replicas;
     }
-    let weight = scale
-        .and_then(|scale| scale.weight)
-        .or(taken().find_map(|step| step.set_weight))
-        .unwrap_or(0);
-    let full = canary
-        .traffic_routing
-        .as_ref()
-        .and_then(|routing| routing.max_traffic_weight)
-        .unwrap_or(100)
-        .max(1);
+    let weight = scale.and_then(|scale| scale.weight).unwrap_or(weight);
+    let full = routing.max_traffic_weight.unwrap_or(100).max(1);
     match rollout
         .replicas
         .saturating_mul(weight)
@@ -151,6 +159,7 @@ fn routed_pods(rollout: &Rollout, canary: &Canary) -> i64 {
         / full
     {
         0 => 0,
-        share => share.max(canary.min_pods_per_replica_set),
+        // From 1.10 `replicas` caps the minimum.
+        share => share.max(canary.min_pods_per_replica_set.min(rollout.replicas)),
     }
 }

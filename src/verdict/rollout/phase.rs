@@ -116,24 +116,47 @@ pub(super) fn is_in_legacy_pause(rollout: &Rollout) -> bool {
         })
 }
 
-/// A user's edit of the status that the controller has yet to answer.
+/// Whether every field says Healthy, yet the `Healthy` condition still denies it.
+///
+/// A partial write works out the phase anew and leaves that condition alone. When one edit clears
+/// `spec.paused` and returns to an earlier template with the same images, nothing else shows that
+/// the status describes the previous version.
+fn is_unconfirmed(rollout: &Rollout) -> bool {
+    let status = &rollout.status;
+    // A canary's condition also waits for its old pods, which may be kept for long.
+    let has_old_pods =
+        matches!(rollout.strategy, Strategy::Canary(_)) && status.replicas != rollout.replicas;
+    let mut conditions = status.conditions.iter();
+    of(rollout) == RolloutPhase::Healthy
+        && status.updated_replicas == rollout.replicas
+        && !has_old_pods
+        && conditions.any(|condition| condition.r#type == "Healthy" && condition.status == "False")
+}
+
+/// A user's edit that the controller has yet to answer.
 pub(super) fn pending_action(rollout: &Rollout) -> Option<&'static str> {
     let status = &rollout.status;
     let paused = !status.pause_conditions.is_empty();
     let was_aborted =
         status.aborted_at.is_some() || status.condition_with_reason(ABORTED).is_some();
+    // A retry can promote a version whose failed analysis then sets `abort` for good, to no effect.
+    let is_past_aborting = status.aborted_at.is_some() && is_promoted(rollout);
     let reads_paused = status.phase == Some(RolloutPhase::Paused) && !rollout.paused_by_user;
     [
         (
             status.promote_full && (paused || status.abort),
             "a full promotion",
         ),
-        (status.abort && !is_aborted(rollout), "an abort"),
+        (
+            status.abort && !is_aborted(rollout) && !is_past_aborting,
+            "an abort",
+        ),
         (!status.abort && was_aborted, "a retry"),
         (
             !paused && (status.controller_pause || reads_paused),
             "a promotion",
         ),
+        (is_unconfirmed(rollout), "the last change"),
     ]
     .into_iter()
     .find_map(|(applies, action)| applies.then_some(action))

@@ -1,25 +1,26 @@
-//! Plays the Argo Rollouts controller (1.9), one write at a time, and its ReplicaSets' pods.
+//! A Rollout, under the real controller if the cluster has one, and under a played one otherwise.
 //!
-//! The player reads the cluster before each write, so it answers an edit or a promotion whoever
-//! made it. Nothing happens between calls: a test can stop at any write and look at a verdict.
+//! The player knows blue-green and basic canaries with pauses, and `workloadRef`. It reads the
+//! cluster before each write, so it answers an edit or a promotion whoever made it, and nothing
+//! happens between calls. It comes to rest where the real one does, by other writes: the
+//! [recordings](crate::recording) have the real ones.
 
 mod next;
+mod real;
 mod state;
 
 use std::cell::Cell;
 use std::ops::Deref;
 
-use kube::Api;
-use kube::api::DynamicObject;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::kubelet::{has_version, now};
+use crate::kubelet::has_version;
 use crate::object::text;
-use crate::{Cluster, Kind, Object, block_on, manifests};
-pub use next::Write;
-use next::{Change, Move};
+use crate::{Cluster, Kind, Object, manifests, run};
+use next::Change;
 use state::State;
+pub(crate) use state::hash_of;
 
 /// A Rollout. It serializes as its name, so `json!({"name": rollout})` is a wait's target.
 pub struct Rollout {
@@ -38,26 +39,19 @@ impl Rollout {
         }
     }
 
-    /// Makes the next write, if there is one to make.
-    #[track_caller]
-    pub fn step(&self) -> Option<Write> {
-        let state = self.state();
-        let (write, change) = state.next_move()?;
-        self.make(&state, change);
-        Some(write)
-    }
-
-    /// Plays up to and including the next write of this kind.
-    #[track_caller]
-    pub fn plays_to(&self, wanted: Write) {
-        let found = std::iter::from_fn(|| self.step()).any(|write| write == wanted);
-        assert!(found, "{} came to rest before {wanted:?}", self.object);
-    }
-
-    /// Plays until it is complete, paused, aborted, or waits for pods or an analysis.
+    /// Lets it go on until it is complete, paused, aborted, or waits for pods.
     #[track_caller]
     pub fn settles(&self) {
-        while self.step().is_some() {}
+        if self.is_real() {
+            return self.run_real_pods();
+        }
+        loop {
+            let state = self.state();
+            let Some(change) = state.next_change() else {
+                return;
+            };
+            self.make(&state, change);
+        }
     }
 
     /// Waits until the spec has an image with this tag, then [`Self::settles`].
@@ -79,49 +73,47 @@ impl Rollout {
         self.ready_limit.set(limit.into());
     }
 
-    /// The running analysis ends as `Successful`, `Failed`, `Error` or `Inconclusive`.
-    #[track_caller]
-    pub fn analysis_ends(&self, outcome: &str) {
-        self.event(|state| state.end_analysis(outcome));
-    }
-
     /// The `duration` or `autoPromotionSeconds` of the present pause is over.
     #[track_caller]
     pub fn pause_ends(&self) {
-        self.event(State::end_pause);
+        if !self.is_real() {
+            return self.event(State::end_pause);
+        }
+        let mut pauses = self.get()["status"]["pauseConditions"].take();
+        pauses[0]["startTime"] = "2020-01-01T00:00:00Z".into();
+        self.patch_status(json!({"pauseConditions": pauses}));
     }
 
     /// `progressDeadlineSeconds` is over. Any later progress clears it.
     #[track_caller]
     pub fn misses_deadline(&self) {
-        self.event(State::miss_deadline);
+        if !self.is_real() {
+            return self.event(State::miss_deadline);
+        }
+        self.edit(json!({"progressDeadlineSeconds": 1}));
+        self.until("is late", |rollout| {
+            rollout["status"]["phase"] == "Degraded"
+        });
     }
 
-    /// The controller refuses the spec. The next [`Self::step`] finds the cause gone.
-    #[track_caller]
-    pub fn is_refused(&self, why: &str) {
-        self.event(|state| state.refuse(why));
-    }
-
-    /// The hash of the template in the spec. All digits, as a real one can be.
+    /// The hash of the version that it has settled on. A played one is all digits, as a real one can be.
     pub fn hash(&self) -> String {
-        self.state().hash
+        text(&self.get()["status"]["currentPodHash"]).to_owned()
     }
 
-    /// The hash that it will have after [`Self::deploy`].
-    pub fn hash_of(&self, version: &str) -> String {
-        state::hash(&self.template_of(version))
-    }
-
-    /// The ReplicaSet of the template in the spec.
+    /// The ReplicaSet of that version.
     pub fn replica_set(&self) -> Object {
-        self.sibling(Kind::REPLICA_SET, &self.state().set_name())
+        self.sibling(Kind::REPLICA_SET, &format!("{}-{}", self.name, self.hash()))
+    }
+
+    fn is_real(&self) -> bool {
+        self.cluster.real.get().is_some()
     }
 
     #[track_caller]
-    fn event(&self, happen: impl FnOnce(&State) -> Move) {
+    fn event(&self, happen: impl FnOnce(&State) -> Change) {
         let state = self.state();
-        self.make(&state, happen(&state).1);
+        self.make(&state, happen(&state));
     }
 
     #[track_caller]
@@ -141,13 +133,10 @@ impl Rollout {
     fn state(&self) -> State {
         let rollout = self.exists();
         let workload = self.workload(&rollout).map(|workload| workload.exists());
-        let api: Api<DynamicObject> = Api::namespaced_with(
-            self.cluster.client(),
-            &self.namespace,
-            &Kind::REPLICA_SET.resource(),
-        );
-        let sets = block_on(api.list(&Default::default())).expect("a list of ReplicaSets");
-        let sets = sets.into_iter().map(|set| json!(set));
+        let sets = self
+            .cluster
+            .list(Kind::REPLICA_SET, &self.namespace)
+            .into_iter();
         State::new(rollout, workload, sets, self.ready_limit.get())
     }
 
@@ -169,7 +158,7 @@ impl Rollout {
     }
 }
 
-/// A user, who writes what `kubectl argo rollouts` does. The controller has yet to answer.
+/// A user, with `kubectl argo rollouts` or its writes. A played controller has yet to answer.
 impl Rollout {
     /// Merges a patch into the spec.
     #[track_caller]
@@ -196,27 +185,26 @@ impl Rollout {
 
     #[track_caller]
     pub fn promote(&self) {
-        self.patch_status(json!({"pauseConditions": null}));
-    }
-
-    #[track_caller]
-    pub fn promote_fully(&self) {
-        self.patch_status(json!({"promoteFull": true}));
+        self.command("promote", json!({"pauseConditions": null}));
     }
 
     #[track_caller]
     pub fn abort(&self) {
-        self.patch_status(json!({"abort": true}));
+        self.command("abort", json!({"abort": true}));
     }
 
     #[track_caller]
     pub fn retry(&self) {
-        self.patch_status(json!({"abort": false}));
+        self.command("retry rollout", json!({"abort": false}));
     }
 
     #[track_caller]
-    pub fn restart(&self) {
-        self.edit(json!({"restartAt": now()}));
+    fn command(&self, verb: &str, status: Value) {
+        if self.is_real() {
+            run(&mut self.plugin(verb));
+        } else {
+            self.patch_status(status);
+        }
     }
 }
 

@@ -4,9 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use crate::kubelet::condition;
 use crate::manifests::merged;
-use crate::object::text;
+use crate::object::{items, text};
 
 pub(super) const REVISION: &str = "rollout.argoproj.io/revision";
 const HASH_LABEL: &str = "rollouts-pod-template-hash";
@@ -34,17 +33,13 @@ pub(super) fn count(value: &Value) -> i64 {
     value.as_i64().unwrap_or(0)
 }
 
-pub(super) fn hash_of(set: &Value) -> &str {
+pub(crate) fn hash_of(set: &Value) -> &str {
     text(&set["metadata"]["labels"][HASH_LABEL])
 }
 
 pub(super) fn revision(object: &Value) -> i64 {
     let revision = text(&object["metadata"]["annotations"][REVISION]);
     revision.parse().unwrap_or(0)
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl State {
@@ -115,12 +110,8 @@ impl State {
         self.spec["strategy"].get("blueGreen")
     }
 
-    pub fn canary(&self) -> &Value {
-        &self.spec["strategy"]["canary"]
-    }
-
     pub fn steps(&self) -> &[Value] {
-        items(&self.canary()["steps"])
+        items(&self.spec["strategy"]["canary"]["steps"])
     }
 
     pub fn step_index(&self) -> usize {
@@ -139,34 +130,9 @@ impl State {
         self.status["stableRS"] == self.hash
     }
 
-    pub fn is_active(&self) -> bool {
-        self.status["blueGreen"]["activeSelector"] == self.hash
-    }
-
-    /// Whether steps, pauses and analyses are left out.
+    /// Whether steps and pauses are left out.
     pub fn is_fast_tracked(&self) -> bool {
-        self.status["stableRS"].is_null() || self.is_stable() || self.is_set("promoteFull")
-    }
-
-    pub fn condition(&self, kind: &str) -> &Value {
-        let mut conditions = items(&self.status["conditions"]).iter();
-        let found = conditions.find(|condition| condition["type"] == kind);
-        found.unwrap_or(&Value::Null)
-    }
-
-    pub fn progress_reason(&self) -> &str {
-        text(&self.condition("Progressing")["reason"])
-    }
-
-    /// The conditions with these, each a type, status, reason and message, put in.
-    pub fn conditions_with(&self, changes: &[[&str; 4]]) -> Value {
-        let kept = items(&self.status["conditions"]).iter().filter(|old| {
-            old["type"] != "InvalidSpec" && changes.iter().all(|[kind, ..]| old["type"] != *kind)
-        });
-        let new = changes.iter().map(|[kind, status, reason, message]| {
-            merged(condition(kind, status, reason), json!({"message": message}))
-        });
-        kept.cloned().chain(new).collect()
+        self.status["stableRS"].is_null() || self.is_stable()
     }
 
     /// How many pods a ReplicaSet should have.
@@ -175,11 +141,11 @@ impl State {
         if self.is_set("abort") {
             return if is_stable { self.replicas() } else { 0 };
         }
-        let is_basic_canary =
-            self.blue_green().is_none() && self.canary()["trafficRouting"].is_null();
         match (hash_of(set) == self.hash, is_stable) {
             (true, _) => self.wanted_new_pods(),
-            (false, true) if is_basic_canary => self.replicas() - self.wanted_new_pods(),
+            (false, true) if self.blue_green().is_none() => {
+                self.replicas() - self.wanted_new_pods()
+            }
             (false, true) => self.replicas(),
             (false, false) => 0,
         }
@@ -187,29 +153,14 @@ impl State {
 
     fn wanted_new_pods(&self) -> i64 {
         let all = self.replicas();
-        if let Some(blue_green) = self.blue_green() {
-            let is_previewing = !self.is_fast_tracked()
-                && !self.is_active()
-                && self.status["blueGreen"]["scaleUpPreviewCheckPoint"] != true;
-            let preview = blue_green["previewReplicaCount"].as_i64();
-            return preview.filter(|_| is_previewing).unwrap_or(all);
-        }
         let Some(taken) = self.steps().get(..=self.step_index()) else {
             return all;
         };
-        let latest = |field| taken.iter().rev().find_map(|step| step.get(field));
-        let scale = latest("setCanaryScale").unwrap_or(&Value::Null);
-        let weight = scale.get("weight").or(latest("setWeight")).map_or(0, count);
-        let full = self.canary()["trafficRouting"]["maxTrafficWeight"].as_i64();
-        let full = full.unwrap_or(100);
-        match (scale["replicas"].as_i64(), (all * weight + full - 1) / full) {
-            (Some(replicas), _) => replicas,
-            (None, 0) => 0,
-            (None, share) => share.max(count(&self.canary()["minPodsPerReplicaSet"])),
-        }
+        let weight = taken.iter().rev().find_map(|step| step.get("setWeight"));
+        (all * weight.map_or(0, count) + 99) / 100
     }
 
-    /// `change`, with the counts that a full write adds.
+    /// `change`, with the counts that each write adds.
     pub fn counted(&self, mut change: Value) -> Value {
         let status = merged(self.status.clone(), change.clone());
         let sum = |field: &str, only: Option<&Value>| {
@@ -232,7 +183,7 @@ impl State {
         change
     }
 
-    /// `change`, with the generation and the phase that even a partial write adds.
+    /// `change`, with the generation and the phase that each write adds.
     pub fn stamped(&self, mut change: Value) -> Value {
         let (phase, message) = self.phase(&merged(self.status.clone(), change.clone()));
         change["observedGeneration"] = self.rollout["metadata"]["generation"].to_string().into();
@@ -242,15 +193,10 @@ impl State {
     }
 
     fn phase(&self, status: &Value) -> (&'static str, Option<String>) {
-        for condition in items(&status["conditions"]) {
-            let fault = [&condition["type"], &condition["reason"]].map(text);
-            if let ["InvalidSpec", _] | [_, "RolloutAborted" | "ProgressDeadlineExceeded"] = fault {
-                let message = format!("{}: {}", fault[1], text(&condition["message"]));
-                return ("Degraded", Some(message));
-            }
-        }
-        if self.spec["paused"] == true {
-            return ("Paused", Some("manually paused".into()));
+        let progress = &status["conditions"][0];
+        if progress["status"] == "False" {
+            let [reason, message] = [&progress["reason"], &progress["message"]].map(text);
+            return ("Degraded", Some(format!("{reason}: {message}")));
         }
         if let Some(reason) = status["pauseConditions"][0]["reason"].as_str() {
             return ("Paused", Some(reason.into()));
@@ -265,20 +211,13 @@ impl State {
         let (hash, updated) = (&status["currentPodHash"], count(&status["updatedReplicas"]));
         let is_blue_green = self.blue_green().is_some();
         let is_stable = status["stableRS"] == *hash;
-        Some(if self.spec["restartAt"] != status["restartedAt"] {
-            "rollout is restarting"
-        } else if updated < self.replicas() {
+        Some(if updated < self.replicas() {
             "more replicas need to be updated"
         } else if count(&status["availableReplicas"]) < updated {
             "updated replicas are still becoming available"
         } else if is_blue_green && status["blueGreen"]["activeSelector"] != *hash {
             "active service cutover pending"
-        } else if is_blue_green && !is_stable {
-            "waiting for analysis to complete"
-        } else if !is_blue_green
-            && self.canary()["trafficRouting"].is_null()
-            && count(&status["replicas"]) > updated
-        {
+        } else if !is_blue_green && count(&status["replicas"]) > updated {
             "old replicas are pending termination"
         } else if !is_stable {
             "waiting for all steps to complete"

@@ -29,7 +29,7 @@ fn apps_need_no_argo_rollouts() {
     let OwnCluster { s, .. } = &OwnCluster::start(Options {
         argocd: Some(ArgoCd::lean()),
         crds: vec![Kind::APPLICATION, Kind::APP_PROJECT],
-        controller_manager: false,
+        ..Options::api_server_only()
     });
     let (app, _) = running_app(s);
 

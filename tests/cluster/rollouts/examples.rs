@@ -1,11 +1,12 @@
 //! The files in `examples/rollouts`, among them a Rollout inside an Application.
 
-use testbed::manifests::{blue_green, config_map, in_wave};
-use testbed::{Kind, Wait, run};
+use testbed::manifests::{blue_green, config_map, in_wave, services};
+use testbed::{Kind, Scenario, Wait, run};
 
-use super::*;
+use super::stage::*;
 use crate::examples::{path, read};
 use crate::fixtures::deployed;
+use crate::scenario;
 
 fn create(s: &Scenario, example: &str) -> Wait {
     let mut kubectl = s.kubectl();
@@ -23,9 +24,9 @@ fn preview_test_and_promote() {
     web.settles();
     assert_eq!(preview.succeeds().target("web")["podHash"], web.hash());
 
-    web.promote();
     let live = create(&s, "live.yaml");
-    live.blocks_on("StaleStatus");
+    live.blocks_on("AwaitingPromotion");
+    web.promote();
     web.settles();
 
     assert_eq!(live.succeeds().reason(), "Completed");
@@ -52,7 +53,11 @@ fn one_wait_syncs_an_app_and_follows_its_rollout_through_the_pause() {
         let s = scenario();
         let push = |version| {
             let settings = in_wave(wave, config_map("settings", version));
-            s.push("shop", &[blue_green("web", version), settings])
+            let [active, preview] = services("web");
+            s.push(
+                "shop",
+                &[active, preview, blue_green("web", version), settings],
+            )
         };
         let (first, web) = (push("1.7.0"), s.rollout("web"));
         let app = s.app("shop").allow_sync().create();

@@ -3,7 +3,8 @@
 use testbed::json;
 use testbed::manifests::{blue_green, merged};
 
-use super::*;
+use super::stage::*;
+use crate::scenario;
 
 #[test]
 fn a_step_without_a_pause_mode_is_refused() {
@@ -49,16 +50,11 @@ fn equal_images_match_however_they_are_spelled_and_a_wrong_one_shows_the_others(
 }
 
 #[test]
-fn an_all_digit_hash_stays_a_string() {
-    let stage = Stage::running(blue_green("web", "v1"));
-    let hash = stage.web.hash();
-    let number: u64 = hash.parse().expect("an all-digit hash");
+fn an_unquoted_hash_of_digits_is_refused() {
+    let unquoted = json!({"rollouts": [{"name": "web", "podHash": 867495866}]});
 
-    let status = stage.answers(&json!({"podHash": hash}), "Succeeded", "Completed");
-    assert_eq!(status.target("web")["podHash"].as_str(), Some(&*hash));
+    let refusal = scenario().try_wait(unquoted).err().expect("a refusal");
 
-    let unquoted = json!({"rollouts": [{"name": "web", "podHash": number}]});
-    let refusal = stage.s.try_wait(unquoted).err().expect("a refusal");
     assert!(refusal.contains("podHash"), "{refusal}");
     assert!(refusal.contains("string"), "{refusal}");
 }

@@ -1,9 +1,13 @@
 //! Statuses as controllers before 1.0 wrote them.
 
-use testbed::json;
 use testbed::manifests::blue_green;
+use testbed::{Value, json};
 
-use super::*;
+use super::stage::*;
+
+fn both_strategies() -> [Value; 2] {
+    [blue_green("web", "v1"), two_pause_canary()]
+}
 
 impl Stage {
     /// Takes out the phase, and puts a hash in place of the generation.
@@ -27,10 +31,12 @@ fn without_a_phase_it_is_derived_from_the_other_fields() {
         stage.web.deploy("v2");
         stage.blocks(&either(), "StaleStatus");
 
-        stage.web.plays_to(Write::Begun);
+        stage.web.limit_ready_pods(0);
+        stage.web.settles();
         stage.age(hash);
-        stage.blocks(&either(), "Progressing").mentions("updating");
+        stage.blocks(&either(), "Progressing").mentions(" 0/");
 
+        stage.web.limit_ready_pods(None);
         stage.web.settles();
         stage.age(hash);
         stage.answers(&paused(), "Succeeded", "Paused");

@@ -1,18 +1,18 @@
 //! What is read beside a Rollout: its `workloadRef`, and its own ReplicaSet.
 
 use testbed::manifests::{blue_green, deployment, merged};
-use testbed::{Kind, Write, json};
+use testbed::{Kind, Value, json};
 
-use super::*;
+use super::stage::*;
 
-fn referring_rollout() -> Value {
+pub fn referring_rollout() -> Value {
     let reference = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
     let spec = json!({"spec": {"template": null, "workloadRef": reference}});
     merged(blue_green("web", "v1"), spec)
 }
 
 #[test]
-fn an_edited_workload_is_noticed_before_the_rollout_shows_it() {
+fn a_pin_is_looked_for_in_the_workload() {
     let stage = Stage::empty();
     stage.s.apply(deployment("web", "v1"));
     stage.s.apply(referring_rollout());
@@ -21,33 +21,10 @@ fn an_edited_workload_is_noticed_before_the_rollout_shows_it() {
     let early = stage.wait(pinned(paused(), "v2"));
     early.blocks_on("WrongImage");
 
-    let untouched = stage.web.get();
     stage.web.deploy("v2");
-    assert_eq!(stage.web.get(), untouched);
-
-    let status = stage.blocks(&completed(), "StaleStatus");
-    status.mentions("its workloadRef has changed");
-    stage.ends_at(Write::Paused, either()).succeeds();
-    early.succeeds();
-}
-
-#[test]
-fn a_missing_workload_is_an_invalid_rollout_until_it_is_created() {
-    let stage = Stage::empty();
-    stage.s.apply(referring_rollout()).patch_status(json!({
-        "observedGeneration": "1", "phase": "Degraded",
-        "conditions": [{
-            "type": "InvalidSpec", "status": "True", "reason": "InvalidSpec",
-            "message": "deployments.apps \"web\" not found",
-        }],
-    }));
-    let wait = stage.wait_with_grace("1h", pinned(completed(), "v1"));
-    wait.blocks_on("InvalidRollout").mentions("not found");
-
-    stage.s.apply(deployment("web", "v1"));
     stage.web.settles();
 
-    wait.succeeds();
+    early.succeeds();
 }
 
 #[test]

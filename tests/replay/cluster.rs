@@ -1,0 +1,180 @@
+//! One wait on the engine, before a cluster that makes the writes of a history.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
+use argo_wait::crd::ApplicationWaitStatus;
+use argo_wait::driver::{Command, Engine, Input, Settings};
+use argo_wait::objects::{Key, Kind, Object, Version};
+use argo_wait::reconcile::Wait;
+use jiff::Timestamp;
+use testbed::{Value, json};
+
+use crate::fixtures::{START, patched, settings, wait};
+use crate::history::History;
+
+/// How far each watch is behind the cluster. Reads never are.
+#[derive(Clone, Copy, Debug)]
+pub struct Lag {
+    rollouts: usize,
+    replica_sets: usize,
+}
+
+impl Lag {
+    pub const fn new(rollouts: usize, replica_sets: usize) -> Self {
+        Self {
+            rollouts,
+            replica_sets,
+        }
+    }
+}
+
+struct Watch {
+    scope: WatchScope,
+    lag: usize,
+    /// How many writes it has passed.
+    position: usize,
+}
+
+pub struct Replay<'a> {
+    history: &'a History,
+    /// How many writes the cluster has made.
+    written: usize,
+    watches: [Watch; 2],
+    engine: Engine,
+    now: Timestamp,
+    status: Arc<ApplicationWaitStatus>,
+}
+
+impl<'a> Replay<'a> {
+    /// Creates a wait just after the write `first`.
+    pub fn begin(history: &'a History, first: usize, goal: &Value, grace: &str, lag: Lag) -> Self {
+        let (written, oldest) = (first + 1, history.recording.start.len());
+        let lags = [
+            (Kind::Rollout, lag.rollouts),
+            (Kind::ReplicaSet, lag.replica_sets),
+        ];
+        let watches = lags.map(|(kind, lag)| Watch {
+            scope: WatchScope::of(kind, None),
+            lag,
+            position: written.saturating_sub(lag).max(oldest),
+        });
+        let settings = Settings {
+            watches: watches.iter().map(|watch| watch.scope.clone()).collect(),
+            store_interval: Duration::ZERO,
+            ..settings()
+        };
+        let mut replay = Self {
+            history,
+            written,
+            watches,
+            engine: Engine::new(settings, START),
+            now: START,
+            status: Arc::default(),
+        };
+        replay.feed(Input::Leading(true));
+        let target = patched(goal.clone(), &json!({"name": "web"}));
+        let spec = json!({"failureGracePeriod": grace, "timeout": "24h", "rollouts": [target]});
+        let listed = vec![Box::new(Wait::parse(&wait(&spec).to_string()).unwrap())];
+        replay.feed(Input::Waits(None, WatchEvent::Listed(listed, Version(1))));
+        replay
+    }
+
+    /// Makes the writes up to `end` and lets the watches catch up. Gives the status, and how many
+    /// writes there were when it became final.
+    pub fn until(&mut self, end: usize) -> (Arc<ApplicationWaitStatus>, usize) {
+        while self.written < end && !self.status.phase.is_final() {
+            self.written += 1;
+            self.deliver(|watch| watch.lag);
+            self.pass(Duration::from_millis(10));
+        }
+        self.deliver(|_| 0);
+        self.pass(Duration::from_secs(30));
+        (self.status.clone(), self.written)
+    }
+
+    fn deliver(&mut self, lag: impl Fn(&Watch) -> usize) {
+        for index in 0..self.watches.len() {
+            let watch = &mut self.watches[index];
+            let end = self.written.saturating_sub(lag(watch)).max(watch.position);
+            let (scope, from) = (
+                watch.scope.clone(),
+                std::mem::replace(&mut watch.position, end),
+            );
+            for object in self.history.objects[from..end].iter().flatten() {
+                if object.key.kind() == scope.kind {
+                    self.feed(Input::Objects(
+                        scope.clone(),
+                        WatchEvent::Applied(object.clone()),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn pass(&mut self, time: Duration) {
+        let end = self.now + time;
+        while let Some(at) = self.engine.next_wake().filter(|at| *at <= end) {
+            self.now = self.now.max(at);
+            self.settle();
+        }
+        self.now = end;
+    }
+
+    fn feed(&mut self, input: Input) {
+        self.engine.handle(input, self.now);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        for command in self.engine.poll(self.now) {
+            let reply = match &command {
+                Command::Store {
+                    version, status, ..
+                } => {
+                    self.status = status.clone();
+                    Reply::Version(Version(version.0 + 1))
+                }
+                Command::Request(Request::Read { subscription, .. }) => self.read(subscription),
+                Command::Request(Request::Watch(scope)) => {
+                    self.list(scope);
+                    continue;
+                }
+                Command::Request(Request::Reconnect) => continue,
+                other => panic!("a wait for a Rollout only reads, but: {other:?}"),
+            };
+            self.feed(Input::Answer(command, Ok(reply)));
+        }
+    }
+
+    fn objects(&self, writes: usize) -> BTreeMap<&'a Key, &'a Object> {
+        let versions = self.history.objects[..writes].iter().flatten();
+        versions.map(|object| (&object.key, object)).collect()
+    }
+
+    /// A watch of a kind that the recordings lack finds nothing.
+    fn list(&mut self, scope: &WatchScope) {
+        let own = self.watches.iter().find(|watch| watch.scope == *scope);
+        let position = own.map_or(0, |watch| watch.position);
+        let objects = self.objects(position).into_values();
+        let objects = objects.filter(|object| object.key.kind() == scope.kind);
+        let listed = WatchEvent::Listed(objects.cloned().collect(), Version(position as u64));
+        self.feed(Input::Objects(scope.clone(), listed));
+    }
+
+    fn read(&self, subscription: &Subscription) -> Reply {
+        let find = |key| self.objects(self.written).get(key).copied();
+        let reply = match subscription {
+            Subscription::Object(key) => {
+                find(key).map(|object| Reply::Version(object.meta.version))
+            }
+            Subscription::Unwatched(key) => {
+                find(key).map(|object| Reply::Object(Box::new(object.clone())))
+            }
+            other => panic!("a wait for one Rollout lists nothing, but: {other:?}"),
+        };
+        reply.unwrap_or(Reply::Absent)
+    }
+}
