@@ -10,8 +10,10 @@ use crate::{
     objects::{Application, Project, Times, Window, WindowKind},
 };
 
-/// How many windows in a row are looked through for an opening.
-const LOOKAHEAD: usize = 64;
+/// How often a window is looked at in the search for an opening, all windows together.
+const LOOKAHEAD: usize = 256;
+/// How many closed stretches in a row are looked through.
+const MAX_STRETCHES: usize = 64;
 
 /// A stretch of time in which an app cannot be synced.
 #[derive(Clone, Debug)]
@@ -45,7 +47,7 @@ pub fn closure(
         .collect::<Option<_>>()?;
     let (window, mut until) = obstacle(&windows, now.as_second())?;
     let mut opens = None;
-    for _ in 0..LOOKAHEAD {
+    for _ in 0..(LOOKAHEAD / windows.len()).min(MAX_STRETCHES) {
         match until.map(|at| obstacle(&windows, at)) {
             Some(Some((_, later))) => until = later,
             _ => {
@@ -70,8 +72,17 @@ pub fn closure(
     })
 }
 
-/// The window that forbids a sync at this moment, and when it stops doing so.
+/// The window that forbids a sync at this moment, and the first moment in which it may not.
 fn obstacle<'a>(windows: &[(&'a Window, &Times)], at: i64) -> Option<(&'a Window, Option<i64>)> {
+    let (window, until) = closed_window(windows, at)?;
+    let shifts = windows.iter().filter_map(|(_, times)| times.next_shift(at));
+    Some((window, until.map(|until| shifts.fold(until, i64::min))))
+}
+
+fn closed_window<'a>(
+    windows: &[(&'a Window, &Times)],
+    at: i64,
+) -> Option<(&'a Window, Option<i64>)> {
     let of_kind = |kind| {
         windows
             .iter()

@@ -13,6 +13,7 @@ mod runs;
 mod stored;
 mod trees;
 mod versions;
+mod windows;
 
 use proptest::test_runner::{Config, RngSeed};
 
