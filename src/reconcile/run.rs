@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// How long the verdict of a run is kept back for a sync to be withdrawn.
-const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(15);
+const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
 
 /// The memory of an open run.
 #[derive(Debug)]

@@ -23,6 +23,8 @@ use crate::{
 
 /// How long a step that began at the last moment is given to show, and a request to be taken up.
 const SETTLING: Duration = Duration::from_secs(3);
+/// How long Argo CD is given to end a sync that no known window holds. A global project's may.
+const TERMINATING: Duration = Duration::from_secs(10);
 const RESEND: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -89,8 +91,9 @@ impl Syncer {
                 return Ok(Some(Progress::Void));
             }
             self.record.withdrawn = false;
-            let is_done =
-                !is_untaken || !may_be_held(object, app, cx) || has_lapsed(state.began, cx);
+            let is_done = !is_untaken
+                || !may_be_held(object, app, cx)
+                || has_lapsed(state.began, SETTLING, cx);
             return Ok(is_done.then_some(Progress::Kept));
         };
         let (key, version) = (key.clone(), object.meta.version);
@@ -101,17 +104,24 @@ impl Syncer {
                 state.ask(Request::Terminate { key, version }, version, cx);
             }
         } else if !is_stopped {
-            let is_done =
-                !own.is_running() || !may_be_held(object, app, cx) || has_lapsed(state.began, cx);
+            let is_done = !own.is_running()
+                || !may_be_held(object, app, cx)
+                || has_lapsed(state.began, SETTLING, cx);
             return Ok(is_done.then_some(Progress::Kept));
         } else if self.record.withdrawn {
             // Once the operation is gone, only the stored mark tells that it never ran.
             if is_stored && (!app.is_busy || app.requested_token == own.token) {
                 state.ask(Request::Withdraw { key, version }, version, cx);
             }
-        } else if has_lapsed(*state.stopped.get_or_insert(cx.now), cx) {
+        } else {
             // With the window open, Argo CD ends it by itself, and may be in a step.
-            self.record.withdrawn = !own.is_running() || may_be_held(object, app, cx);
+            let may_be_in_step = own.is_running() && !may_be_held(object, app, cx);
+            let pause = if may_be_in_step {
+                TERMINATING
+            } else {
+                SETTLING
+            };
+            self.record.withdrawn = has_lapsed(*state.stopped.get_or_insert(cx.now), pause, cx);
         }
         Ok(None)
     }
@@ -135,12 +145,12 @@ impl Withdrawal {
 fn may_be_held(object: &Object, app: &Application, cx: &mut Context<'_>) -> bool {
     !matches!(
         (cx.project(app), cx.closure(object, app)),
-        (Ok(Some(_)), Ok(None))
+        (Ok(Some(project)), Ok(None)) if project.project().is_some_and(|project| !project.has_unread_windows)
     )
 }
 
-fn has_lapsed(since: Timestamp, cx: &mut Context<'_>) -> bool {
-    let end = time::after(since, SETTLING);
+fn has_lapsed(since: Timestamp, pause: Duration, cx: &mut Context<'_>) -> bool {
+    let end = time::after(since, pause);
     if cx.now < end {
         cx.wake_at(end);
     }
