@@ -18,6 +18,7 @@ mod never_twice;
 mod oci;
 mod operations;
 mod order;
+mod orders;
 mod resource_health;
 mod rollouts;
 mod runs;

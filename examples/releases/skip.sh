@@ -1,0 +1,5 @@
+#!/bin/sh
+# Usage: skip.sh NAMESPACE NAME ID[,ID...]
+set -eu
+generation=$(kubectl -n "$1" get appwait "$2" -o jsonpath='{.metadata.generation}')
+kubectl -n "$1" annotate appwait "$2" --overwrite "argo-wait.dev/skip=$generation:$3"
