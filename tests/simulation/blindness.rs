@@ -23,19 +23,28 @@ pub enum Blindness {
     OwnerReference,
     GitGenerator,
     SetMark,
+    SyncWave,
+    Windows,
+    HeldOperation,
+    MaxParallel,
 }
 
 impl Blindness {
-    /// The word that is struck from every object.
-    pub fn hidden_word(self) -> Option<&'static str> {
-        match self {
-            Self::TrackingMark => Some("tracking-id"),
-            Self::LastApplied => Some("last-applied-configuration"),
-            Self::OwnerReference => Some("ownerReferences"),
-            Self::GitGenerator => Some("generators"),
-            Self::SetMark => Some("argo-wait.dev/mark"),
-            _ => None,
-        }
+    /// Changes the JSON of any object or wait.
+    pub fn garble(self, json: &str) -> String {
+        let word = match self {
+            Self::TrackingMark => "tracking-id",
+            Self::LastApplied => "last-applied-configuration",
+            Self::OwnerReference => "ownerReferences",
+            Self::GitGenerator => "generators",
+            Self::SetMark => "argo-wait.dev/mark",
+            Self::SyncWave => "syncWave",
+            Self::Windows => "syncWindows",
+            Self::HeldOperation => "blocked by sync window",
+            Self::MaxParallel => return json.replace(r#""maxParallel":"#, r#""maxParallel":1"#),
+            _ => return json.into(),
+        };
+        json.replace(word, "hidden")
     }
 
     pub fn distort(self, app: &mut Application) {

@@ -29,6 +29,7 @@ pub fn time_of(timestamp: Timestamp) -> Time {
 pub fn kind_of(id: Id) -> Option<Kind> {
     match id {
         Id::App(_) => Some(Kind::Application),
+        Id::Project => Some(Kind::AppProject),
         Id::Set => Some(Kind::ApplicationSet),
         Id::Rollout(_) => Some(Kind::Rollout),
         Id::ReplicaSet(..) => Some(Kind::ReplicaSet),
@@ -36,6 +37,7 @@ pub fn kind_of(id: Id) -> Option<Kind> {
     }
 }
 
+#[derive(Default)]
 struct Watch {
     /// Absent for the watch of waits.
     scope: Option<WatchScope>,
@@ -83,6 +85,8 @@ pub struct Controller {
     engine: Engine,
     blindness: Option<Blindness>,
     watches: Vec<Watch>,
+    /// The replica that led before, with all that it knew then.
+    standby: Option<(Engine, Vec<Watch>)>,
     pub requests: Vec<Sent>,
     answers: Vec<Input>,
     pub deliveries: Deliveries,
@@ -99,6 +103,7 @@ fn engine(now: Time) -> Engine {
         watches: [
             Kind::Application,
             Kind::ApplicationSet,
+            Kind::AppProject,
             Kind::Rollout,
             Kind::ReplicaSet,
         ]
@@ -114,14 +119,11 @@ fn engine(now: Time) -> Engine {
 
 impl Controller {
     pub fn new(now: Time, blindness: Option<Blindness>) -> Self {
-        let waits = Watch {
-            scope: None,
-            position: None,
-        };
         Self {
             engine: engine(now),
             blindness,
-            watches: vec![waits],
+            watches: vec![Watch::default()],
+            standby: None,
             requests: Vec::new(),
             answers: Vec::new(),
             deliveries: Deliveries::default(),
@@ -138,6 +140,34 @@ impl Controller {
         for request in &mut self.requests {
             request.awaited = false;
         }
+        self.deliveries.outages.push(world.now);
+    }
+
+    /// The other replica leads, from where its watches stood. What this one has sent can still take effect.
+    pub fn change_leader(&mut self, world: &World) {
+        world.trace(|| "the leader changes".into());
+        let now = timestamp(world.now);
+        self.engine.handle(Input::Leading(false), now);
+        for request in self.requests.iter_mut().filter(|request| request.awaited) {
+            request.awaited = false;
+            let lost = Err(Failure::new(None, "no answer"));
+            self.answers
+                .push(Input::Answer(request.command.clone(), lost));
+        }
+        for answer in self.answers.drain(..) {
+            self.engine.handle(answer, now);
+        }
+        let (mut engine, mut watches) =
+            (self.standby.take()).unwrap_or_else(|| (engine(world.now), vec![Watch::default()]));
+        engine.handle(Input::Leading(true), now);
+        for watch in &watches {
+            let known = watch.scope.as_ref().zip(watch.position);
+            (self.deliveries.positions)
+                .extend(known.map(|(scope, at)| (world.now, scope.kind, at)));
+        }
+        std::mem::swap(&mut self.engine, &mut engine);
+        std::mem::swap(&mut self.watches, &mut watches);
+        self.standby = Some((engine, watches));
         self.deliveries.outages.push(world.now);
     }
 
@@ -223,7 +253,10 @@ impl Controller {
                 None,
                 map(event, |version| {
                     let write = &world.log[version - 1];
-                    Box::new(Wait::parse(&world.json(write.id, version, &write.body)).unwrap())
+                    Box::new(
+                        Wait::parse(&self.garbled(world.json(write.id, version, &write.body)))
+                            .unwrap(),
+                    )
                 }),
             ),
         };
@@ -240,11 +273,14 @@ impl Controller {
             }
             (_, body) => world.json(write.id, version, body),
         };
-        let json = match self.blindness.and_then(Blindness::hidden_word) {
-            Some(word) => json.replace(word, "hidden"),
+        Object::parse(kind_of(write.id).unwrap(), &self.garbled(json)).unwrap()
+    }
+
+    fn garbled(&self, json: String) -> String {
+        match self.blindness {
+            Some(blindness) => blindness.garble(&json),
             None => json,
-        };
-        Object::parse(kind_of(write.id).unwrap(), &json).unwrap()
+        }
     }
 
     pub fn reply(&mut self, request: Sent, result: Result<Reply, Failure>) {

@@ -21,11 +21,13 @@ features! {
     AutoSync, SelfHeal, Retry, PostSync, SkipHook, LuaCheck, NoResourceHealth, Parent,
     // Of owners and shared branches.
     Generated, SetTarget, IgnoreOwners, OrLater, RevisionFrom,
+    // Of releases.
+    FleetSync, TreeSync, MaxFailed, Attempt, Cancel, Skip,
     // Of what people do.
     EmptyCommit, Revert, NoRender, SpecEdit, ManualSync, PartialSync, DryRun, Rollback, Stranded,
     Drift, PodCrash, Window, Abort,
     // Of the controller's connection.
-    Restart, BrokenWatch, LostRequest,
+    Restart, LeaderChange, BrokenWatch, LostRequest,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,6 +56,11 @@ impl Extend<Feature> for Features {
 }
 
 impl Feature {
+    /// Whether it can meet every other such feature, which those that only themes have cannot.
+    pub fn mixes(self) -> bool {
+        !(Self::FleetSync as usize..=Self::Skip as usize).contains(&(self as usize))
+    }
+
     /// Whether a short run has enough of it to mix it with every other such feature.
     pub fn is_common(self) -> bool {
         self as usize <= Self::Parent as usize

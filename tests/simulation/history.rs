@@ -49,6 +49,9 @@ pub struct Ending {
 enum Disturbance {
     Person(Action),
     Restart,
+    ChangeLeader,
+    Cancel,
+    Skip,
     BreakWatch,
     /// Someone edits a wait's metadata, so that the next store conflicts.
     TouchWait,
@@ -101,6 +104,8 @@ pub struct History {
     repertoire: Vec<Disturbance>,
     loses_requests: bool,
     promotes: bool,
+    /// Whether closed windows stay closed for the first attempt.
+    freezes: bool,
     unruly_until: Time,
     /// The latest first.
     routines: Vec<(Time, Routine)>,
@@ -112,11 +117,16 @@ impl History {
     pub fn play(&mut self) -> Result<Ending, Fault> {
         self.release()?;
         self.create_wait();
-        self.disturb()?;
-        while !self.is_over() {
-            if !self.step()? && !self.skip_idle_time(Time::MAX) {
-                return Err(Fault::new("silent: a wait never ends", "nothing is due"));
-            }
+        self.play_attempt()?;
+        let has_failed = self.waits[0].status.phase == Phase::Failed;
+        if self.world.theme.is_a_release() && has_failed && self.world.rng.u8(..3) > 0 {
+            let steps = self.world.rng.choice([0, 3, 30]).unwrap();
+            self.take_steps(steps, self.world.now + 10 * SECOND)?;
+            self.world.now += 1;
+            self.freezes = false;
+            self.begin_attempt();
+            self.retry();
+            self.play_attempt()?;
         }
         // A sync that is still on its way must do no harm either.
         while !self.controller.requests.is_empty() {
@@ -143,6 +153,7 @@ impl History {
         let mut repertoire: Vec<_> = Action::ALL.map(Disturbance::Person).into();
         repertoire.extend([
             Disturbance::Restart,
+            Disturbance::ChangeLeader,
             Disturbance::BreakWatch,
             Disturbance::TouchWait,
         ]);
@@ -155,6 +166,12 @@ impl History {
         } = mode;
         if theme == Theme::Plain {
             repertoire = vec![Disturbance::Restart; 2];
+        }
+        if theme.is_a_release() {
+            repertoire.truncate(3);
+            repertoire.extend([Disturbance::Restart, Disturbance::ChangeLeader]);
+            repertoire.extend((rng.u8(..3) == 0).then_some(Disturbance::Cancel));
+            repertoire.extend((rng.u8(..4) == 0).then_some(Disturbance::Skip));
         }
         repertoire.extend(theme.actions().iter().copied().map(Disturbance::Person));
         let world = World::new(rng.fork(), theme, traces);
@@ -170,6 +187,7 @@ impl History {
             repertoire,
             loses_requests: rng.u8(..4) == 0 || theme == Theme::Plain,
             promotes: rng.u8(..5) > 0,
+            freezes: theme.is_a_release() && rng.bool(),
             unruly_until: Time::MAX,
             routines: Vec::new(),
             ready: Vec::new(),
@@ -187,7 +205,9 @@ impl History {
     }
 
     fn is_over(&self) -> bool {
-        self.waits.iter().all(|wait| wait.status.phase.is_final())
+        self.waits.iter().all(|StoredWait { status, orders, .. }| {
+            status.phase.is_final() && status.observed_generation == orders.generation() as i64
+        })
     }
 
     /// What happens before there is a wait.
@@ -214,16 +234,32 @@ impl History {
         Ok(())
     }
 
+    /// Lets all go wrong for a while, and then lets people attend to the release.
+    fn begin_attempt(&mut self) {
+        let now = self.world.now;
+        self.unruly_until = now + UNRULY;
+        self.routines = ATTENDANCE
+            .map(|at| (now + at * SECOND, Routine::Attend))
+            .into();
+        self.routines.push((now + POLL, Routine::Poll));
+        self.routines.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+    }
+
+    fn play_attempt(&mut self) -> Result<(), Fault> {
+        self.disturb()?;
+        while !self.is_over() {
+            if !self.step()? && !self.skip_idle_time(Time::MAX) {
+                return Err(Fault::new("silent: a wait never ends", "nothing is due"));
+            }
+        }
+        Ok(())
+    }
+
     fn create_wait(&mut self) {
         self.world.now += 1;
         let now = self.world.now;
         if self.waits.is_empty() {
-            self.unruly_until = now + UNRULY;
-            self.routines = ATTENDANCE
-                .map(|at| (now + at * SECOND, Routine::Attend))
-                .into();
-            self.routines.push((now + POLL, Routine::Poll));
-            self.routines.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+            self.begin_attempt();
         }
         let spec = Spec::random(&mut self.world);
         let (wait, spec_json) = (self.waits.len(), spec.json().to_string());
@@ -238,6 +274,9 @@ impl History {
             first_stored_at: None,
             status: Default::default(),
             tokens: Vec::new(),
+            orders: Default::default(),
+            skipped_at: None,
+            has_been_ending: false,
         });
         self.write_wait(wait);
     }
@@ -247,7 +286,7 @@ impl History {
         let mut script: Vec<_> = (0..rng.usize(..9))
             .map(|_| *rng.choice(&self.repertoire).unwrap())
             .collect();
-        if rng.u8(..5) == 0 {
+        if rng.u8(..5) == 0 && !self.world.theme.is_a_release() {
             script.insert(rng.usize(..=script.len().min(2)), Disturbance::CreateWait);
         }
         let pace = rng.choice([8, 20, 50]).unwrap();
@@ -267,6 +306,12 @@ impl History {
                     self.world.features.add(Feature::Restart);
                     self.controller.restart(&self.world);
                 }
+                Disturbance::ChangeLeader => {
+                    self.world.features.add(Feature::LeaderChange);
+                    self.controller.change_leader(&self.world);
+                }
+                Disturbance::Cancel => self.cancel(),
+                Disturbance::Skip => self.skip(),
                 Disturbance::BreakWatch => {
                     self.world.features.add(Feature::BrokenWatch);
                     self.controller.break_watch(&mut self.world);
@@ -359,12 +404,13 @@ impl History {
             return;
         };
         self.world.now += 1;
-        let targets = self.waits.iter().flat_map(|wait| &wait.spec.targets);
-        let is_theirs = |app| {
-            targets
-                .clone()
-                .all(|target| target.synced_app() != Some(app))
+        let synced = |wait: usize| {
+            let oracle = self.oracle(wait);
+            oracle
+                .targets()
+                .flat_map(move |target| oracle.synced_apps(target))
         };
+        let ours: Vec<_> = (0..self.waits.len()).flat_map(synced).collect();
         match routine {
             Routine::Attend => {
                 // Pauses are brief, so a disturbance alone would seldom find one to abort.
@@ -373,7 +419,8 @@ impl History {
                 if self.repertoire.iter().any(aborts) {
                     self.world.act(Action::Abort);
                 }
-                self.world.attend(self.promotes, is_theirs);
+                self.world
+                    .attend(self.promotes, !self.freezes, |app| !ours.contains(&app));
             }
             Routine::Poll => self.world.poll_git(),
         }

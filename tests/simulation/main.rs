@@ -9,6 +9,7 @@ mod features;
 mod history;
 mod model;
 mod oracle;
+mod orders;
 mod report;
 mod server;
 mod situations;
@@ -103,28 +104,39 @@ fn each_rule_is_missed_when_it_is_disabled() {
     // Each search begins at the seed that last caught it, which only saves time.
     let plain = [
         (Blindness::RunningOperation, "green", 7),
-        (Blindness::FailedOperation, "green", 39),
-        (Blindness::ComparedTo, "green", 346),
+        (Blindness::FailedOperation, "green", 49),
+        (Blindness::ComparedTo, "green", 561),
         (Blindness::RefreshRequest, "green", 20),
-        (Blindness::ReconciledAt, "green", 22),
-        (Blindness::SyncStatus, "green", 3),
-        (Blindness::UncachedRead, "green", 486),
-        (Blindness::ErrorCondition, "silent", 8),
-        (Blindness::WriteGuard, "twice", 29),
+        (Blindness::ReconciledAt, "green", 25),
+        (Blindness::SyncStatus, "green", 35),
+        (Blindness::UncachedRead, "green", 536),
+        (Blindness::ErrorCondition, "silent", 73),
+        (Blindness::WriteGuard, "twice", 225),
     ];
     let children = [
-        (Blindness::TrackingMark, "green: its parent", 7),
-        (Blindness::ParentsEntry, "green: its parent", 7),
-        (Blindness::LastApplied, "harm: a refresh", 52),
+        (Blindness::TrackingMark, "green: its parent", 14),
+        (Blindness::ParentsEntry, "green: its parent", 11),
+        (Blindness::LastApplied, "harm: a refresh", 54),
     ];
     let generated = [
-        (Blindness::OwnerReference, "green: its set", 40),
-        (Blindness::GitGenerator, "green: its set", 110),
-        (Blindness::SetMark, "green: its set", 40),
+        (Blindness::OwnerReference, "green: its set", 71),
+        (Blindness::GitGenerator, "green: its set", 209),
+        (Blindness::SetMark, "green: its set", 61),
+    ];
+    let fleets = [
+        (Blindness::MaxParallel, "harm: maxParallel", 2),
+        (Blindness::Windows, "harm: a sync in a closed window", 10),
+        (Blindness::HeldOperation, "harm: it left a sync parked", 42),
+        (Blindness::WriteGuard, "twice", 23),
     ];
     let cases = (plain.map(|case| (Theme::Plain, case)).into_iter())
         .chain(children.map(|case| (Theme::Children, case)))
-        .chain(generated.map(|case| (Theme::Generated, case)));
+        .chain(generated.map(|case| (Theme::Generated, case)))
+        .chain(fleets.map(|case| (Theme::Fleet, case)))
+        .chain([(
+            Theme::SyncedTree,
+            (Blindness::SyncWave, "harm: a sync before a lower wave", 10),
+        )]);
     for (theme, (blindness, promise, first_seed)) in cases {
         let mode = |blindness| Mode {
             theme,

@@ -10,7 +10,7 @@ const OUTCOMES: [&str; 3] = ["Succeeded", "Failed", "TimedOut"];
 const FEATURES: usize = Feature::ALL.len();
 /// From this many histories on, even two rare features meet every outcome together.
 const THOROUGH: u64 = 200_000;
-const REASONS: [Reason; 11] = [
+const REASONS: [Reason; 15] = [
     Reason::Ready,
     Reason::Paused,
     Reason::Completed,
@@ -21,6 +21,10 @@ const REASONS: [Reason; 11] = [
     Reason::Superseded,
     Reason::Aborted,
     Reason::PauseMissed,
+    Reason::Tolerated,
+    Reason::Skipped,
+    Reason::Cancelled,
+    Reason::NotAllowed,
     Reason::TimedOut,
 ];
 
@@ -95,11 +99,10 @@ impl Report {
         corners.extend(unmet.map(|(name, _)| name.to_string()));
         for (index, one) in Feature::ALL.iter().enumerate() {
             for (other, counts) in Feature::ALL[..=index].iter().zip(&self.pairs[index]) {
-                if one == other || self.histories >= THOROUGH {
-                    let unmet = OUTCOMES
-                        .iter()
-                        .zip(counts)
-                        .filter(|(_, count)| **count == 0);
+                if one == other || (self.histories >= THOROUGH && one.mixes() && other.mixes()) {
+                    let unmet = OUTCOMES.iter().zip(counts).filter(|(outcome, count)| {
+                        **count == 0 && (*one != Feature::Cancel || **outcome == "Failed")
+                    });
                     corners.extend(
                         unmet.map(|(outcome, _)| format!("{one:?} + {other:?}: {outcome}")),
                     );

@@ -15,6 +15,7 @@ use crate::{
     history::History,
     model::{Body, Id, Initiator, Time, json::parse_request},
     oracle::Fault,
+    orders::Orders,
     spec::{Spec, target_id},
 };
 
@@ -25,8 +26,13 @@ pub struct StoredWait {
     pub created_at: Time,
     pub first_stored_at: Option<Time>,
     pub status: Arc<ApplicationWaitStatus>,
-    /// Every sync token that its status has held, with the target.
-    pub tokens: Vec<(String, usize)>,
+    /// Every sync token that its status has held, with the target and the attempt.
+    pub tokens: Vec<(String, usize, usize)>,
+    pub orders: Orders,
+    /// When its status first showed a target as skipped.
+    pub skipped_at: Option<Time>,
+    /// Whether its status has said how a run ends, ahead of a withdrawal.
+    pub has_been_ending: bool,
 }
 
 type Answer = Result<Reply, Failure>;
@@ -65,6 +71,8 @@ impl History {
             }
             Request::Refresh { key, version, .. }
             | Request::Nudge { key, version }
+            | Request::Terminate { key, version }
+            | Request::Withdraw { key, version }
             | Request::Sync { key, version, .. } => (key, version),
             other => return Err(Fault::new("harm: a needless request", format!("{other:?}"))),
         };
@@ -79,15 +87,19 @@ impl History {
         }
         match (request, wait) {
             (Request::Sync { operation, .. }, Some(wait)) => {
-                let request = parse_request(app, operation)
+                let mut request = parse_request(app, operation)
                     .ok_or_else(|| Fault::new("harm: a sync that names no commit", operation))?;
                 let json = request.json.as_deref().unwrap_or_default();
-                let (_, target) = *(self.waits[wait].tokens.iter())
-                    .rfind(|(token, _)| json.contains(&format!("\"{token}\"")))
+                let (_, target, attempt) = *(self.waits[wait].tokens.iter())
+                    .find(|(token, ..)| json.contains(&format!("\"{token}\"")))
                     .ok_or_else(|| Fault::new("harm: a sync that was not stored first", json))?;
+                request.attempt = attempt;
                 self.oracle(wait)
                     .check_sync(target, app, &request, sent.at)?;
                 (self.world).request_sync(app, request, Some(Initiator { wait, target }));
+            }
+            (Request::Terminate { .. } | Request::Withdraw { .. }, _) => {
+                self.take_back(app, request)?
             }
             (Request::Refresh { .. }, _) => {
                 self.refreshes.push((sent.at, app));
@@ -97,6 +109,25 @@ impl History {
             _ => self.world.edit(app, |_| {}),
         }
         Ok(written(self.world.log.len()))
+    }
+
+    fn take_back(&mut self, app: usize, request: &Request) -> Result<(), Fault> {
+        let sync = self.world.syncs.iter().rfind(|sync| sync.app == app);
+        let operation = self.world.apps[app]
+            .object
+            .as_ref()
+            .and_then(|object| object.operation.as_ref());
+        let (Initiator { wait, target }, operation) =
+            (sync.and_then(|sync| sync.initiator).zip(operation))
+                .ok_or_else(|| Fault::new("harm: it stopped someone else's sync", app))?;
+        if let Request::Terminate { .. } = request {
+            self.oracle(wait).check_termination(target, operation)?;
+            self.world.terminate(app);
+        } else {
+            self.oracle(wait).check_withdrawal(target, operation)?;
+            self.world.withdraw(app);
+        }
+        Ok(())
     }
 
     fn write_set(&mut self, request: &Request, sent_at: Time) -> Answer {
@@ -175,15 +206,20 @@ impl History {
             .trace(|| describe(wait, status, &self.controller.deliveries));
         let stored = &mut self.waits[wait];
         stored.first_stored_at.get_or_insert(self.world.now);
-        for target in 0..stored.spec.targets.len() {
-            let entry = status
-                .targets
-                .iter()
-                .find(|entry| entry.id == target_id(target));
-            if let Some(sync) = entry.and_then(|entry| entry.sync.as_ref()) {
-                stored.tokens.push((sync.token.to_string(), target));
+        for (index, entry) in status.targets.iter().enumerate() {
+            let target = (0..).find(|target| target_id(*target) == entry.id).unwrap();
+            let named = entry.sync.iter().map(|sync| &sync.resource_version);
+            for version in named.chain(entry.syncs.iter().map(|sync| &sync.resource_version)) {
+                let token = format!("uid-wait-{wait}-{index}-{version}");
+                stored
+                    .tokens
+                    .push((token, target, status.attempt.unwrap_or(0) as usize));
+            }
+            if entry.skipped {
+                stored.skipped_at.get_or_insert(self.world.now);
             }
         }
+        stored.has_been_ending |= status.ending.is_some();
         let previous = std::mem::replace(&mut stored.status, Arc::clone(status));
         self.oracle(wait).check_status(&previous)?;
         self.write_wait(wait);
@@ -192,10 +228,17 @@ impl History {
 
     pub fn write_wait(&mut self, wait: usize) {
         let StoredWait {
-            spec_json, status, ..
+            spec_json,
+            status,
+            orders,
+            ..
         } = &self.waits[wait];
         let status = serde_json::to_string(&**status).unwrap();
-        let json = format!(r#""spec":{spec_json},"status":{status}"#);
+        let json = format!(
+            r#""generation":{},"annotations":{{{}}}}},"spec":{spec_json},"status":{status}"#,
+            orders.generation(),
+            orders.annotations()
+        );
         self.world.write(Id::Wait(wait), Body::Wait(json.into()));
     }
 }
@@ -210,6 +253,9 @@ fn describe(wait: usize, status: &ApplicationWaitStatus, deliveries: &Deliveries
     let mut line = format!("STATUS of Wait({wait}): {:?}", status.phase);
     if let Some(at) = status.finished_at {
         line += &format!(" {}", moment(at));
+    }
+    if let Some(ending) = &status.ending {
+        line += &format!(", ending as {:?}", ending.reason);
     }
     for target in &status.targets {
         let reason = target.reason.map_or("", |reason| reason.as_str());

@@ -4,7 +4,7 @@ use argo_wait::crd::Phase;
 
 use crate::{
     history::History,
-    model::{Body, Health, Id, Write, git::Resource, rollout::Stage},
+    model::{Body, Health, Id, SyncOutcome, Write, git::Resource, rollout::Stage},
     spec::{Goal, Subject, target_id},
     theme::Theme,
 };
@@ -24,7 +24,31 @@ pub const SITUATIONS: &[(&str, Test)] = &[
     ("a set refreshed by its annotation", |history| {
         !history.rewrites.is_empty()
     }),
+    ("a sync that was withdrawn", |history| {
+        history
+            .world
+            .syncs
+            .iter()
+            .any(|sync| matches!(sync.ended, Some((_, SyncOutcome::Withdrawn))))
+    }),
+    ("a retry that syncs an app again", syncs_again),
 ];
+
+fn syncs_again(history: &History) -> bool {
+    let own = || {
+        history
+            .world
+            .syncs
+            .iter()
+            .filter(|sync| sync.initiator.is_some())
+    };
+    own().any(|first| {
+        own().any(|again| {
+            (again.app, again.initiator) == (first.app, first.initiator)
+                && again.request.attempt > first.request.attempt
+        })
+    })
+}
 
 fn abort_beside_handover(history: &History) -> bool {
     let wait = &history.waits[0];

@@ -13,6 +13,10 @@ pub enum Theme {
     Generated,
     /// One app after another, while others push to their branch.
     BusyBranch,
+    /// A canary, and then a selector or set whose members are synced a few at a time.
+    Fleet,
+    /// An app-of-apps that is synced from the top down.
+    SyncedTree,
     /// An app's two Rollouts pause, and a dependent takes only one further.
     TwoPauses,
     /// A tree that ignores a leaf's Deployment, whose health the Lua check copies to the root.
@@ -27,12 +31,19 @@ impl Theme {
             2..5 => Self::Children,
             5..8 => Self::Generated,
             8..12 => Self::BusyBranch,
+            12..18 => Self::Fleet,
+            21..25 => Self::SyncedTree,
             _ => Self::Anything,
         }
     }
 
     pub fn is_about_owners(self) -> bool {
         matches!(self, Self::Children | Self::Generated)
+    }
+
+    /// Whether its wait is cancelled, skipped and retried, and its apps may not all consent.
+    pub fn is_a_release(self) -> bool {
+        matches!(self, Self::BusyBranch | Self::Fleet | Self::SyncedTree)
     }
 
     /// What people do in every such history, among other things.
@@ -42,6 +53,7 @@ impl Theme {
             Self::Plain => &[Action::EditSpec, Action::Sync, Action::Push],
             Self::Children | Self::Generated => &[Action::EditSpec, Action::Push],
             Self::BusyBranch => &[Action::Push, Action::Push, Action::PushNothing],
+            Self::Fleet | Self::SyncedTree => &[Action::Push, Action::CloseWindow],
             Self::TwoPauses => &[Action::Abort],
         }
     }

@@ -18,6 +18,8 @@ pub struct Application {
     /// The top-level `operation`.
     pub request: Option<Request>,
     pub operation: Option<Operation>,
+    /// Whether a wait has removed the last operation, and nothing was requested since.
+    pub withdrawn: bool,
     pub comparison: Option<Comparison>,
     /// Whole syncs that succeeded, with their start and end.
     pub history: Vec<(Release, Time, Time)>,
@@ -34,6 +36,8 @@ pub struct Request {
     pub dry_run: bool,
     pub automated: bool,
     pub retry_limit: u64,
+    /// The attempt of the wait that recorded it.
+    pub attempt: usize,
     /// As a wait wrote it.
     pub json: Option<Rc<str>>,
 }
@@ -57,6 +61,7 @@ pub struct Operation {
     pub finished_at: Option<Time>,
     pub retries: u64,
     pub held_by_window: bool,
+    pub terminating: bool,
     pub next_wave: usize,
     pub results: ByResource<Phase>,
     pub pruned: ByResource<()>,
@@ -94,6 +99,7 @@ impl Application {
             refresh_requested: false,
             request: None,
             operation: None,
+            withdrawn: false,
             comparison: None,
             history: Vec::new(),
         }
@@ -117,9 +123,10 @@ impl Application {
         Some(self.operation.as_ref()?.phase)
     }
 
-    pub fn shows_dry_run(&self) -> bool {
+    /// Whether a dry run or a withdrawal has erased the result of the last real sync.
+    pub fn result_is_erased(&self) -> bool {
         let shown = self.operation.as_ref().map(|operation| &operation.request);
-        (shown.or(self.request.as_ref())).is_some_and(|request| request.dry_run)
+        self.withdrawn || (shown.or(self.request.as_ref())).is_some_and(|request| request.dry_run)
     }
 
     pub fn last_in_history(&self) -> Option<Release> {
@@ -128,6 +135,14 @@ impl Application {
 }
 
 impl Operation {
+    pub fn has_applied_nothing(&self) -> bool {
+        self.retries == 0 && self.next_wave == 0 && self.hook.is_none()
+    }
+
+    pub fn is_parked(&self) -> bool {
+        self.phase == Phase::Running && self.held_by_window && self.has_applied_nothing()
+    }
+
     pub fn new(request: Request, release: Release, started_at: Time) -> Self {
         Self {
             request,
@@ -137,6 +152,7 @@ impl Operation {
             finished_at: None,
             retries: 0,
             held_by_window: false,
+            terminating: false,
             next_wave: 0,
             results: ByResource::EMPTY,
             pruned: ByResource::EMPTY,
@@ -182,6 +198,7 @@ impl fmt::Display for Application {
         f.write_str(flag(operation.request.json.is_some(), " by-wait"))?;
         f.write_str(flag(operation.request.dry_run, " dry"))?;
         f.write_str(flag(operation.request.only.is_some(), " partial"))?;
+        f.write_str(flag(operation.terminating, " terminating"))?;
         f.write_str(flag(operation.held_by_window, " held"))?;
         f.write_str(flag(operation.hook.is_some(), " hook"))
     }

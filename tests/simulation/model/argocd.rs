@@ -165,6 +165,7 @@ impl World {
         };
         self.syncs.push(Sync {
             app,
+            uid: self.apps[app].object.as_ref().unwrap().uid,
             initiator,
             request: request.clone(),
             requested_at: self.now,
@@ -179,6 +180,7 @@ impl World {
         self.edit(app, |object| {
             object.request = Some(request);
             object.operation = None;
+            object.withdrawn = false;
         });
     }
 
@@ -226,6 +228,9 @@ impl World {
         }
         if self.apps[app].window_closed {
             return (!operation.held_by_window).then_some(Step::Hold);
+        }
+        if operation.terminating {
+            return Some(Step::End(Phase::Failed));
         }
         let folder = &self.branch.commits[operation.release.commit][app];
         if !folder.renders {
@@ -319,7 +324,10 @@ impl World {
     fn end_attempt(&mut self, app: usize, mut operation: Operation, phase: Phase) {
         let now = self.now;
         operation.finished_at = Some(now);
-        if phase != Phase::Succeeded && operation.retries < operation.request.retry_limit {
+        if phase != Phase::Succeeded
+            && !operation.terminating
+            && operation.retries < operation.request.retry_limit
+        {
             operation.retries += 1;
             self.features.add(Feature::Retry);
             return self.edit(app, |object| object.operation = Some(operation));

@@ -8,6 +8,7 @@ use super::{
     Body, Health, Id, SECOND, Setup, Time, World,
     application::{Application, Comparison, Operation, Phase, Request},
     git::{ByResource, Release, Resource, app_name, commit_of, sha},
+    project::{Consent, Project},
     rollout::{REPLICAS, ReplicaSet, Rollout, RolloutId, Stage},
     set::{ApplicationSet, SET_NAME},
 };
@@ -24,6 +25,7 @@ impl Id {
     pub fn name(self) -> String {
         match self {
             Self::App(app) => app_name(app).into(),
+            Self::Project => "default".into(),
             Self::Set => SET_NAME.into(),
             Self::Rollout(id) => id.name().into(),
             Self::ReplicaSet(id, version) => format!("{}-{}", id.name(), hash(id, version)),
@@ -97,14 +99,14 @@ impl World {
                 (self.apps[app].setup.labelled).then(|| (LABEL.0, LABEL.1.into()))
             }
             Id::ReplicaSet(id, version) => Some((HASH_LABEL, hash(id, version))),
-            Id::Set | Id::Wait(_) => None,
+            Id::Project | Id::Set | Id::Wait(_) => None,
         }
     }
 
     pub fn json(&self, id: Id, version: usize, body: &Body) -> String {
         let mut json = String::with_capacity(2048);
         let name = id.name();
-        let namespace = if let Id::App(_) | Id::Set = id {
+        let namespace = if let Id::App(_) | Id::Project | Id::Set = id {
             "argocd"
         } else {
             NAMESPACE
@@ -115,10 +117,11 @@ impl World {
         .unwrap_or_default();
         let rest = from_fn(|f| match (id, body) {
             (Id::App(app), Body::App(object)) => self.application(f, app, object),
+            (_, Body::Project(object)) => project(f, object),
             (Id::Set, Body::Set(set)) => application_set(f, set, self.set_is_managed()),
             (Id::Rollout(id), Body::Rollout(object)) => rollout(f, id, object),
             (Id::ReplicaSet(id, _), Body::ReplicaSet(set)) => replica_set(f, id, set),
-            (_, Body::Wait(rest)) => write!(f, r#""uid":"uid-{name}","generation":1}},{rest}"#),
+            (_, Body::Wait(rest)) => write!(f, r#""uid":"uid-{name}",{rest}"#),
             _ => unreachable!("{id:?} is no {body:?}"),
         });
         fmt::Write::write_fmt(
@@ -141,8 +144,13 @@ impl World {
         }
         write!(
             f,
-            r#""uid":"uid-{app}-{}","annotations":{{"argo-wait.dev/allow-sync-from":"shop","argo-wait.dev/allow-override-from":"shop"{}"#,
+            r#""uid":"uid-{app}-{}","annotations":{{{}"argo-wait.dev/allow-override-from":"shop"{}"#,
             object.uid,
+            match setup.consent {
+                Consent::Own => r#""argo-wait.dev/allow-sync-from":"shop","#,
+                Consent::Refused => r#""argo-wait.dev/allow-sync-from":"","#,
+                Consent::Inherited => "",
+            },
             when(
                 object.refresh_requested,
                 r#","argocd.argoproj.io/refresh":"normal""#
@@ -206,10 +214,14 @@ impl World {
                 _ => String::new(),
             };
             format!(
-                r#"{{{},"status":"{}"{}{health}}}"#,
+                r#"{{{},"status":"{}"{}{}{health}}}"#,
                 identity(app, resource),
                 of.sync_status(entry.synced),
                 when(entry.requires_pruning, r#","requiresPruning":true"#),
+                when(
+                    self.apps[app].setup.late[resource].is_some(),
+                    r#","syncWave":1"#
+                ),
             )
         });
         // Argo CD lists a resource with `hook: Skip` with no status, and not as a hook.
@@ -274,6 +286,7 @@ pub fn parse_request(app: usize, operation: &Value) -> Option<Request> {
         dry_run: sync["dryRun"] == true,
         automated: operation["initiatedBy"]["automated"] == true,
         retry_limit: operation["retry"]["limit"].as_u64().unwrap_or(0),
+        attempt: 0,
         json: Some(operation.to_string().into()),
     })
 }
@@ -284,13 +297,17 @@ fn operation(f: &mut fmt::Formatter, app: usize, state: &Operation) -> fmt::Resu
         Phase::Running if state.finished_at.is_some() => "Retrying attempt #1",
         Phase::Running => "one or more tasks are running",
         Phase::Succeeded => "successfully synced (all tasks run)",
+        Phase::Failed if state.terminating => "Operation terminated",
         Phase::Failed => "one or more synchronization tasks completed unsuccessfully",
         Phase::Error => "ComparisonError: does not render",
     };
     write!(
         f,
-        r#""operationState":{{"phase":"{:?}","message":"{message}","retryCount":{},"operation":{},"startedAt":{},"#,
-        state.phase,
+        r#""operationState":{{"phase":"{}","message":"{message}","retryCount":{},"operation":{},"startedAt":{},"#,
+        match state.phase {
+            Phase::Running if state.terminating => "Terminating".into(),
+            phase => format!("{phase:?}"),
+        },
         state.retries,
         request(app, &state.request),
         time(state.started_at),
@@ -331,7 +348,7 @@ fn spec(app: usize, setup: Setup, path: usize) -> impl Display {
     from_fn(move |f| {
         write!(
             f,
-            r#""spec":{{{},{DESTINATION},"syncPolicy":{{"#,
+            r#""spec":{{"project":"default",{},{DESTINATION},"syncPolicy":{{"#,
             source(app, path)
         )?;
         if setup.auto_sync {
@@ -355,6 +372,21 @@ fn application_set(f: &mut fmt::Formatter, set: &ApplicationSet, managed: bool) 
         list(annotations.into_iter().flatten()),
         when(!set.rewritten, r#","goTemplate":false"#),
         when(set.marked, r#"{"name":"argo-wait.dev/mark"},"#),
+    )
+}
+
+fn project(f: &mut fmt::Formatter, project: &Project) -> fmt::Result {
+    let closed = (0..project.closed.len()).filter(|app| project.closed[*app]);
+    let windows = closed.map(|app| {
+        format!(
+            r#"{{"kind":"deny","schedule":"0 7 * * *","duration":"4h","applications":["{}"]}}"#,
+            app_name(app)
+        )
+    });
+    write!(
+        f,
+        r#""uid":"uid-default","annotations":{{"argo-wait.dev/allow-sync-from":"shop"}}}},"spec":{{"syncWindows":[{}]}}"#,
+        list(windows),
     )
 }
 

@@ -6,6 +6,7 @@ mod argocd;
 pub mod git;
 pub mod json;
 pub mod people;
+pub mod project;
 pub mod rollout;
 pub mod set;
 mod setup;
@@ -17,6 +18,7 @@ use fastrand::Rng;
 use crate::{features::Features, theme::Theme};
 use application::{Application, Comparison, Request};
 use git::{Branch, ByResource, Manifest, Manifests, Release, Resource};
+use project::{Consent, Project};
 use rollout::{ReplicaSet, Rollout, RolloutId};
 use set::{ApplicationSet, SetController};
 
@@ -66,6 +68,7 @@ pub struct Setup {
     pub generated: bool,
     /// Whether selectors match it and its Rollouts.
     pub labelled: bool,
+    pub consent: Consent,
     pub auto_sync: bool,
     pub self_heal: bool,
     pub auto_prune: bool,
@@ -125,12 +128,24 @@ pub enum SyncOutcome {
     FailedOnChildren,
     /// Its request or its app was removed while it ran.
     Abandoned,
+    /// Its wait removed it before it had applied anything.
+    Withdrawn,
+}
+
+impl SyncOutcome {
+    pub fn is_failure(self) -> bool {
+        matches!(
+            self,
+            Self::Failed | Self::FailedOnChildren | Self::Abandoned
+        )
+    }
 }
 
 /// An entry in the ledger of all syncs that were ever requested.
 #[derive(Clone, Debug)]
 pub struct Sync {
     pub app: usize,
+    pub uid: usize,
     pub initiator: Option<Initiator>,
     pub request: Request,
     pub requested_at: Time,
@@ -153,6 +168,7 @@ impl Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Id {
     App(usize),
+    Project,
     Set,
     Rollout(RolloutId),
     /// With the version of its template.
@@ -164,9 +180,10 @@ pub enum Id {
 pub enum Body {
     App(Box<Application>),
     Set(ApplicationSet),
+    Project(Project),
     Rollout(Rollout),
     ReplicaSet(ReplicaSet),
-    /// The JSON of a wait's `spec` and `status`.
+    /// The JSON of a wait, from its generation on.
     Wait(Rc<str>),
 }
 
@@ -201,6 +218,8 @@ pub struct World {
     pub apps: Vec<App>,
     pub set: Option<SetController>,
     server_side_apply: bool,
+    /// Whether the controller can see the AppProject.
+    shows_project: bool,
     pub rollouts: Vec<rollout::Controller>,
     pub persists_health: bool,
     /// Whether a Lua check copies a child's health to its parent.
@@ -237,6 +256,7 @@ impl World {
             Body::Rollout(rollout) => self.trace(|| format!("#{version} {id:?} {rollout}")),
             Body::ReplicaSet(set) => self.trace(|| format!("#{version} {id:?} {set:?}")),
             Body::Set(set) => self.trace(|| format!("#{version} {set:?}")),
+            Body::Project(project) => self.trace(|| format!("#{version} {project:?}")),
             Body::Wait(_) => {}
         }
     }

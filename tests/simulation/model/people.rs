@@ -157,7 +157,7 @@ impl World {
                 self.set_live(app, resource, (!deletes).then_some(edited));
             }
             Action::CrashPods => self.crash_pods(app)?,
-            Action::CloseWindow => self.apps[app].window_closed = true,
+            Action::CloseWindow => self.set_window(app, true),
             Action::Promote => self.promote(self.paused_rollout(app)?),
             Action::Abort => {
                 let id = self.paused_rollout(app)?;
@@ -204,9 +204,10 @@ impl World {
     }
 
     /// Does what a release waits for a person to do. `syncs` says which apps are theirs to sync.
-    pub fn attend(&mut self, promotes: bool, syncs: impl Fn(usize) -> bool) {
+    pub fn attend(&mut self, promotes: bool, opens_windows: bool, syncs: impl Fn(usize) -> bool) {
         for app in 0..self.apps.len() {
-            if std::mem::take(&mut self.apps[app].window_closed) {
+            if opens_windows && self.apps[app].window_closed {
+                self.set_window(app, false);
                 self.trace(|| format!("the window of App({app}) opens"));
                 self.apps[app].due = Some(Depth::Head);
             }
@@ -248,6 +249,7 @@ impl World {
                 || self.rng.bool()
                 || self.theme == Theme::IgnoredLeaf
                 || self.theme.is_about_owners()
+                || self.theme.is_a_release()
             {
                 self.change(app, folder);
             }

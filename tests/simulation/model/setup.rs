@@ -6,6 +6,7 @@ use super::{
     App, SECOND, Setup, World,
     application::Request,
     git::{APPS, Branch, ByResource, Folder, Hook, Manifest, Resource},
+    project::Consent,
     set::SetController,
 };
 use crate::{
@@ -18,12 +19,16 @@ impl World {
         let count = match theme {
             Theme::Plain | Theme::TwoPauses => 1,
             Theme::IgnoredLeaf => 2,
+            Theme::Fleet => APPS,
+            Theme::SyncedTree => rng.usize(3..=APPS),
             Theme::Children | Theme::Generated | Theme::BusyBranch => rng.usize(2..=APPS),
             Theme::Anything => rng.choice([1, 1, 2, 2, 3, APPS]).unwrap(),
         };
         let (nested, has_set) = match theme {
             Theme::Generated => (true, true),
             Theme::Children | Theme::IgnoredLeaf => (true, false),
+            Theme::Fleet => (false, rng.u8(..4) == 0),
+            Theme::SyncedTree => (true, rng.u8(..8) == 0),
             Theme::BusyBranch => (rng.u8(..4) == 0, false),
             _ => (rng.u8(..4) > 0, count > 1 && rng.u8(..5) == 0),
         };
@@ -32,12 +37,18 @@ impl World {
         let setups: Vec<_> = (0..count)
             .map(|app| {
                 let generated = has_set && app > 0 && (app == 1 || rng.u8(..4) > 0);
-                let parent = (nested && app > 0 && !generated)
-                    .then(|| if has_set { 0 } else { rng.usize(..app) });
+                let parent = (nested && app > 0 && !generated).then(|| {
+                    if has_set || (theme == Theme::SyncedTree && app < 3) {
+                        0
+                    } else {
+                        rng.usize(..app)
+                    }
+                });
                 let auto_sync = rng.u8(..4)
                     < match theme {
                         Theme::TwoPauses | Theme::IgnoredLeaf => 4,
-                        Theme::BusyBranch => 1,
+                        Theme::Fleet => (rng.u8(..3) == 0).into(),
+                        Theme::BusyBranch | Theme::SyncedTree => 1,
                         _ if parent.is_some() => 3,
                         _ => 2,
                     };
@@ -48,14 +59,23 @@ impl World {
                         Theme::Children | Theme::Generated => {
                             app == count - 1 || (app > 0 && rng.u8(..4) > 0)
                         }
+                        Theme::Fleet => app > 0,
                         _ => app == 0 || rng.bool(),
+                    },
+                    consent: match rng.u8(..40) {
+                        0 if theme.is_a_release() => Consent::Refused,
+                        1..6 if theme.is_a_release() => Consent::Inherited,
+                        _ => Consent::Own,
                     },
                     auto_sync,
                     self_heal: auto_sync && rng.bool(),
                     auto_prune: rng.u8(..4) > 0,
                     retries: rng.bool(),
                     skips_a_resource: rng.u8(..5) == 0,
-                    late: ByResource::from_fn(|_| (rng.u8(..3) == 0).then_some(())),
+                    late: ByResource::from_fn(|resource| match (theme, resource) {
+                        (Theme::SyncedTree, Resource::Child(child)) => (child == 1).then_some(()),
+                        _ => (rng.u8(..3) == 0).then_some(()),
+                    }),
                 }
             })
             .collect();
@@ -84,6 +104,7 @@ impl World {
         let mut world = Self {
             now: 0,
             theme,
+            shows_project: rng.u8(..3) > 0,
             cached_head: 0,
             set,
             server_side_apply: rng.u8(..6) == 0,
@@ -118,6 +139,7 @@ impl World {
                 self.write_spec(app, 0);
             }
         }
+        self.write_project();
         if self.set.is_some() {
             self.edit_set(|_| {});
         }
@@ -172,6 +194,7 @@ impl World {
             self.trace(|| {
                 let flags = [
                     (setup.generated, " generated"),
+                    (!self.consents(index), " no-consent"),
                     (setup.labelled, " labelled"),
                     (setup.auto_sync, " auto-sync"),
                     (setup.auto_sync && setup.auto_prune, " prune"),

@@ -3,7 +3,7 @@
 use super::{Check, Oracle, limits, require, view::View};
 use crate::{
     model::{
-        Time,
+        SyncOutcome, Time,
         application::{Comparison, Request},
         git::{Release, commit_of},
     },
@@ -60,10 +60,13 @@ impl View<'_> {
         )
     }
 
-    /// Whether the members of the target that `revisionFrom` names were at several commits.
+    /// Whether the members of the target that `revisionFrom` names were at several commits, or it was skipped.
     pub fn source_disagrees(&self) -> bool {
         matches!(self.goal, Goal::Apps(_, AppGoal { revision_from: Some(from), .. })
-            if self.oracle.passed_with(from).len() > 1)
+                    if match self.oracle.passed_with(from).len() {
+        0 => self.oracle.is_skipped(from),
+        commits => commits > 1,
+        })
     }
 
     /// The exact goals that would each meet this one. A later commit needs Argo CD to have shown the pin.
@@ -142,7 +145,11 @@ impl View<'_> {
                 },
             )
         };
-        let last = (world.syncs.iter()).rfind(|sync| sync.app == app && !sync.request.dry_run);
+        let last = (world.syncs.iter()).rfind(|sync| {
+            sync.app == app
+                && !sync.request.dry_run
+                && sync.outcome_at(world.now) != Some(SyncOutcome::Withdrawn)
+        });
         let is_rollback = last.is_some_and(|last| {
             last.deployed.commit > commit
                 && render(last.deployed.commit) != render(commit)

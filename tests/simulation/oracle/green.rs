@@ -81,6 +81,9 @@ impl Oracle<'_> {
 
 impl View<'_> {
     pub fn holds(&self, question: Question) -> Check {
+        if self.oracle.is_skipped(self.target) {
+            return Ok(());
+        }
         match self.goal {
             Goal::Apps(subject, goal) => {
                 let roots = self.oracle.roots(subject);
@@ -96,19 +99,27 @@ impl View<'_> {
                     !self.source_disagrees(),
                     "revisionFrom gives several commits",
                 )?;
-                members.iter().try_for_each(|&app| {
-                    if question.demands_proof() {
-                        require(self.owners_are_done(app, &goal), "")?;
-                        return self.app_holds(app, self.surest_reading(app, goal), question);
-                    }
-                    let readings = self.readings(goal).into_iter();
-                    any(readings.map(|goal| self.app_holds(app, goal, question)), "")?;
-                    let is_handed_on = question.hands_on() && self.dependent_judges(Id::App(app));
-                    match self.member(app, goal) {
-                        Ok(member) if !is_handed_on => member.owners_owed_nothing(),
-                        _ => Ok(()),
-                    }
-                })
+                require(
+                    !members.iter().all(|app| self.has_failed(*app)),
+                    "every member has failed",
+                )?;
+                members
+                    .iter()
+                    .filter(|app| !self.is_tolerated(**app))
+                    .try_for_each(|&app| {
+                        if question.demands_proof() {
+                            require(self.owners_are_done(app, &goal), "")?;
+                            return self.app_holds(app, self.surest_reading(app, goal), question);
+                        }
+                        let readings = self.readings(goal).into_iter();
+                        any(readings.map(|goal| self.app_holds(app, goal, question)), "")?;
+                        let is_handed_on =
+                            question.hands_on() && self.dependent_judges(Id::App(app));
+                        match self.member(app, goal) {
+                            Ok(member) if !is_handed_on => member.owners_owed_nothing(),
+                            _ => Ok(()),
+                        }
+                    })
             }
             Goal::Rollouts(subject, goal) => {
                 let all = self.oracle.rollouts(subject);
@@ -172,10 +183,12 @@ impl View<'_> {
         require(ready, "the Rollout's pods are not ready")
     }
 
-    fn app_holds(&self, app: usize, goal: AppGoal, question: Question) -> Check {
+    pub fn app_holds(&self, app: usize, goal: AppGoal, question: Question) -> Check {
         let children_hold = |children: Vec<usize>| {
-            (children.into_iter())
-                .try_for_each(|child| self.app_holds(child, goal.for_children(), question))
+            (children
+                .into_iter()
+                .filter(|child| !self.is_tolerated(*child)))
+            .try_for_each(|child| self.app_holds(child, goal.for_children(), question))
         };
         let member = self.member(app, goal);
         let handed_on = question.hands_on() && self.dependent_judges(Id::App(app));
@@ -292,13 +305,15 @@ impl Member<'_> {
     }
 
     fn own_sync_went_well(&self) -> Check {
-        if self.goal.sync.is_none() {
+        if self.goal.sync.is_none() && self.own_sync().is_none() {
             return Ok(());
         }
         let own = self.own_sync().ok_or("its own sync has not started")?;
         match own.outcome_at(self.seen.from) {
             None | Some(SyncOutcome::Succeeded) => Ok(()),
-            Some(SyncOutcome::Abandoned) => Err("its own sync was abandoned"),
+            Some(SyncOutcome::Abandoned | SyncOutcome::Withdrawn) => {
+                Err("its own sync was abandoned")
+            }
             Some(SyncOutcome::Failed) => Err("its own sync failed"),
             Some(SyncOutcome::FailedOnChildren) => Err("its own sync failed on a child"),
         }
@@ -309,7 +324,10 @@ impl Member<'_> {
             return Ok(());
         };
         let is_at_release = last.deployed.path == release.path
-            && match self.goal.pin.is_some() || self.goal.sync.is_some() {
+            && match self.goal.pin.is_some()
+                || self.goal.sync.is_some()
+                || self.own_sync().is_some()
+            {
                 true => last.deployed.commit == release.commit,
                 false => last.deployed.commit >= release.commit,
             };
@@ -322,7 +340,7 @@ impl Member<'_> {
         {
             return Ok(());
         }
-        match self.object.shows_dry_run() {
+        match self.object.result_is_erased() {
             true if !question.demands_proof() && limits::hides_failed_sync(self, release) => Ok(()),
             true => Err("its last sync failed, before a dry run"),
             false

@@ -13,7 +13,7 @@ pub const START_UP: Time = 20 * SECOND;
 
 /// A dry run erases the last operation, and the history has only whole syncs that succeeded.
 pub fn hides_last_sync(object: &Application, last: &Sync) -> bool {
-    object.shows_dry_run() && object.last_in_history() != Some(last.deployed)
+    object.result_is_erased() && object.last_in_history() != Some(last.deployed)
 }
 
 /// Argo CD compares with the head alone, so drift from an earlier release does not show.
@@ -102,7 +102,7 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
         _ if is_compared => was_last_synced || !goal.any_sync_status,
         _ => was_last_synced && (comparison.synced || goal.any_sync_status || is_own),
     };
-    let is_erased = object.shows_dry_run()
+    let is_erased = object.result_is_erased()
         && (goal.pin.is_some() || goal.sync.is_some())
         && object.last_in_history() != Some(release);
     let is_filtered_blindly = hides_resource_health(member)
@@ -120,7 +120,13 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
     // Only the target that had the set rewritten knows why its parent is OutOfSync.
     let set_has_drifted = comparison.entries[Resource::Set].is_some_and(|entry| !entry.synced)
         && !member.view.judges_set();
+    // Without each resource's health, a parent blocks even on a Degraded child that is tolerated.
+    let shares_childs_health = !member.view.world.persists_health
+        && goal.recursive
+        && comparison.health == Health::Degraded
+        && member.view.failures() > 0;
     !is_proven
+        || shares_childs_health
         || set_has_drifted
         || release.path != object.path
         || is_erased

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{Health, Id, SECOND, SyncOutcome, Time, git::Release},
-    spec::{GRACE_PERIOD, Goal, TIMEOUT},
+    spec::{GRACE_PERIOD, Goal, HealthStatus, Subject, TIMEOUT},
 };
 
 /// Longer than `stableFor` and the grace period, and than any delay of a healthy engine.
@@ -18,7 +18,14 @@ const LONG_ENOUGH: Time = GRACE_PERIOD + 30 * SECOND;
 
 impl Oracle<'_> {
     pub(super) fn check_timeout(&self, at: Time) -> Result<(), Fault> {
-        if at < self.wait.created_at + TIMEOUT {
+        let orders = &self.wait.orders;
+        if orders.is_cancelled() || orders.skip.is_some_and(|target| !self.is_skipped(target)) {
+            return Err(Fault::new(
+                "silent: an order was not obeyed",
+                format!("{orders:?}"),
+            ));
+        }
+        if at < orders.retries.last().unwrap_or(&self.wait.created_at) + TIMEOUT {
             return Err(Fault::new("red: TimedOut, but before the deadline", ""));
         }
         let always = |target, test: &dyn Fn(View) -> bool| {
@@ -65,9 +72,11 @@ impl View<'_> {
     /// Fails if the target should have failed, or have started its sync.
     fn has_nothing_due(&self) -> Check {
         match self.goal {
+            _ if self.oracle.is_skipped(self.target) => Ok(()),
+            _ if self.failures() > self.max_failed() => Err("too many members have failed"),
             Goal::Apps(subject, goal) => {
                 let members = (self.oracle.roots(subject).into_iter())
-                    .filter(|app| !self.dependent_judges(Id::App(*app)))
+                    .filter(|app| !self.dependent_judges(Id::App(*app)) && !self.has_failed(*app))
                     .filter(|app| self.handed_on_rollouts(*app, &goal).is_empty());
                 let members = members.filter(|app| self.owners_are_done(*app, &goal));
                 (members.filter_map(|app| self.member(app, self.surest_reading(app, goal)).ok()))
@@ -86,19 +95,38 @@ impl View<'_> {
             }
         }
     }
+
+    fn lacks_members(&self) -> bool {
+        let Goal::Apps(
+            subject @ (Subject::Selector { min_count } | Subject::Set { min_count }),
+            goal,
+        ) = self.goal
+        else {
+            return false;
+        };
+        let members = self
+            .oracle
+            .roots(subject)
+            .into_iter()
+            .filter(|app| self.application(*app).is_some());
+        members.clone().count() < min_count
+            || !members
+                .into_iter()
+                .all(|app| self.owners_are_done(app, &goal))
+    }
 }
 
 impl Member<'_> {
     fn has_nothing_due(&self) -> Check {
         let (goal, comparison) = (&self.goal, self.comparison);
-        require(!self.view.own_sync_failed(), "its own sync failed")?;
+        require(!self.view.own_sync_failed(self.app), "its own sync failed")?;
         if self.object.request.is_some() {
             return Ok(());
         }
         let is_wanted = goal.override_commit().is_none()
             && goal.pin.is_none_or(|pin| pin == comparison.release.commit);
         if let Some(sync) = goal.sync
-            && self.view.own_sync().is_none()
+            && self.view.own_sync(self.app).is_none()
         {
             let may_be_behind =
                 self.view.inherits_a_head(goal) && !self.view.world.apps[self.app].setup.auto_sync;
@@ -107,17 +135,22 @@ impl Member<'_> {
             let matches = sync.resources.is_none_or(|filter| {
                 (comparison.entries.iter()).any(|(resource, _)| filter.matches(self.app, resource))
             });
-            return require(!(can_start && matches), "its sync never starts");
+            let is_held = self.view.sees_closed_window(self.app)
+                || self.view.may_be_full(sync)
+                || self.view.lacks_members();
+            return require(is_held || !(can_start && matches), "its sync never starts");
         }
         if !is_wanted || self.object.is_stranded() {
             return Ok(());
         }
         require(comparison.renders, "it does not render")?;
-        let Some(last) = self.last_sync().filter(|_| !self.object.shows_dry_run()) else {
+        let Some(last) = self.last_sync().filter(|_| !self.object.result_is_erased()) else {
             return Ok(());
         };
         let is_at = |release: Release| release == comparison.release;
+        // A target that waits for Degraded can still pass after a failed sync.
         let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
+            && goal.health != HealthStatus::Degraded
             && self.judges_failure_of(last);
         require(!(failed && is_at(last.deployed)), "its last sync failed")?;
         let degraded = comparison.synced

@@ -11,7 +11,9 @@ mod limits;
 mod liveness;
 mod owners;
 mod red;
+mod releases;
 mod view;
+mod withdrawals;
 mod writes;
 
 use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus};
@@ -87,7 +89,10 @@ impl<'a> Oracle<'a> {
     pub fn check_status(&self, previous: &ApplicationWaitStatus) -> Result<(), Fault> {
         let status = &self.wait.status;
         let fault = |kind: &str| Fault::new(kind, &status.message);
+        let is_retry = status.attempt.unwrap_or(0) > previous.attempt.unwrap_or(0)
+            && previous.phase == Phase::Failed;
         if previous.phase.is_final()
+            && !is_retry
             && (previous.phase, previous.reason) != (status.phase, status.reason)
         {
             return Err(fault("harm: a finished wait changed"));
@@ -99,6 +104,7 @@ impl<'a> Oracle<'a> {
             return Err(fault(&format!("red: {reason}, for the whole spec")));
         }
         for target in self.targets() {
+            self.check_members(target, previous)?;
             let before = entry(previous, target).and_then(|entry| entry.passed_at);
             match (before.map(time_of), self.passed_at(target)) {
                 (None, Some(at)) => self.check_pass(target, at)?,
@@ -108,18 +114,66 @@ impl<'a> Oracle<'a> {
                 _ => {}
             }
         }
-        let finished_at = status.finished_at.map(time_of);
-        match (status.phase, finished_at) {
-            (Phase::Succeeded, Some(at)) => self.check_success(at)?,
-            (Phase::Failed, Some(at)) if reason == Reason::TimedOut => self.check_timeout(at)?,
-            (Phase::Failed, Some(at)) => self.check_failure(reason, at)?,
-            (Phase::Waiting, None) => return Ok(()),
-            _ => return Err(fault("silent: the phase and finishedAt disagree")),
+        let was_decided = !is_retry && (previous.ending.is_some() || previous.phase.is_final());
+        match (
+            status.phase,
+            status.finished_at.map(time_of),
+            &status.ending,
+        ) {
+            (Phase::Waiting, None, Some(ending)) if !was_decided => {
+                let at = ending.finished_at.map(time_of);
+                let moments = at.map_or_else(|| self.moments(), |at| vec![at]);
+                let mut checks = moments
+                    .into_iter()
+                    .map(|at| self.check_outcome(ending.phase, ending.reason, at));
+                let latest = checks.next().unwrap();
+                if latest.is_err() && !checks.any(|check| check.is_ok()) {
+                    return latest;
+                }
+                Ok(())
+            }
+            (Phase::Waiting, None, _) => Ok(()),
+            (Phase::Succeeded | Phase::Failed, Some(_), None)
+                if previous.phase.is_final() && !is_retry =>
+            {
+                Ok(())
+            }
+            (Phase::Succeeded | Phase::Failed, Some(at), None) => {
+                match previous.ending.as_ref().filter(|_| was_decided) {
+                    Some(ending)
+                        if (ending.phase, ending.reason) == (status.phase, status.reason) => {}
+                    Some(_) => {
+                        return Err(fault("harm: a run ended otherwise than it had decided"));
+                    }
+                    None => self.check_outcome(status.phase, status.reason, at)?,
+                }
+                self.check_nothing_is_parked(at)?;
+                self.check_deployed_as_asked()
+            }
+            _ => Err(fault("silent: the phase and finishedAt disagree")),
         }
-        self.check_deployed_as_asked()
     }
 
-    fn targets(&self) -> std::ops::Range<usize> {
+    fn check_outcome(&self, phase: Phase, reason: Option<Reason>, at: Time) -> Result<(), Fault> {
+        match (phase, reason) {
+            (Phase::Succeeded, _) => self.check_success(at),
+            (_, Some(Reason::TimedOut)) => self.check_timeout(at),
+            (_, Some(Reason::Cancelled)) if self.wait.orders.is_cancelled() => Ok(()),
+            (_, reason) => self.check_failure(reason.unwrap_or(Reason::Unknown), at),
+        }
+    }
+
+    /// When the engine may have reached a verdict that has no timestamp, the latest first.
+    fn moments(&self) -> Vec<Time> {
+        let learned = self.deliveries.positions.iter().rev().map(|(at, ..)| *at);
+        // A grace period can run out just before the next version comes.
+        [self.world.now]
+            .into_iter()
+            .chain(learned.flat_map(|at| [at, at - 1]))
+            .collect()
+    }
+
+    pub fn targets(&self) -> std::ops::Range<usize> {
         0..self.wait.spec.targets.len()
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{
-        Health, Id, Initiator, Sync, SyncOutcome, Time, Truth,
+        Health, Id, Sync, SyncOutcome, Time, Truth,
         git::Release,
         rollout::{RolloutId, Stage},
     },
@@ -30,7 +30,10 @@ impl Oracle<'_> {
             ));
         };
         let check = match self.view(target, at) {
-            Some(view) => view.has_fault(reason),
+            _ if reason == Reason::NotAllowed => {
+                require(self.lacks_consent(target), "its apps have consented")
+            }
+            Some(view) => view.has_failed_as_a_whole(reason),
             None => Err("before its dependency passed"),
         };
         check.map_err(|cause| self.fault("red", &format!("{reason}, but {cause}"), target))
@@ -38,7 +41,29 @@ impl Oracle<'_> {
 }
 
 impl View<'_> {
-    fn has_fault(&self, reason: Reason) -> Check {
+    fn has_failed_as_a_whole(&self, reason: Reason) -> Check {
+        let Goal::Apps(subject, goal) = self.goal else {
+            return require(self.failures() > 0, "").or_else(|_| self.has_fault(reason, None));
+        };
+        let scope = self.oracle.app_scope(subject, goal);
+        let is_left =
+            |(app, _): &(usize, _)| !self.has_failed(*app) && self.application(*app).is_some();
+        if self.failures() > goal.max_failed || (self.failures() > 0 && !scope.iter().any(is_left))
+        {
+            return Ok(());
+        }
+        let is_beyond_budget = |app: usize| {
+            goal.max_failed == 0 || reason == Reason::InvalidSpec || self.is_parent(app)
+        };
+        let culprits = scope.iter().rev().filter(|(app, _)| is_beyond_budget(*app));
+        any(
+            culprits.map(|(app, _)| self.has_fault(reason, Some(*app))),
+            "that is within maxFailed",
+        )
+    }
+
+    /// Whether this is true of that app, or else of any member.
+    pub fn has_fault(&self, reason: Reason, only: Option<usize>) -> Check {
         if matches!(
             reason,
             Reason::Degraded | Reason::ComparisonError | Reason::Deleted
@@ -58,10 +83,11 @@ impl View<'_> {
             }
             Goal::Apps(subject, goal) => {
                 let scope = self.oracle.app_scope(subject, goal).into_iter().rev();
+                let scope = scope.filter(|(app, _)| only.is_none_or(|only| only == *app));
                 let check = |(app, goal)| match reason {
                     Reason::Deleted => require(self.was_deleted(app), "the app was not deleted"),
                     Reason::SyncResultLost => self.could_lose_result(app),
-                    Reason::SyncFailed if self.own_sync_failed() => Ok(()),
+                    Reason::SyncFailed if self.own_sync_failed(app) => Ok(()),
                     Reason::InvalidSpec => require(self.source_disagrees(), "the spec is valid"),
                     _ => {
                         self.member(app, goal)?.owners_owed_nothing()?;
@@ -89,19 +115,16 @@ impl View<'_> {
         })
     }
 
-    pub fn own_sync(&self) -> Option<&Sync> {
-        let initiator = Initiator {
-            wait: self.oracle.index,
-            target: self.target,
-        };
-        self.world
-            .syncs
-            .iter()
-            .find(|sync| sync.initiator == Some(initiator))
+    pub fn own_sync(&self, app: usize) -> Option<&Sync> {
+        let last = self
+            .oracle
+            .syncs_of(self.target)
+            .rfind(|sync| sync.app == app);
+        last.filter(|own| !self.oracle.is_void(own, self.at))
     }
 
-    pub fn own_sync_failed(&self) -> bool {
-        let outcome = self.own_sync().and_then(|own| own.outcome_at(self.at));
+    pub fn own_sync_failed(&self, app: usize) -> bool {
+        let outcome = self.own_sync(app).and_then(|own| own.outcome_at(self.at));
         matches!(
             outcome,
             Some(SyncOutcome::Failed | SyncOutcome::FailedOnChildren)
@@ -109,7 +132,7 @@ impl View<'_> {
     }
 
     fn could_lose_result(&self, app: usize) -> Check {
-        let own = self.own_sync();
+        let own = self.own_sync(app);
         if own.is_some_and(|own| own.outcome_at(self.at) == Some(SyncOutcome::Abandoned)) {
             return Ok(());
         }
@@ -266,7 +289,7 @@ impl Member<'_> {
 
     fn is_superseded(&self) -> Check {
         let own = self.own_sync();
-        let wanted = match (own, self.goal.pin) {
+        let wanted = match (own, self.goal.pin.or(self.view.chosen())) {
             (Some(own), _) => own.deployed,
             (None, Some(commit)) => Release {
                 commit,
@@ -276,8 +299,13 @@ impl Member<'_> {
         };
         let render = |release| self.view.world.branch.render(self.app, release);
         // A sync that has yet to start, or an override, is of one commit, however alike another is.
-        let is_literal =
-            self.goal.sync.is_some() && own.is_none() || self.goal.override_commit().is_some();
+        let is_literal = self
+            .view
+            .oracle
+            .synced_apps(self.view.target)
+            .contains(&self.app)
+            && own.is_none()
+            || self.goal.override_commit().is_some();
         let replaces = |other: Release| {
             let is_later = (self.goal.pin.is_none()
                 || self.view.surely_accepts_later(self.app, &self.goal))

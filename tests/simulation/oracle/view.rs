@@ -4,9 +4,10 @@ use super::{Check, Oracle};
 use crate::{
     controller::kind_of,
     model::{
-        Body, Id, Initiator, Sync, Time, Truth, World,
+        Body, Id, Sync, SyncOutcome, Time, Truth, World,
         application::{Application, Comparison},
         git::{ByResource, Resource},
+        project::Project,
         rollout::{ReplicaSet, Rollout, RolloutId},
     },
     spec::{AppGoal, Goal, Subject, Until},
@@ -87,11 +88,6 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    /// The apps that a target may sync.
-    pub(super) fn synced_apps(&self, target: usize) -> Vec<usize> {
-        Vec::from_iter(self.wait.spec.targets[target].synced_app())
-    }
-
     pub(super) fn app_scope(
         &self,
         subject: Subject<usize>,
@@ -149,6 +145,13 @@ impl<'a> View<'a> {
     pub fn application(&self, app: usize) -> Option<Seen<'a, Application>> {
         self.seen(Id::App(app), |body| match body {
             Body::App(object) => Some(&**object),
+            _ => None,
+        })
+    }
+
+    pub fn project(&self) -> Option<Seen<'a, Project>> {
+        self.seen(Id::Project, |body| match body {
+            Body::Project(object) => Some(object),
             _ => None,
         })
     }
@@ -284,7 +287,10 @@ impl<'a> Member<'a> {
     /// The syncs that had been requested by this version, dry runs aside.
     pub fn syncs(&self) -> impl DoubleEndedIterator<Item = &'a Sync> {
         self.view.world.syncs.iter().filter(|sync| {
-            sync.app == self.app && sync.requested_at <= self.seen.from && !sync.request.dry_run
+            sync.app == self.app
+                && sync.requested_at <= self.seen.from
+                && !sync.request.dry_run
+                && sync.outcome_at(self.seen.from) != Some(SyncOutcome::Withdrawn)
         })
     }
 
@@ -293,11 +299,10 @@ impl<'a> Member<'a> {
     }
 
     pub fn own_sync(&self) -> Option<&'a Sync> {
-        let initiator = Initiator {
-            wait: self.view.oracle.index,
-            target: self.view.target,
-        };
-        self.syncs().find(|sync| sync.initiator == Some(initiator))
+        let own = self.view.oracle.syncs_of(self.view.target);
+        (own.filter(|own| (own.app, own.uid) == (self.app, self.object.uid)))
+            .rfind(|own| own.requested_at <= self.seen.from)
+            .filter(|own| !self.view.oracle.is_void(own, self.view.at))
     }
 
     /// Once its own sync has started, an app is past its owners.

@@ -4,8 +4,8 @@ use super::{Check, Fault, Oracle, require, view::View};
 use crate::{
     controller::time_of,
     history::History,
-    model::{Id, Initiator, Time, application::Request, git::Resource},
-    spec::{Goal, Subject},
+    model::{Id, Initiator, Sync, SyncOutcome, Time, application::Request, git::Resource},
+    spec::Goal,
 };
 
 impl Oracle<'_> {
@@ -17,11 +17,17 @@ impl Oracle<'_> {
         request: &Request,
         sent_at: Time,
     ) -> Result<(), Fault> {
-        let initiator = Some(Initiator {
-            wait: self.index,
-            target,
-        });
-        if (self.world.syncs.iter()).any(|sync| sync.app == app && sync.initiator == initiator) {
+        let uid = self.world.apps[app].object.as_ref().unwrap().uid;
+        let may_be_repeated = |earlier: &Sync| {
+            let outcome = earlier.outcome_at(self.world.now);
+            earlier.request.attempt < request.attempt
+                && outcome.is_some_and(|outcome| outcome != SyncOutcome::Succeeded)
+        };
+        if !(self
+            .syncs_of(target)
+            .filter(|sync| (sync.app, sync.uid) == (app, uid)))
+        .all(may_be_repeated)
+        {
             return Err(self.fault("twice", "a second sync took effect", target));
         }
         (self.may_sync(target, app, request, sent_at))
@@ -32,11 +38,23 @@ impl Oracle<'_> {
         let view = self
             .view(target, sent_at)
             .ok_or("a sync before its dependency passed")?;
-        let Goal::Apps(subject, goal) = view.goal else {
+        let Goal::Apps(_, goal) = view.goal else {
             return Err("a sync that nobody asked for");
         };
         let sync = goal.sync.ok_or("a sync that nobody asked for")?;
-        require(subject == Subject::Named(app), "a sync of another app")?;
+        require(
+            self.synced_apps(target).contains(&app),
+            "a sync of another app",
+        )?;
+        let skipped_at = self.wait.skipped_at.filter(|_| self.is_skipped(target));
+        require(
+            skipped_at.is_none_or(|at| sent_at <= at),
+            "a sync of a skipped target",
+        )?;
+        if view.goal_of(app).is_some_and(|goal| goal.is_below) {
+            view.may_sync_child(app)?;
+        }
+        view.may_release(app, request.commit, sync)?;
         let finished_at = self.wait.status.finished_at.map(time_of);
         require(
             finished_at.is_none_or(|at| sent_at <= at),
@@ -55,7 +73,7 @@ impl Oracle<'_> {
             None => request.commit >= self.world.head_at(view.released_at),
         };
         require(is_wanted, "a sync of another commit")?;
-        view.owners_owed_nothing(app, &goal, sent_at)?;
+        view.owners_owed_nothing(app, &view.goal_of(app).unwrap_or(goal), sent_at)?;
         if sync.override_commit.is_none() {
             view.may_deploy(app, request)?;
         }

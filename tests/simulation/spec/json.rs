@@ -88,8 +88,19 @@ impl AppGoal {
         set(&mut json, "recursive", self.recursive.then_some(true));
         set(&mut json, "resources", self.resources.map(Filter::json));
         set(&mut json, "ignoreResources", self.ignore.map(Filter::json));
+        set(
+            &mut json,
+            "maxFailed",
+            Some(self.max_failed).filter(|most| *most > 0),
+        );
         if let Some(sync) = self.sync {
             json["sync"] = json!({"prune": sync.prune});
+            set(
+                &mut json["sync"],
+                "recursive",
+                sync.recursive.then_some(true),
+            );
+            set(&mut json["sync"], "maxParallel", sync.max_parallel);
             set(
                 &mut json["sync"],
                 "resources",

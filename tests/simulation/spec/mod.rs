@@ -61,6 +61,7 @@ pub struct AppGoal {
     pub resources: Option<Filter>,
     pub ignore: Option<Filter>,
     pub sync: Option<SyncGoal>,
+    pub max_failed: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,6 +69,14 @@ pub struct SyncGoal {
     pub prune: bool,
     pub resources: Option<Filter>,
     pub override_commit: Option<usize>,
+    pub recursive: bool,
+    pub max_parallel: Option<usize>,
+}
+
+impl SyncGoal {
+    pub fn places(self) -> usize {
+        self.max_parallel.unwrap_or(5)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -195,6 +204,15 @@ impl Spec {
                     );
                     features.add_if(matches!(subject, Subject::Set { .. }), Feature::SetTarget);
                     features.add_if(!goal.checks_owners, Feature::IgnoreOwners);
+                    features.add_if(
+                        goal.sync.is_some() && !matches!(subject, Subject::Named(_)),
+                        Feature::FleetSync,
+                    );
+                    features.add_if(
+                        goal.sync.is_some_and(|sync| sync.recursive),
+                        Feature::TreeSync,
+                    );
+                    features.add_if(goal.max_failed > 0, Feature::MaxFailed);
                     features.add_if(goal.or_later, Feature::OrLater);
                     features.add_if(goal.revision_from.is_some(), Feature::RevisionFrom);
                     features.add_if(goal.pin.is_some(), Feature::Pin);
@@ -217,7 +235,7 @@ impl Spec {
 }
 
 impl Target {
-    pub fn synced_app(&self) -> Option<usize> {
+    fn synced_app(&self) -> Option<usize> {
         match self.goal {
             Goal::Apps(Subject::Named(app), goal) => goal.sync.and(Some(app)),
             _ => None,

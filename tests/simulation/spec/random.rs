@@ -48,6 +48,37 @@ impl Spec {
                 }
                 spec
             }
+            Theme::Fleet | Theme::SyncedTree => {
+                let is_tree = world.theme == Theme::SyncedTree;
+                let canary = AppGoal {
+                    pin: rng.bool().then_some(head),
+                    sync: Some(sync),
+                    ..ready
+                };
+                let all = AppGoal {
+                    sync: Some(SyncGoal {
+                        recursive: is_tree,
+                        max_parallel: Some(rng.usize(1..=2)),
+                        ..sync
+                    }),
+                    recursive: is_tree,
+                    max_failed: rng.choice([0, 0, 1, 2]).unwrap(),
+                    ..canary
+                };
+                let fleet = match world.set {
+                    Some(_) => Subject::Set { min_count: 1 },
+                    None => Subject::Selector { min_count: 2 },
+                };
+                let mut spec = match rng.bool() {
+                    _ if is_tree => Self::chain([first_app(all)]),
+                    true => Self::chain([first_app(canary), Goal::Apps(fleet, all)]),
+                    false => Self::chain([Goal::Apps(fleet, all)]),
+                };
+                if rng.bool() {
+                    spec.inherit_revision(spec.targets.len() - 1);
+                }
+                spec
+            }
             Theme::TwoPauses => Self::chain([
                 first_app(AppGoal {
                     health: HealthStatus::Suspended,
@@ -213,6 +244,7 @@ fn random_apps(world: &mut World, follows_pause: bool) -> Goal {
         prune: rng.u8(..4) > 0,
         resources: if rng.bool() { resources } else { None },
         override_commit: (manual && rng.u8(..4) == 0).then(|| rng.usize(..=head)),
+        ..SyncGoal::default()
     });
     let pin = match rng.u8(..20) {
         _ if sync.is_some_and(|sync| sync.override_commit.is_some()) => None,

@@ -1,0 +1,59 @@
+//! The AppProject of all apps, with its windows, and what becomes of an operation that they hold.
+
+use super::{Body, Id, SyncOutcome, World, git::APPS};
+
+/// Who says that waits may sync an app.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    Own,
+    /// The app has no annotation, so its project's counts.
+    Inherited,
+    /// Its empty annotation replaces the project's.
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Project {
+    /// The apps that a deny window covers.
+    pub closed: [bool; APPS],
+}
+
+impl World {
+    pub fn consents(&self, app: usize) -> bool {
+        match self.apps[app].setup.consent {
+            Consent::Own => true,
+            Consent::Inherited => self.shows_project,
+            Consent::Refused => false,
+        }
+    }
+
+    pub(super) fn set_window(&mut self, app: usize, closed: bool) {
+        self.apps[app].window_closed = closed;
+        self.write_project();
+    }
+
+    pub(super) fn write_project(&mut self) {
+        let closed =
+            std::array::from_fn(|app| self.apps.get(app).is_some_and(|app| app.window_closed));
+        if self.shows_project {
+            self.write(Id::Project, Body::Project(Project { closed }));
+        }
+    }
+
+    /// Argo CD acts on this only once the window is open.
+    pub fn terminate(&mut self, app: usize) {
+        self.edit(app, |object| {
+            object.operation.as_mut().unwrap().terminating = true
+        });
+    }
+
+    /// Removes the operation and its state.
+    pub fn withdraw(&mut self, app: usize) {
+        let sync = self.syncs.iter_mut().rfind(|sync| sync.app == app).unwrap();
+        sync.ended = Some((self.now, SyncOutcome::Withdrawn));
+        self.edit(app, |object| {
+            (object.request, object.operation) = (None, None);
+            object.withdrawn = true;
+        });
+    }
+}
