@@ -64,6 +64,16 @@ impl Context<'_> {
         }
     }
 
+    /// How many of the heads that the run has found are pins of this app.
+    pub fn count_pinned_heads(&self, app: &Application, pins: Pins<'_>) -> usize {
+        let is_pinned = |head: &&SourceRevision| {
+            app.pinned_sources()
+                .iter()
+                .any(|source| pins.names(source, &head.revision))
+        };
+        self.heads.iter().filter(is_pinned).count()
+    }
+
     /// Whether another target has `revisionFrom` this one.
     pub fn is_revision_source(&self, target: &Target<'_>) -> bool {
         (self.spec.apps.iter()).any(|app| app.revision_from.as_deref() == Some(target.id()))

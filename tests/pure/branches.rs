@@ -125,20 +125,21 @@ fn a_pin_is_not_synced_over_a_later_deployment_nor_under_auto_sync_or_the_hydrat
 }
 
 #[test]
-fn or_later_takes_another_apps_head_only_if_this_one_was_compared_afterwards() {
-    let reason = |patch: &Value| {
+fn or_later_takes_another_apps_head_only_if_this_one_was_refreshed_afterwards() {
+    let reason = |patch: &Value, settled| {
         let evidence = Evidence {
             heads: &[head(patch)],
+            settled,
             ..refreshed()
         };
         evaluate(&ready("web", git(), C), or_later(), evidence)
             .verdict
             .reason
     };
-    assert_eq!(reason(&json!({})), Reason::Ready);
-    let same_second = json!({"comparedAt": "2026-01-01T00:01:00Z"});
-    for patch in foreign_heads().iter().chain([&same_second]) {
-        assert_eq!(reason(patch), Reason::WrongRevision, "{patch}");
+    assert_eq!(reason(&json!({}), true), Reason::Ready);
+    assert_eq!(reason(&json!({}), false), Reason::Refreshing);
+    for patch in &foreign_heads() {
+        assert_eq!(reason(patch, true), Reason::WrongRevision, "{patch}");
     }
 }
 

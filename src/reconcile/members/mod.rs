@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     cache::{Change, Seq, Subscription},
-    crd::{Seen, Target, TargetStatus},
+    crd::{RevisionPolicy, Seen, Target, TargetStatus},
     objects::{Key, Kind, Object},
     verdict::{Children, Standing},
 };
@@ -152,12 +152,12 @@ impl Members {
             intended.filter(|key| !dirty.contains(key)).cloned(),
         ));
         self.judge(dirty, target, shared, cx);
-        // What one member has found or chosen decides what the others are synced to.
-        let known = shared
-            .syncs
-            .as_ref()
-            .map_or(0, |syncs| cx.heads.len() + syncs.chosen.len());
-        if self.syncs_many && std::mem::replace(&mut self.revisions_known, known) != known {
+        // What another app has found or chosen decides what these are synced to, or count as later.
+        let known = cx.heads.len() + shared.syncs.as_ref().map_or(0, |syncs| syncs.chosen.len());
+        let uses_others = target.app().is_some_and(|app| {
+            app.sync.is_some() || app.revision_policy == RevisionPolicy::OrLater
+        });
+        if uses_others && std::mem::replace(&mut self.revisions_known, known) != known {
             self.judge(self.blockers().cloned().collect(), target, shared, cx);
         }
         if let Roots::Selected(selection) = &mut self.roots {

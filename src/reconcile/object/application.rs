@@ -97,6 +97,9 @@ impl ObjectState {
         let epoch = (
             application::epoch(app, &wanted),
             heads::differs(chosen, app),
+            wanted
+                .or_later
+                .then(|| cx.count_pinned_heads(app, wanted.pins)),
         );
         let epoch = self.enter(fingerprint(epoch), cx.cache.seq());
         let access = refresh_access(key, goal, cx);

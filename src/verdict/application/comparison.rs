@@ -62,6 +62,9 @@ impl<'a> Facts<'a> {
             || self.wanted.shows_head
             || (self.wanted.or_later && self.wanted.sync.is_some());
         match self.evidence.access {
+            RefreshAccess::Allowed if self.head == Match::No && self.later().awaits_refresh() => {
+                Err(refreshing().needing(Refresh::Now))
+            }
             _ if self.evidence.refreshed => Ok(()),
             RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
             RefreshAccess::Denied(refusal) if needed => Err(Verdict::blocked(

@@ -80,15 +80,30 @@ impl<'a> Later<'a> {
             // Otherwise the branch was reset to a commit from before the pin.
             return app.place_as_head(head).is_none_or(|other| other > place);
         }
-        let on_another_app = |earlier: &SourceRevision| {
-            source.is_exactly(&earlier.revision, pin)
-                && source.tracks(&earlier.branch)
-                && earlier.origin == source.origin()
-                && self.trusts(earlier)
-                && earlier.compared_at < app.reconciled_at
-        };
+        // A comparison that was asked for before the other app's ended may have read git first.
         (self.evidence.pin).is_some_and(|seen| seen.branches == branches(app))
-            || (self.evidence.refreshed && self.evidence.heads.iter().any(on_another_app))
+            || (self.evidence.settled
+                && self
+                    .heads_seen(source)
+                    .any(|seen| source.is_exactly(&seen.revision, pin)))
+    }
+
+    /// What other apps have shown as the head of a source's branch.
+    fn heads_seen(&self, source: &Source) -> impl Iterator<Item = &'a SourceRevision> {
+        (self.evidence.heads.iter()).filter(move |seen| {
+            source.tracks(&seen.branch) && seen.origin == source.origin() && self.trusts(seen)
+        })
+    }
+
+    /// Whether one more refresh would show the app's head to be later than a pin.
+    pub fn awaits_refresh(&self) -> bool {
+        let is_pin_seen = |source| {
+            self.heads_seen(source)
+                .any(|seen| self.wanted.pins.names(source, &seen.revision))
+        };
+        self.wanted.or_later
+            && !self.evidence.settled
+            && self.app.pinned_sources().iter().any(is_pin_seen)
     }
 
     /// Whoever can write an Application can forge its status, so another tenant's is no evidence.
