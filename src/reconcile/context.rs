@@ -8,7 +8,7 @@ use super::{Actions, Authority, Inputs};
 use crate::{
     cache::{Need, Seq, Subscription},
     crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, SourceRevision, Target},
-    objects::Object,
+    objects::{Key, Object},
     time,
     verdict::application::Gate,
 };
@@ -94,6 +94,19 @@ impl<'a> Context<'a> {
             && target
                 .name
                 .map_or_else(|| target.selects(&object.meta), |name| name == key.name())
+    }
+
+    /// What the object's metadata names as its ApplicationSet or parent.
+    pub fn owner_of(&self, object: &Object) -> Option<Key> {
+        let home = object
+            .application()
+            .map(|app| app.argocd_namespace.as_str())
+            .filter(|home| !home.is_empty());
+        let parent = || object.tracker(home.unwrap_or(&self.policy.argocd_namespace));
+        object
+            .generator()
+            .or_else(parent)
+            .filter(|owner| *owner != object.key)
     }
 
     /// The wait itself, if it is stored in the cluster and so could be part of an app.

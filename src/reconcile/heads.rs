@@ -57,9 +57,15 @@ impl Context<'_> {
                     .filter(is_of_branch)
                     .find(|head| head.revision == *revision)
             };
-            chosen.extend(match revision == compared {
-                true => Some(head(object, app, source, revision)),
-                false => earlier().cloned(),
+            let own = head(object, app, source, revision);
+            chosen.push(match earlier() {
+                _ if revision == compared => own,
+                Some(earlier) => earlier.clone(),
+                // No app has shown it as the head, so it lets no other be synced behind the head.
+                None => SourceRevision {
+                    namespace: String::new(),
+                    ..own
+                },
             });
         }
     }

@@ -2,7 +2,11 @@
 //!
 //! It must, unless a dependent target takes it further. That is read off the dependents' members.
 
-use super::{Context, members::Members};
+use super::{
+    Context,
+    members::{MAX_DEPTH, Members},
+    sync::Syncs,
+};
 use crate::{
     cache::{Subscription, WatchState},
     crd::{Goal, RolloutUntil, Target, WantedHealth},
@@ -14,6 +18,8 @@ use crate::{
 pub(super) enum MustHold {
     #[default]
     Yes,
+    /// A dependent took it further, and tolerates its failure. The target that names it does not.
+    Again,
     /// Dependents end the pause of some of its Rollouts, so it may be Healthy instead.
     OrHealthy,
     /// A dependent's members are not all known yet. That dependent cannot pass either.
@@ -25,6 +31,8 @@ pub(super) struct Dependent<'a> {
     pub target: &'a Target<'a>,
     /// Absent until its own dependencies have passed.
     pub members: Option<&'a Members>,
+    /// Present if it is skipped. It has then taken further only what it had synced.
+    pub skipped: Option<&'a Syncs>,
 }
 
 /// An answer that may have to wait for a list or a tree. Of several, the greatest stands.
@@ -41,6 +49,15 @@ pub(super) fn must_hold(
     dependents: &[Dependent<'_>],
     cx: &Context<'_>,
 ) -> MustHold {
+    let is_named = target.name == Some(key.name()) && is_root(target, key, cx) == Answer::Yes;
+    if is_named
+        && dependents
+            .iter()
+            .filter_map(|dependent| dependent.members)
+            .any(|members| members.has_failed(key))
+    {
+        return MustHold::Again;
+    }
     let (may_pause, may_finish) = match target.goal {
         Goal::App(app) => {
             let health = app.health_status.unwrap_or(cx.spec.health_status);
@@ -115,15 +132,29 @@ impl Dependent<'_> {
     /// Whether its tree may have objects that are not among its members yet.
     fn may_grow(&self) -> bool {
         self.target.is_recursive()
+            && self.skipped.is_none()
             && self
                 .members
                 .is_none_or(|members| members.blockers().next().is_some())
     }
 
+    /// Whether the object's owners may lead up to a root of its tree.
+    fn may_reach(&self, key: &Key, cx: &Context<'_>) -> bool {
+        let owner_of = |key: &Key| cx.owner_of(cx.cache.get(key)?);
+        let mut owners = std::iter::successors(owner_of(key), owner_of).take(MAX_DEPTH);
+        cx.cache.get(key).is_none()
+            || owners.any(|owner| {
+                is_root(self.target, &owner, cx) != Answer::No
+                    || is_unseen(&Subscription::Object(owner), cx)
+            })
+    }
+
     fn has(&self, key: &Key, cx: &Context<'_>) -> Answer {
-        if self.members.is_some_and(|members| members.contains(key)) {
+        if let Some(syncs) = self.skipped {
+            syncs.record(key).map_or(Answer::No, |_| Answer::Yes)
+        } else if self.members.is_some_and(|members| members.contains(key)) {
             Answer::Yes
-        } else if self.may_grow() && key.kind() != Kind::Rollout {
+        } else if self.may_grow() && key.kind() != Kind::Rollout && self.may_reach(key, cx) {
             is_root(self.target, key, cx).max(Answer::Unknown)
         } else {
             is_root(self.target, key, cx)
@@ -144,12 +175,14 @@ impl Dependent<'_> {
                 .collect(),
         };
         let judges_it = |app: &&Object| {
-            rollouts_of(
-                app,
-                self.target,
-                is_root(self.target, &app.key, cx) == Answer::Yes,
-            )
-            .any(|key| key == *rollout)
+            self.skipped
+                .is_none_or(|syncs| syncs.record(&app.key).is_some())
+                && rollouts_of(
+                    app,
+                    self.target,
+                    is_root(self.target, &app.key, cx) == Answer::Yes,
+                )
+                .any(|key| key == *rollout)
         };
         let roots = named.map_or_else(
             || Subscription::all(Kind::Application, namespace),

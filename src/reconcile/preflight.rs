@@ -101,7 +101,7 @@ impl Preflight {
         if !consent.as_ref().is_err_and(|verdict| verdict.is_refusal) {
             return consent;
         }
-        if has_synced_owner(object, app, cx) {
+        if has_synced_owner(object, cx) {
             return Ok(());
         }
         match check_owners(
@@ -120,17 +120,8 @@ impl Preflight {
     }
 }
 
-fn has_synced_owner(object: &Object, app: &Application, cx: &Context<'_>) -> bool {
-    let home = match app.argocd_namespace.as_str() {
-        "" => &cx.policy.argocd_namespace,
-        namespace => namespace,
-    };
-    let owner_of = |child: &&Object| {
-        let owner = cx
-            .cache
-            .get(&child.generator().or_else(|| child.tracker(home))?)?;
-        Some(owner).filter(|owner| owner.key != object.key)
-    };
+fn has_synced_owner(object: &Object, cx: &Context<'_>) -> bool {
+    let owner_of = |child: &&Object| cx.cache.get(&cx.owner_of(child)?);
     let mut owners = std::iter::successors(owner_of(&object), owner_of).take(MAX_DEPTH);
     owners.any(|owner| {
         (cx.spec.apps.iter())

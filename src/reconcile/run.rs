@@ -8,16 +8,17 @@ use super::{
     Actions, Context, Inputs, StatusKind, SyncOrder,
     clocks::{Certainty, Deadline},
     holding::{self, Dependent},
-    members::Summary,
+    members::{Members, Summary},
     preflight::Preflight,
     report,
+    sync::Syncs,
     target::TargetRun,
 };
 use crate::{
     cache::{Cache, Change, Failure, Seq},
     crd::{
-        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Outcome, Reason, SourceRevision, Target,
-        TargetStatus,
+        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Outcome, Reason, SourceRevision,
+        SyncRecord, Target, TargetStatus,
     },
     objects::Key,
     text::Sample,
@@ -256,7 +257,8 @@ impl Run {
             }
             if self.targets[index].members().is_none() {
                 let earlier = self.earlier_revisions(index, targets);
-                self.targets[index].start(&targets[index], &statuses[index], earlier, cx);
+                let done = self.earlier_syncs(index, targets);
+                self.targets[index].start(&targets[index], &statuses[index], earlier, done, cx);
             }
             let (run, status) = (&mut self.targets[index], &mut statuses[index]);
             run.judge(&targets[index], change, falls_due, cx);
@@ -289,6 +291,24 @@ impl Run {
             .collect()
     }
 
+    /// For a target that syncs many apps: what its dependencies have synced in the same way.
+    fn earlier_syncs(&self, index: usize, targets: &[Target<'_>]) -> Vec<(Key, SyncRecord)> {
+        let manner = |index: usize| {
+            let sync = targets[index].app()?.sync.as_ref()?;
+            Some((sync.prune, sync.force, &sync.options, &sync.resources))
+        };
+        let syncs_many = targets[index].app().is_some_and(|app| app.syncs_many());
+        let alike = (0..targets.len()).filter(|&earlier| {
+            syncs_many
+                && manner(earlier) == manner(index)
+                && self.graph.dependents(earlier).contains(&index)
+        });
+        alike
+            .filter_map(|earlier| self.targets[earlier].syncs())
+            .flat_map(Syncs::succeeded)
+            .collect()
+    }
+
     /// Sums up the targets that have passed before, now that their dependents' members are known.
     fn aggregate(
         &mut self,
@@ -297,15 +317,23 @@ impl Run {
         statuses: &[TargetStatus],
         cx: &mut Context<'_>,
     ) -> Vec<Option<Summary>> {
+        let has_failures = self
+            .targets
+            .iter()
+            .filter_map(TargetRun::members)
+            .any(Members::has_failures);
         for (index, target) in targets.iter().enumerate() {
             if statuses[index].passed_at.is_none() || statuses[index].skipped {
                 continue;
             }
-            let in_question = self.targets[index].members_in_question();
+            let in_question = self.targets[index].members_in_question(has_failures);
             if !in_question.is_empty() {
                 let dependent = |index: usize| Dependent {
                     target: &targets[index],
                     members: self.targets[index].members(),
+                    skipped: self.targets[index]
+                        .syncs()
+                        .filter(|_| statuses[index].skipped),
                 };
                 let dependents: Vec<_> = self
                     .graph

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cache::{Change, Failure, Seq},
-    crd::{AppTarget, Phase, Reason, SourceRevision, Target, TargetStatus},
+    crd::{AppTarget, Phase, Reason, SourceRevision, SyncRecord, Target, TargetStatus},
     objects::{Key, Object},
     verdict::{Check, Standing, Verdict},
 };
@@ -74,8 +74,12 @@ impl TargetRun {
         target: &Target<'_>,
         status: &TargetStatus,
         earlier: Vec<SourceRevision>,
+        done: Vec<(Key, SyncRecord)>,
         cx: &Context<'_>,
     ) {
+        if let Some(syncs) = &mut self.shared.syncs {
+            syncs.inherit(done);
+        }
         self.shared.owners = Owners::new(cx.cache.seq());
         self.shared.earlier = earlier.into();
         self.members = Some(Members::new(target, status, cx));
@@ -155,12 +159,20 @@ impl TargetRun {
     }
 
     /// The members of a target that has passed, for which it matters whether they must still hold.
-    pub fn members_in_question(&mut self) -> Vec<Key> {
+    pub fn members_in_question(&mut self, has_failures: bool) -> Vec<Key> {
         let Some(members) = &self.members else {
             return Vec::new();
         };
         if std::mem::replace(&mut self.has_asked_all, true) {
-            members.blockers().cloned().collect()
+            members
+                .blockers()
+                .chain(
+                    members
+                        .named_root()
+                        .filter(|_| has_failures && members.has_released()),
+                )
+                .cloned()
+                .collect()
         } else {
             members.keys().cloned().collect()
         }
@@ -219,6 +231,10 @@ impl TargetRun {
             };
             members.recheck(recheck, target, &mut self.shared, cx);
         }
+    }
+
+    pub fn syncs(&self) -> Option<&Syncs> {
+        self.shared.syncs.as_deref()
     }
 
     pub fn syncs_recorded(&self) -> usize {

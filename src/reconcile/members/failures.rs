@@ -129,9 +129,7 @@ impl Members {
         let all = self.members.len() - self.blockers.failed + failed;
         let may_grow = || match &self.roots {
             Roots::Selected(selection) if !selection.is_known() => true,
-            _ => {
-                target.is_recursive() && self.worst_to_best().next_back() == Some(Standing::Unsure)
-            }
+            _ => target.is_recursive() && self.has_unsure_member(),
         };
         match budget {
             _ if failed <= budget.of(all) => Toll::Within,
@@ -140,9 +138,16 @@ impl Members {
         }
     }
 
-    fn worst_to_best(&self) -> impl DoubleEndedIterator<Item = Standing> {
-        self.blockers
-            .iter()
-            .map(|key| self.members[key].state.verdict.standing)
+    pub fn has_failures(&self) -> bool {
+        !self.failures.verdicts.is_empty()
+    }
+
+    pub fn has_failed(&self, key: &Key) -> bool {
+        self.failures.verdicts.contains_key(key)
+    }
+
+    pub(super) fn has_unsure_member(&self) -> bool {
+        let best = self.blockers.iter().next_back();
+        best.is_some_and(|key| self.members[key].state.verdict.standing == Standing::Unsure)
     }
 }

@@ -42,6 +42,7 @@ pub(super) struct Members {
     readers: BTreeMap<Subscription, BTreeSet<Key>>,
     /// Whether the target syncs more than one app.
     syncs_many: bool,
+    syncs_tree: bool,
     /// How many heads and chosen revisions there were when the members to be synced were judged.
     revisions_known: usize,
     has_newcomer: bool,
@@ -90,6 +91,7 @@ impl Members {
             readers: BTreeMap::new(),
             failures: Failures::resume(status),
             syncs_many: target.app().is_some_and(|app| app.syncs_many()),
+            syncs_tree: target.app().is_some_and(|app| app.syncs_tree()),
             revisions_known: 0,
             has_newcomer: false,
             too_large: false,
@@ -130,6 +132,13 @@ impl Members {
         self.blockers.iter()
     }
 
+    pub fn named_root(&self) -> Option<&Key> {
+        match &self.roots {
+            Roots::Named(key) => Some(key),
+            Roots::Selected(_) => None,
+        }
+    }
+
     pub fn update(
         &mut self,
         change: Option<&Change>,
@@ -146,11 +155,8 @@ impl Members {
                 dirty.extend(turnover.joined);
             }
         }
-        // An intended sync also waits for its record to be stored, and for the API server's answer.
-        let intended = shared.syncs.iter().flat_map(|syncs| syncs.intended());
-        dirty.extend(Vec::from_iter(
-            intended.filter(|key| !dirty.contains(key)).cloned(),
-        ));
+        let due = shared.syncs.iter_mut().flat_map(|syncs| syncs.take_due());
+        dirty.extend(Vec::from_iter(due.filter(|key| !dirty.contains(key))));
         self.judge(dirty, target, shared, cx);
         // What another app has found or chosen decides what these are synced to, or count as later.
         let known = cx.heads.len() + shared.syncs.as_ref().map_or(0, |syncs| syncs.chosen.len());
@@ -184,7 +190,7 @@ impl Members {
         self.judge(keys, target, shared, cx);
     }
 
-    /// A member that a dependent has taken further stays so, whatever becomes of that dependent.
+    /// A member that a dependent has taken further stays so, unless it fails there.
     pub fn set_must_hold(
         &mut self,
         answers: Vec<(MustHold, Key)>,
@@ -195,7 +201,8 @@ impl Members {
         let mut changed = VecDeque::new();
         for (answer, key) in answers {
             if let Some(member) = self.members.get_mut(&key)
-                && ![answer, MustHold::No].contains(&member.state.must_hold)
+                && member.state.must_hold != answer
+                && (member.state.must_hold != MustHold::No || answer == MustHold::Again)
             {
                 self.blockers.remove(&key, member);
                 member.state.must_hold = answer;
@@ -310,7 +317,7 @@ impl Members {
                 .is_some_and(|children| !children.keys.iter().all(|child| *child == key));
             if let Some(syncs) = &mut shared.syncs
                 && (member.state.verdict.standing == Standing::Passed
-                    || (has_children && self.syncs_many))
+                    || (has_children && self.syncs_tree))
             {
                 syncs.close(&key);
             }

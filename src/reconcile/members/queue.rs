@@ -25,6 +25,11 @@ impl Members {
             .is_some_and(|member| !member.has_failed && member.state.must_hold != MustHold::No)
     }
 
+    /// Whether apps that the target syncs may be missing from its members, as after a restart.
+    pub fn is_tree_in_doubt(&self) -> bool {
+        self.syncs_tree && self.has_unsure_member()
+    }
+
     pub fn is_child(&self, key: &Key) -> bool {
         self.members
             .get(key)

@@ -47,6 +47,17 @@ impl ObjectState {
             Role::Released => false,
         };
         if let Some(syncs) = shared.syncs.as_mut().filter(|_| is_synced_here) {
+            // A project can take its consent back while a request waits to be sent.
+            let is_unsent = syncs
+                .record(key)
+                .is_some_and(|own| Version::parse(&own.resource_version) == Some(meta.version));
+            if let Some(sync) = goal.sync.as_ref().filter(|_| is_unsent) {
+                cx.require_consent(
+                    object,
+                    app,
+                    Some(&sync::spec_for(sync, role == Role::Child)),
+                )?;
+            }
             syncs.observe(object, app, cx)?;
         }
         let syncs = shared.syncs.as_deref().filter(|_| is_synced_here);

@@ -46,6 +46,10 @@ pub(super) struct Syncs {
     apps: BTreeMap<Key, Syncer>,
     /// The apps that have had no verdict since their sync began.
     open: BTreeSet<Key>,
+    /// The like syncs of the target's dependencies. A canary that is in the fleet too is not synced again.
+    done_before: BTreeMap<Key, SyncRecord>,
+    /// The apps that have just taken one of those for their own.
+    adopted: Vec<Key>,
     pub chosen: Vec<SourceRevision>,
     /// What the named app ran before its sync, and whether it has several sources, until it is stored.
     previous: Option<(Box<[Str]>, bool)>,
@@ -64,8 +68,31 @@ impl Syncs {
         self.apps.len()
     }
 
+    pub fn succeeded(&self) -> impl Iterator<Item = (Key, SyncRecord)> {
+        let done = self
+            .apps
+            .iter()
+            .filter(|(_, syncer)| syncer.record.phase == SyncPhase::Succeeded);
+        done.map(|(key, syncer)| (key.clone(), syncer.record.clone()))
+    }
+
+    pub fn inherit(&mut self, done: Vec<(Key, SyncRecord)>) {
+        self.done_before = done
+            .into_iter()
+            .filter(|(key, _)| self.named.as_ref() != Some(key))
+            .collect();
+    }
+
+    /// The apps to judge though they have not changed. An intended sync waits for its record to be
+    /// stored, and for the API server's answer.
+    pub fn take_due(&mut self) -> Vec<Key> {
+        let mut due = std::mem::take(&mut self.adopted);
+        due.extend(self.intended().cloned());
+        due
+    }
+
     /// The apps whose request has yet to take effect.
-    pub fn intended(&self) -> impl Iterator<Item = &Key> {
+    fn intended(&self) -> impl Iterator<Item = &Key> {
         let is_intended = |app: &&Key| {
             self.record(app)
                 .is_some_and(|record| record.phase == SyncPhase::Intended)
@@ -171,7 +198,7 @@ impl Syncs {
                 break;
             };
             let chosen = self.chosen.len();
-            self.intend(key, to_sync, goal, cx)?;
+            self.intend(key, to_sync, cx)?;
             free -= 1;
             // The others were judged before these revisions were chosen.
             if free == 0 || self.chosen.len() > chosen {
@@ -184,7 +211,7 @@ impl Syncs {
     /// An app that has left the target, or is not known to be in it yet, counts while its sync runs.
     fn places_taken(&self, members: &Members, cx: &mut Context<'_>) -> usize {
         let takes_place = |key: &&Key| {
-            if members.may_sync(key) {
+            if members.may_sync(key) || (members.is_tree_in_doubt() && !members.contains(key)) {
                 return true;
             }
             cx.follow(&Subscription::Object((*key).clone()));
@@ -193,13 +220,7 @@ impl Syncs {
         self.open.iter().filter(takes_place).count()
     }
 
-    fn intend(
-        &mut self,
-        key: &Key,
-        to_sync: &ToSync,
-        goal: &AppTarget,
-        cx: &mut Context<'_>,
-    ) -> Check {
+    fn intend(&mut self, key: &Key, to_sync: &ToSync, cx: &mut Context<'_>) -> Check {
         let object = cx
             .cache
             .get(key)
@@ -214,15 +235,22 @@ impl Syncs {
         cx.syncs_recorded += 1;
         require_few_enough(cx.syncs_recorded)?;
         let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
-        self.apps.insert(
-            key.clone(),
-            Syncer::intend(token, object, app, &to_sync.revisions),
-        );
+        let is_done = |done: &SyncRecord| {
+            done.app_uid == object.meta.uid
+                && *to_sync.revisions == done.revisions
+                && app.applied_revisions() == done.revisions
+        };
+        let syncer = match self.done_before.remove(key).filter(is_done) {
+            Some(done) => {
+                self.adopted.push(key.clone());
+                Syncer::resume(done)
+            }
+            None => Syncer::intend(token, object, app, &to_sync.revisions),
+        };
+        self.apps.insert(key.clone(), syncer);
         self.open.insert(key.clone());
         self.listed = None;
-        if !goal.overrides_revision() {
-            cx.choose(&mut self.chosen, object, app, &to_sync.revisions);
-        }
+        cx.choose(&mut self.chosen, object, app, &to_sync.revisions);
         if self.named.as_ref() == Some(key) {
             let last = app.last_recorded().map(|last| last.revisions.clone());
             self.previous = Some((last.unwrap_or_default(), app.multi_source));

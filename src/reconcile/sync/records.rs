@@ -57,6 +57,8 @@ impl Syncs {
             named,
             open: [].into(),
             chosen: status.chosen.clone(),
+            done_before: [].into(),
+            adopted: Vec::new(),
             previous: None,
             awaited: [].into(),
             listed: Some(Arc::clone(&status.syncs)),

@@ -190,6 +190,7 @@ impl Syncer {
         if self.in_flight
             || self.sent == Sent::Accepted
             || require_may_start(object, app, cx).is_err()
+            || cx.require_consent(object, app, Some(sync)).is_err()
         {
             return None;
         }

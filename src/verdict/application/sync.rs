@@ -42,6 +42,8 @@ impl<'a> Judge<'a> {
         }
         // Until then the compared revision may be one that the last operation has left behind.
         self.require_settled()?;
+        self.require_not_deployed_since_chosen()
+            .or_else(|replaced| self.once_settled(replaced))?;
         let revisions = match &sync.override_revision {
             Some(revision) => [revision.into()].into(),
             None if self.head != Match::No => self.revisions_as_chosen()?,
@@ -59,15 +61,63 @@ impl<'a> Judge<'a> {
                 other == source && self.wanted.pins.names(source, revision)
             })
         };
-        match self.earlier_heads(self.evidence.chosen, is_unpinned) {
-            // This app's comparison may be the older of the two.
-            Err(_) if !self.evidence.settled && self.evidence.access == RefreshAccess::Allowed => {
+        let release = self.earlier_heads(self.evidence.chosen, is_unpinned);
+        let release = release.and_then(|release| {
+            let release = release.unwrap_or_else(|| self.app.compared.clone());
+            let left_behind = release.iter().find_map(|(source, revision)| {
+                self.chosen_for(source).filter(|chosen| chosen.revision != *revision && is_unpinned(source, chosen))
+            });
+            match left_behind.filter(|_| self.can_run_behind_head()) {
+                Some(chosen) => {
+                    let detail = format!("its branch has moved on from {}, and this run has no evidence that it trusts of that as the head", short(&[&chosen.revision]));
+                    Err(Verdict::failed(Reason::Superseded, detail).advising("release the head instead"))
+                }
+                None => Ok(release.revisions),
+            }
+        });
+        release.or_else(|replaced| self.once_settled(replaced))
+    }
+
+    /// This app's comparison may be older than the one that a revision was chosen by.
+    fn once_settled<T>(&self, verdict: Verdict) -> Check<T> {
+        match self.evidence.access {
+            RefreshAccess::Allowed if !self.evidence.settled => {
                 Err(refreshing().needing(Refresh::Now))
             }
-            release => Ok(release?
-                .unwrap_or_else(|| self.app.compared.clone())
-                .revisions),
+            _ => Err(verdict),
         }
+    }
+
+    fn chosen_for(&self, source: &Source) -> Option<&'a SourceRevision> {
+        let origin = source.origin();
+        (self.evidence.chosen.iter())
+            .find(|chosen| chosen.origin == origin && source.tracks(&chosen.branch))
+    }
+
+    /// Auto-sync would undo it, and a hydrated app syncs other commits than the pinned ones.
+    fn can_run_behind_head(&self) -> bool {
+        self.app.auto_sync.is_none() && self.app.hydration.is_none()
+    }
+
+    /// A hotfix that came while the app waited for its turn, or for a retry, must stay.
+    fn require_not_deployed_since_chosen(&self) -> Check {
+        let app = self.app;
+        // An override may be a name, which its failed sync shows as a commit.
+        let is_failed_try = self
+            .failed_operation()
+            .is_some_and(|last| last.token.is_some());
+        if !self.can_run_behind_head() || is_failed_try {
+            return Ok(());
+        }
+        for (source, last) in app.compared.sources.iter().zip(app.applied_revisions()) {
+            let is_replaced = |chosen: &&SourceRevision| {
+                chosen.revision != *last && app.applied_at() > chosen.compared_at
+            };
+            if let Some(chosen) = self.chosen_for(source).filter(is_replaced) {
+                return Err(rollback(&chosen.revision, last));
+            }
+        }
+        Ok(())
     }
 
     /// The pins, where the branch has moved on and syncing them needs no override.
@@ -100,8 +150,7 @@ impl<'a> Judge<'a> {
         is_chosen: impl Fn(&Source, &SourceRevision) -> bool,
     ) -> Check<Option<Release>> {
         let app = self.app;
-        // Auto-sync would undo it, and a hydrated app syncs other commits than the pinned ones.
-        if app.auto_sync.is_some() || app.hydration.is_some() {
+        if !self.can_run_behind_head() {
             return Ok(None);
         }
         let mut release = app.compared.clone();
@@ -124,15 +173,18 @@ impl<'a> Judge<'a> {
             if let Some(last) =
                 last.filter(|last| *last == revision || app.applied_at() > head.compared_at)
             {
-                let (wanted, last) = (short(&[&head.revision]), short(&[last]));
-                let detail = format!(
-                    "{last} was deployed since {wanted} was the head, and a sync would roll that back"
-                );
-                return Err(Verdict::failed(Reason::Superseded, detail));
+                return Err(rollback(&head.revision, last));
             }
             release.revisions[index] = head.revision.as_str().into();
             is_behind = true;
         }
         Ok(is_behind.then_some(release))
     }
+}
+
+fn rollback(wanted: &str, last: &str) -> Verdict {
+    let (wanted, last) = (short(&[wanted]), short(&[last]));
+    let detail =
+        format!("{last} was deployed since {wanted} was the head, and a sync would roll that back");
+    Verdict::failed(Reason::Superseded, detail)
 }
