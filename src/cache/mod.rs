@@ -152,7 +152,7 @@ impl Cache {
     }
 
     /// Whether a whole reconcile of this ApplicationSet began after `since`.
-    pub fn has_reconciled(&self, set: &Object, since: Seq) -> bool {
+    pub fn has_reconciled(&self, set: &Key, since: Seq) -> bool {
         self.sets.has_reconciled(set, since)
     }
 
@@ -348,6 +348,14 @@ impl Cache {
                     self.refreshes.answer(object, *asked, *version, result, now);
                 }
             }
+            Request::Wake {
+                key,
+                value: Some(_),
+                asked,
+            } if result.is_ok() => self.remove_nudge(key, *asked),
+            Request::Nudge { key, .. } if result.is_ok() && key.kind() == Kind::ApplicationSet => {
+                self.remove_nudge(key, Seq::default())
+            }
             Request::Mark { key, asked, .. } | Request::Wake { key, asked, .. } => {
                 let from = match request {
                     Request::Mark { version, .. } => Some(*version),
@@ -371,6 +379,15 @@ impl Cache {
             | Request::Terminate { .. }
             | Request::Withdraw { .. } => {}
         }
+    }
+
+    /// It is removed whether or not any wait still follows the set.
+    fn remove_nudge(&mut self, set: &Key, asked: Seq) {
+        self.outbox.requests.push(Request::Wake {
+            key: set.clone(),
+            value: None,
+            asked,
+        });
     }
 
     fn note_write(

@@ -4,6 +4,8 @@
 //! mark there, changes an annotation to wake the controller, and ends when the mark is gone. The
 //! first round may be answered by a reconcile that was already under way, and before Argo CD 3.4
 //! the mark goes before the Applications are written. So three rounds make a proof.
+//!
+//! The annotation is removed as soon as it is written, so a wait that ends leaves none behind.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -11,7 +13,7 @@ use jiff::Timestamp;
 
 use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
-    objects::{ApplicationSet, Key, Object, Version},
+    objects::{Key, Object, Version},
     time,
 };
 
@@ -41,23 +43,17 @@ struct Rounds {
 #[derive(Debug)]
 struct Round {
     asked: Seq,
-    /// Some wait needs no further round, so this one's nudge removes the annotation.
-    is_last: bool,
     is_sending: bool,
-    marked: Option<Version>,
-    nudged: Option<(Version, Timestamp)>,
+    /// The version that the round's last write made.
+    written: Version,
+    nudged_at: Option<Timestamp>,
     nudges: usize,
 }
 
-fn has_nudge(object: &Object) -> bool {
-    object.meta.annotation(ApplicationSet::NUDGE).is_some()
-}
-
 impl Sets {
-    /// Whether a whole reconcile began after `since`, and nothing of ours is left on the set.
-    pub fn has_reconciled(&self, object: &Object, since: Seq) -> bool {
-        (self.0.get(&object.key)).is_some_and(|rounds| rounds.finished[0] > since)
-            && !has_nudge(object)
+    /// Whether a whole reconcile began after `since`.
+    pub fn has_reconciled(&self, key: &Key, since: Seq) -> bool {
+        (self.0.get(key)).is_some_and(|rounds| rounds.finished[0] > since)
     }
 
     pub fn refusal(&self, key: &Key, since: Seq) -> Option<&Failure> {
@@ -75,7 +71,6 @@ impl Sets {
             return;
         };
         let rounds = self.0.entry(key.clone()).or_default();
-        let is_last = rounds.finished[1] > since;
         if let Some(until) = rounds.hold_until.filter(|until| now < *until) {
             outbox
                 .alarms
@@ -91,10 +86,9 @@ impl Sets {
                 let asked = outbox.next_seq();
                 rounds.open = Some(Round {
                     asked,
-                    is_last,
                     is_sending: true,
-                    marked: None,
-                    nudged: None,
+                    written: Version::default(),
+                    nudged_at: None,
                     nudges: 0,
                 });
                 outbox.requests.push(Request::Mark {
@@ -107,11 +101,10 @@ impl Sets {
             }
             return;
         };
-        round.is_last |= is_last && round.asked > since;
         if round.is_sending {
             return;
         }
-        if let Some((_, at)) = round.nudged {
+        if let Some(at) = round.nudged_at {
             let Some(due) = NUDGES
                 .get(round.nudges - 1)
                 .map(|delay| time::after(at, *delay))
@@ -126,16 +119,14 @@ impl Sets {
             }
         }
         round.is_sending = true;
-        let value = format!("{}-{}", round.marked.unwrap_or_default(), round.nudges);
-        let value = (!(round.is_last && has_nudge(object))).then_some(value);
         outbox.requests.push(Request::Wake {
             key: key.clone(),
-            value,
+            value: Some(round.written.to_string()),
             asked: round.asked,
         });
     }
 
-    /// Takes the outcome of a round's mark or nudge. `from` is the version that a mark was for.
+    /// Takes the outcome of a round's mark, or of a nudge with its removal. `from` is the version that a mark was for.
     pub fn answer(
         &mut self,
         object: &Object,
@@ -153,10 +144,9 @@ impl Sets {
         match result {
             Ok(Reply::Version(version)) => {
                 round.is_sending = false;
-                if from.is_some() {
-                    round.marked = Some(version);
-                } else {
-                    round.nudged = Some((version, now));
+                round.written = version;
+                if from.is_none() {
+                    round.nudged_at = Some(now);
                     round.nudges += 1;
                 }
                 rounds.open = Some(round);
@@ -181,10 +171,7 @@ impl Sets {
             return;
         };
         let is_over = |round: &mut Round| {
-            !set.has_mark
-                && round
-                    .nudged
-                    .is_some_and(|(version, _)| object.meta.version >= version)
+            !round.is_sending && !set.has_mark && object.meta.version >= round.written
         };
         if let Some(round) = rounds.open.take_if(is_over) {
             rounds.finished.rotate_left(1);

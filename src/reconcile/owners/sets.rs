@@ -73,7 +73,7 @@ impl Owners {
                         Renewal::Impossible => Stage::Rewriting(now),
                     }
                 }
-                Stage::Reconciling(since) if cx.cache.has_reconciled(object, *since) => {
+                Stage::Reconciling(since) if cx.cache.has_reconciled(key, *since) => {
                     self.has_news = true;
                     Stage::Done(Regenerated::Yes(None))
                 }
@@ -131,7 +131,7 @@ fn renew(
     readers.resize(set.repositories.len(), None);
     for (url, chosen) in set.repositories.iter().zip(readers) {
         let kept = (chosen.as_ref().and_then(|key| cx.cache.get(key)))
-            .filter(|reader| can_renew(reader, url, cx));
+            .filter(|reader| can_renew(reader, object, url, cx));
         let Some(reader) = kept.or_else(|| choose_reader(object, url, query, cx)) else {
             // The command line watches no more than it must, so the reader may be out of sight.
             match cx.try_watch(
@@ -172,7 +172,7 @@ fn choose_reader<'a>(
         .filter(|namespace| cx.may_read(namespace));
     let readers = readable.flat_map(|namespace| cx.cache.all(Kind::Application, namespace));
     readers
-        .filter(|reader| can_renew(reader, url, cx))
+        .filter(|reader| can_renew(reader, set, url, cx))
         .min_by_key(|reader| {
             let is_named = query.goal.name.as_deref() == Some(reader.key.name());
             (!is_named, !reader.meta.is_owned_by(&set.meta))
@@ -180,7 +180,7 @@ fn choose_reader<'a>(
 }
 
 /// The refs are cached by the URL as it is spelled, and a source that tracks a SHA looks none up.
-fn can_renew(reader: &Object, url: &str, cx: &Context<'_>) -> bool {
+fn can_renew(reader: &Object, set: &Object, url: &str, cx: &Context<'_>) -> bool {
     let Some(app) = reader.application() else {
         return false;
     };
@@ -197,8 +197,10 @@ fn can_renew(reader: &Object, url: &str, cx: &Context<'_>) -> bool {
             .filter_map(|entry| cx.cache.get(&entry.id.key()?));
         app.auto_sync.is_some() && children.any(|child| child.is_patched() == Some(true))
     };
+    // Some other app that was never compared may be one that no Argo CD looks after.
+    let will_answer = app.reconciled_at.is_some() || reader.meta.is_owned_by(&set.meta);
     reads_it
-        && app.reconciled_at.is_some()
+        && will_answer
         && app.error().is_none()
         && app.hydration.is_none()
         && !reader.meta.deleting
