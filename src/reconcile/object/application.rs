@@ -166,7 +166,7 @@ impl ObjectState {
         let is_checked =
             !role.is_judged_root() || has_started || (role == Role::Named && shared.has_passed);
         let owners = if is_checked {
-            Ok(Vec::new())
+            Ok(shared.owners.notes(object))
         } else {
             check_owners(
                 object,

@@ -16,7 +16,7 @@ pub(super) use sets::Regenerated;
 use super::Context;
 use crate::{
     cache::{Need, Seq, Subscription},
-    crd::{AppTarget, Reason},
+    crd::{AppTarget, Reason, RefreshMode},
     objects::{Application, Key, Object, Source, Str, fingerprint},
     verdict::{
         Check, Doubt, Verdict,
@@ -58,6 +58,8 @@ struct Settled {
 struct OwnerState {
     read_since: Seq,
     error_since: Option<Timestamp>,
+    /// Since when a parent's status has described an older spec.
+    uncompared_since: Option<Seq>,
     regeneration: sets::Progress,
 }
 
@@ -193,6 +195,12 @@ impl Owners {
         Ok(settled.notes.clone())
     }
 
+    /// What the check of an object's owners had to say, if it has passed.
+    pub fn notes(&self, child: &Object) -> Vec<String> {
+        let notes = self.settled(child).map(|settled| settled.notes.clone());
+        notes.unwrap_or_default()
+    }
+
     fn settled(&self, object: &Object) -> Option<&Settled> {
         let settled = self.links.get(&object.key)?.settled.as_ref();
         settled.filter(|settled| settled.uid == object.meta.uid)
@@ -266,6 +274,18 @@ impl Owners {
         }
         if let Some(error) = app.error() {
             return Err(owner::pending(&owner.key, "has an error").quoting(&error.message));
+        }
+        // Argo CD can miss an edit that comes just as it finishes a comparison.
+        let since = &mut self
+            .states
+            .entry(owner.key.clone())
+            .or_default()
+            .uncompared_since;
+        *since = (!app.compared_to_spec).then(|| since.unwrap_or(cx.cache.seq()));
+        if query.goal.refresh != RefreshMode::None
+            && since.is_some_and(|since| cx.cache.refreshed(&owner.key, since, false).is_none())
+        {
+            request_refresh(owner, cx);
         }
         let parent = Parent {
             object: owner,

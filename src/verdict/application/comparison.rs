@@ -94,7 +94,8 @@ impl<'a> Facts<'a> {
         }
         if !app.compared_to_spec {
             let detail = "its spec has changed, and the status still describes the old one";
-            return Err(Verdict::stale(detail));
+            // Argo CD can miss an edit that comes just as it finishes a comparison.
+            return Err(Verdict::stale(detail).needing(Refresh::Later));
         }
         let has_result = app.sync != SyncState::Unknown
             && app.compared.revisions.len() == app.compared.sources.len();
