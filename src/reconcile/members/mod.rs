@@ -30,6 +30,9 @@ use failures::Failures;
 use selection::{Selection, Turnover};
 
 const MAX_MEMBERS: usize = 10_000;
+/// For all of a wait's recursive deletions, whose members the status lists. With the longest names
+/// that is under half of what etcd stores in one object.
+const MAX_REMAINING: usize = 2_000;
 pub(super) const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
@@ -46,6 +49,7 @@ pub(super) struct Members {
     /// How many heads and chosen revisions there were when the members to be synced were judged.
     revisions_known: usize,
     has_newcomer: bool,
+    limit: usize,
     too_large: bool,
 }
 
@@ -73,6 +77,15 @@ pub(super) enum Recheck {
     OldestFault,
 }
 
+fn limit_of(target: &Target<'_>, cx: &Context<'_>) -> usize {
+    let is_listed = |target: &Target<'_>| target.awaits_deletion() && target.is_recursive();
+    if is_listed(target) {
+        MAX_REMAINING / cx.spec.targets().filter(is_listed).count()
+    } else {
+        MAX_MEMBERS
+    }
+}
+
 impl Members {
     pub fn new(target: &Target<'_>, status: &TargetStatus, cx: &Context<'_>) -> Self {
         let seen = &status.seen;
@@ -94,6 +107,7 @@ impl Members {
             syncs_tree: target.app().is_some_and(|app| app.syncs_tree()),
             revisions_known: 0,
             has_newcomer: false,
+            limit: limit_of(target, cx),
             too_large: false,
         };
         if let Roots::Named(key) = &members.roots {
@@ -267,7 +281,7 @@ impl Members {
             return;
         }
         let depth = parent.map_or(0, |parent| self.members[parent].depth + 1);
-        if self.members.len() >= MAX_MEMBERS || depth > MAX_DEPTH {
+        if self.members.len() >= self.limit || depth > MAX_DEPTH {
             self.too_large = true;
             return;
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{MAX_DEPTH, MAX_MEMBERS, Members, Roots, Toll};
+use super::{MAX_DEPTH, Members, Roots, Toll};
 use crate::{
     crd::{Goal, Reason, Target, TargetStatus},
     objects::Key,
@@ -93,9 +93,12 @@ impl Members {
     /// The verdict but for the members that do not hold.
     fn verdict_on_whole(&self, target: &Target<'_>) -> Verdict {
         if self.too_large {
-            let detail = format!("it has more than {MAX_MEMBERS} objects or {MAX_DEPTH} levels");
+            let detail = format!(
+                "it has more than {} objects or {MAX_DEPTH} levels",
+                self.limit
+            );
             return Verdict::refused(Reason::TooLarge, detail)
-                .advising("split it among several targets");
+                .advising("split it among several waits");
         }
         let of_roots = match &self.roots {
             Roots::Named(key) => ((self.members.len() == 1 || target.awaits_deletion())
