@@ -3,8 +3,8 @@
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::crd::{
-    AppUntil, GoDuration, ParseDurationError, RefreshMode, ResourceFilter, RevisionPolicy,
-    RolloutUntil, SourcePin, WantedHealth, WantedOperation, WantedSync,
+    AppUntil, GoDuration, OwnerPolicy, ParseDurationError, RefreshMode, ResourceFilter,
+    RevisionPolicy, RolloutUntil, SourcePin, WantedHealth, WantedOperation, WantedSync,
 };
 
 /// Lets a flag take a field's values, in kebab case or as a manifest spells them.
@@ -32,6 +32,7 @@ choices! {
         HealthyOrSuspendedOrDegraded = "healthy-or-suspended-or-degraded", Any = "any"
     }
     WantedSync { Synced = "synced", Any = "any" }
+    OwnerPolicy { Check = "check", Ignore = "ignore" }
     RefreshMode { Normal = "normal", Hard = "hard", None = "none" }
     RevisionPolicy { Exact = "exact", OrLater = "or-later" }
     WantedOperation { Succeeded = "succeeded", Any = "any" }
@@ -80,8 +81,9 @@ pub struct Name {
 
 /// `NAME`, `NAMESPACE/NAME`, or `KIND.GROUP/NAME` as `kubectl -o name` prints it.
 pub fn name(text: &str) -> Result<Name, String> {
-    const KINDS: [&str; 4] = [
+    const KINDS: [&str; 5] = [
         "application.argoproj.io",
+        "applicationset.argoproj.io",
         "rollout.argoproj.io",
         "applicationwait.argo-wait.dev",
         "appwait",

@@ -2,8 +2,8 @@
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
 use crate::crd::{
-    AppTarget, AppUntil, ApplicationWaitSpec, RefreshMode, ResourceFilter, RevisionPolicy,
-    SourcePin, SyncSpec, WantedHealth, WantedOperation, WantedSync,
+    AppTarget, AppUntil, ApplicationWaitSpec, OwnerPolicy, RefreshMode, ResourceFilter,
+    RevisionPolicy, SourcePin, SyncSpec, WantedHealth, WantedOperation, WantedSync,
 };
 
 #[derive(Debug, clap::Args)]
@@ -14,11 +14,15 @@ Examples:
   argo-wait app guestbook --start-sync --prune --timeout 10m
   argo-wait app platform --recursive
   argo-wait app -l tier=edge --start-sync --max-parallel 10 --max-failed 2
+  argo-wait app --application-set shops --min-count 3
   argo-wait app -l team=shop --health --resource '!batch:Job:*'
   argo-wait app guestbook --stable-for 1m --dry-run > wait.yaml")]
 pub struct AppArgs {
     #[command(flatten)]
     pub target: TargetArgs,
+    /// Wait for the apps that this ApplicationSet generates from the latest push. --selector narrows them
+    #[arg(long, value_name = "NAME", value_parser = syntax::name, group = "many")]
+    application_set: Option<syntax::Name>,
     /// The Applications' namespace [default: --namespace, or else Argo CD's]
     #[arg(short = 'N', long, value_name = "NAMESPACE", value_parser = syntax::namespace)]
     app_namespace: Option<String>,
@@ -73,6 +77,14 @@ pub struct AppArgs {
         ignore_case = true
     )]
     refresh: RefreshMode,
+    /// Whether the parent or ApplicationSet that writes an app must have seen the push too
+    #[arg(
+        long,
+        value_name = "POLICY",
+        default_value = "check",
+        ignore_case = true
+    )]
+    owner_policy: OwnerPolicy,
     /// Judge only GROUP:KIND:[NAMESPACE/]NAME, or with a leading ! all but that; repeatable
     #[arg(long = "resource", value_name = "RESOURCE", value_parser = syntax::choice)]
     resources: Vec<syntax::Choice>,
@@ -208,9 +220,11 @@ impl AppArgs {
                 .filter(move |choice| choice.ignored == ignored && !self.conditions.delete)
                 .map(|choice| choice.filter.clone())
         };
-        let apps = self.target.picks("wait").into_iter().map(|pick| AppTarget {
+        let picks = self.target.picks("wait", self.application_set.as_ref());
+        let apps = picks.into_iter().map(|pick| AppTarget {
             name: pick.name,
             selector: pick.selector,
+            application_set: pick.application_set,
             namespace: pick.namespace.or(namespace.cloned()),
             min_count: pick.min_count,
             id: pick.id,
@@ -230,6 +244,7 @@ impl AppArgs {
                 self.revision_policy.unwrap_or_default()
             },
             refresh: self.refresh,
+            owner_policy: self.owner_policy,
             recursive: self.recursive,
             resources: chosen(false).collect(),
             ignore_resources: chosen(true).chain(self.ignore_resources.clone()).collect(),

@@ -54,15 +54,16 @@ impl Clocks {
 
 /// What `app` and `rollout` have in common.
 #[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("many").multiple(true))]
 pub struct TargetArgs {
     /// NAME or NAMESPACE/NAME. One that does not exist yet is waited for
-    #[arg(value_name = "NAME", value_parser = syntax::name, required_unless_present = "selector")]
+    #[arg(value_name = "NAME", value_parser = syntax::name, required_unless_present = "many")]
     names: Vec<Name>,
     /// Wait for all in one namespace that match these labels, beside any that are named
-    #[arg(short = 'l', long)]
+    #[arg(short = 'l', long, group = "many")]
     selector: Option<LabelSelector>,
-    /// How many the selector must match [default: 1]
-    #[arg(long, value_name = "N", requires = "selector")]
+    /// How many must match [default: 1]
+    #[arg(long, value_name = "N", requires = "many")]
     min_count: Option<i32>,
     /// How many of the objects that are selected, or in a tree, may fail: a number or a percentage [default: 0]
     #[arg(long, value_name = "N[%]")]
@@ -82,6 +83,7 @@ struct Pick {
     namespace: Option<String>,
     id: Option<String>,
     selector: Option<LabelSelector>,
+    application_set: Option<String>,
     min_count: Option<i32>,
 }
 
@@ -95,7 +97,8 @@ impl TargetArgs {
         })
     }
 
-    fn picks(&self, peers_verb: &str) -> Vec<Pick> {
+    /// A selector narrows the apps of `set`, if there is one.
+    fn picks(&self, peers_verb: &str, set: Option<&Name>) -> Vec<Pick> {
         let mut names: Vec<&Name> = Vec::new();
         for name in &self.names[usize::from(self.starts_with(peers_verb))..] {
             if !names.contains(&name) {
@@ -110,12 +113,24 @@ impl TargetArgs {
                 .map(|namespace| format!("{namespace}.{name}")),
             ..Pick::default()
         });
-        let selected = self.selector.iter().map(|selector| Pick {
-            id: Some(slug(&selector.to_string())),
-            selector: Some(selector.clone()),
+        let selected = Pick {
+            selector: self.selector.clone(),
             min_count: self.min_count,
             ..Pick::default()
-        });
+        };
+        let selected = match set {
+            Some(Name { namespace, name }) => Some(Pick {
+                application_set: Some(name.clone()),
+                namespace: namespace.clone(),
+                id: (names.iter().any(|app| app.name == *name))
+                    .then(|| slug(&format!("set-{name}"))),
+                ..selected
+            }),
+            None => self.selector.as_ref().map(|selector| Pick {
+                id: Some(slug(&selector.to_string())),
+                ..selected
+            }),
+        };
         named.chain(selected).collect()
     }
 }

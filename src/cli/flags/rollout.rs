@@ -37,7 +37,7 @@ pub struct RolloutArgs {
 
 impl RolloutArgs {
     pub fn job(&self) -> Result<Job, Error> {
-        let picks = self.target.picks("status").into_iter();
+        let picks = self.target.picks("status", None).into_iter();
         let rollouts = picks.map(|pick| RolloutTarget {
             name: pick.name,
             selector: pick.selector,

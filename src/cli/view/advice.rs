@@ -28,6 +28,9 @@ pub fn on(reason: Reason) -> Option<&'static str> {
         Stabilizing => "make the timeout longer than the deployment and the stable period together",
         Unhealthy => "set the health status to the one that you expect",
         AwaitingPromotion => "promote the Rollout, or wait only until Paused",
+        OwnerPending => {
+            "see to the owner that the message names, or set the owner policy to Ignore"
+        }
         NotDeleted => "delete the app, or look at the finalizers that hold it",
         Degraded => {
             "look at the pods' events and logs; if it heals by itself, raise the failure grace period"

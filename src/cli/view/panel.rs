@@ -70,11 +70,13 @@ impl Panel {
                 TargetKind::Rollout => "rollouts.argoproj.io",
             };
             let namespace = policy.namespace_of(wait, &target);
-            let describe = |name| format!("kubectl describe {kind} {name} -n {namespace}");
-            safe(&target.name.map_or_else(
-                || format!("kubectl get {kind} -n {namespace} --show-labels"),
-                describe,
-            ))
+            safe(&match (target.name, target.application_set()) {
+                (Some(name), _) => format!("kubectl describe {kind} {name} -n {namespace}"),
+                (None, Some(set)) => {
+                    format!("kubectl describe applicationsets.argoproj.io {set} -n {namespace}")
+                }
+                (None, None) => format!("kubectl get {kind} -n {namespace} --show-labels"),
+            })
         });
         Self {
             name: safe(wait.id.name()),

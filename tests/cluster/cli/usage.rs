@@ -176,6 +176,25 @@ fn names_and_a_selector_add_up_as_they_do_for_argocd() {
 }
 
 #[test]
+fn a_selector_narrows_an_application_set_and_names_add_to_it() {
+    assert_eq!(
+        spec("app --application-set a/shops --min-count 2 --owner-policy ignore")["apps"],
+        json!([{"applicationSet": "shops", "namespace": "a", "minCount": 2, "ownerPolicy": "Ignore"}])
+    );
+    assert_eq!(
+        spec("app shops --application-set shops -l env=dev")["apps"],
+        json!([
+            {"name": "shops"},
+            {"applicationSet": "shops", "selector": {"matchLabels": {"env": "dev"}}, "id": "set-shops"},
+        ])
+    );
+    assert_eq!(
+        spec("app root --recursive --until deleted")["apps"],
+        json!([{"name": "root", "recursive": true, "until": "Deleted"}])
+    );
+}
+
+#[test]
 fn wrong_usage_exits_2_with_its_cause() {
     for (line, cause) in [
         ("app", "<NAME>"),
@@ -193,6 +212,10 @@ fn wrong_usage_exits_2_with_its_cause() {
         ),
         ("app web --server argocd.example.com", "--server"),
         ("app -l a=b --min-count 0", "minCount must be at least 1"),
+        ("app web --min-count 2", "--application-set"),
+        ("app --application-set Shops", "lower-case"),
+        ("app web --owner-policy skip", "check, ignore"),
+        ("rollout --application-set shops", "--application-set"),
         ("app web --delete --start-sync", "cannot go with"),
         ("rollout web --step 1", "needs until: Paused"),
         ("rollout web --watch=false", "--watch"),
