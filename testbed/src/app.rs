@@ -92,6 +92,20 @@ impl<'a> AppBuilder<'a> {
         self.manifest.clone()
     }
 
+    /// The manifest of the ApplicationSet `scenario.name(name)`, with this app as its Go template.
+    pub fn template_of(&self, name: &str, generator: Value) -> Value {
+        let Kind { api_version, kind } = Kind::APPLICATION_SET;
+        let unset = json!({"apiVersion": null, "kind": null, "metadata": {"namespace": null}});
+        json!({
+            "apiVersion": api_version, "kind": kind,
+            "metadata": {"name": self.scenario.name(name), "namespace": ARGOCD_NAMESPACE},
+            "spec": {
+                "goTemplate": true, "generators": [generator],
+                "template": merged(self.manifest(), unset),
+            },
+        })
+    }
+
     /// A handle on the app without creating it.
     pub fn handle(&self) -> App {
         let metadata = |field| crate::object::text(&self.manifest["metadata"][field]);

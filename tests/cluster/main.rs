@@ -19,6 +19,7 @@ mod oci;
 mod operations;
 mod order;
 mod orders;
+mod owners;
 mod resource_health;
 mod rollouts;
 mod runs;

@@ -2,12 +2,14 @@
 
 mod application;
 mod branches;
+mod cache;
 mod engine;
 mod fixtures;
 mod holding;
 mod hydrator;
 mod judging;
 mod operations;
+mod owners;
 mod parsers;
 mod runs;
 mod stored;

@@ -38,7 +38,7 @@ pub fn account(s: &Scenario, namespace: &str, rules: Value) -> PathBuf {
     kubeconfig
 }
 
-fn account_for(s: &Scenario, app: &App, verbs: &[&str]) -> PathBuf {
+pub fn account_for(s: &Scenario, app: &App, verbs: &[&str]) -> PathBuf {
     let rule = json!({
         "apiGroups": ["argoproj.io"], "resources": ["applications"],
         "resourceNames": [app], "verbs": verbs,

@@ -3,6 +3,7 @@
 mod access;
 mod follow;
 mod orders;
+mod owners;
 mod terminal;
 mod usage;
 mod waiting;

@@ -1,6 +1,6 @@
 //! Trees that go through an ApplicationSet, with the real ApplicationSet controller.
 
-use testbed::{ARGOCD_NAMESPACE, ArgoCd, Component, Kind, Options};
+use testbed::{ArgoCd, Component, Options};
 
 use super::*;
 use crate::fixtures::OwnCluster;
@@ -9,20 +9,13 @@ use crate::fixtures::OwnCluster;
 const GRACE: &str = "1m";
 
 /// The set `set`, with an auto-synced app for each folder that the generator names.
-fn set_of(s: &Scenario, generator: Value) -> Value {
-    let mut app = s.app("{{.path.basename}}").auto_sync().manifest();
-    app["spec"]["source"]["path"] = "{{.path.path}}".into();
-    json!({
-        "apiVersion": Kind::APPLICATION_SET.api_version, "kind": Kind::APPLICATION_SET.kind,
-        "metadata": {"name": s.name("set"), "namespace": ARGOCD_NAMESPACE},
-        "spec": {
-            "goTemplate": true, "generators": [generator],
-            "template": {"metadata": {"name": app["metadata"]["name"]}, "spec": app["spec"]},
-        },
-    })
+pub fn set_of(s: &Scenario, generator: Value) -> Value {
+    let app = s.app("{{.path.basename}}").auto_sync();
+    app.source(s.repo.source("{{.path.path}}"))
+        .template_of("set", generator)
 }
 
-fn listed(names: &[&str]) -> Value {
+pub fn listed(names: &[&str]) -> Value {
     let element = |name| json!({"path": {"basename": name, "path": name}});
     json!({"list": {"elements": names.iter().map(element).collect::<Vec<_>>()}})
 }

@@ -1,7 +1,8 @@
 //! `until: Deleted`.
 
-use testbed::Kind;
+use testbed::{ARGOCD_NAMESPACE, Kind};
 
+use super::application_sets::{listed, set_of};
 use super::selectors::{create_labelled, selector};
 use super::*;
 
@@ -53,4 +54,43 @@ fn a_selector_waits_until_its_last_match_is_gone() {
     last.patch(json!({"metadata": {"finalizers": null}}));
 
     assert_eq!(wait.succeeds().reason(), "Deleted");
+}
+
+#[test]
+fn all_that_was_seen_below_a_root_must_go_even_across_a_restart() {
+    let s = scenario();
+    let mut controller = s.own_controller(crate::BINARY).start();
+    quick_leaf(&s, "generated");
+    s.push(
+        "platform",
+        &[quick_leaf(&s, "leaf"), set_of(&s, listed(&["generated"]))],
+    );
+    let root = parent(&s, "root", &[child(&s, "platform")]);
+    for name in ["root", "platform", "generated"] {
+        s.app(name).handle().is_ready_at(&s.repo.head());
+    }
+    let target = json!({"id": "tree", "name": root, "recursive": true, "until": "Deleted"});
+    let wait = s.wait(json!({"apps": [target]}));
+    wait.says("(5 left)");
+
+    // Without Argo CD's finalizer a parent goes alone, and nothing leads to its children any more.
+    controller.kill();
+    root.delete();
+    s.app("platform").handle().delete();
+    controller.restart();
+
+    wait.says("(3 left)");
+    let held = s.object(Kind::CONFIG_MAP, "generated");
+    held.patch(json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    s.app("leaf").handle().delete();
+    (s.cluster
+        .object(Kind::APPLICATION_SET, ARGOCD_NAMESPACE, &s.name("set")))
+    .delete();
+    let status = wait.says(&format!("held by {CASCADE} (1 left)"));
+    status.mentions(&s.name("generated"));
+    held.patch(json!({"metadata": {"finalizers": null}}));
+
+    let status = wait.succeeds();
+    assert_eq!(status.reason(), "Deleted");
+    assert!(status.target("tree")["remaining"].is_null());
 }

@@ -5,6 +5,13 @@ use testbed::manifests::{merged, namespace, parse};
 
 use super::*;
 
+fn ignores_tracking_marks() -> Value {
+    json!({"ignoreDifferences": [{
+        "group": "argoproj.io", "kind": "Application",
+        "jsonPointers": ["/metadata/annotations", "/metadata/labels"],
+    }]})
+}
+
 #[test]
 fn a_cycle_ends() {
     let s = scenario();
@@ -23,10 +30,7 @@ fn a_cycle_ends() {
 fn a_child_with_two_parents_counts_once() {
     let s = scenario();
     // Otherwise each parent would be OutOfSync whenever the other has marked the child as its own.
-    let shares = json!({"ignoreDifferences": [{
-        "group": "argoproj.io", "kind": "Application",
-        "jsonPointers": ["/metadata/annotations", "/metadata/labels"],
-    }]});
+    let shares = ignores_tracking_marks();
     let leaf = slow_leaf(&s, "leaf");
     // If both parents created it at once, one of their syncs would fail.
     s.apply(leaf.clone());
@@ -102,7 +106,7 @@ fn a_parents_own_fault_counts_once_its_degraded_child_has_healed() {
 }
 
 #[test]
-fn children_on_another_cluster_are_never_judged_by_a_local_namesake() {
+fn under_another_destination_a_local_app_is_the_child_only_if_the_parent_tracks_it() {
     let s = scenario();
     // Argo CD takes our own API server under its outer address for another cluster.
     let kubeconfig = std::fs::read_to_string(s.service_account("argocd")).unwrap();
@@ -128,11 +132,19 @@ fn children_on_another_cluster_are_never_judged_by_a_local_namesake() {
     let here = json!({"metadata": {"namespace": s.namespace}});
     let commit = s.push("root", &[merged(quick_leaf(&s, "leaf"), here.clone())]);
     let remote = json!({"destination": {"server": server}});
-    let root = s.app("root").auto_sync().spec(remote).create();
+    let root = s.app("root").auto_sync().spec(remote);
+    let root = root.spec(ignores_tracking_marks()).create();
     root.is_ready_at(&commit);
     let namesake = s.app("leaf").with(here).handle();
     namesake.is_ready_at(&commit);
+    // The controller may not refresh an app in this namespace.
+    let target = json!({"id": "tree", "name": root, "recursive": true, "refresh": "None"});
+    root.refresh();
+    namesake.refresh();
+    succeeds_with(&s.wait(json!({"apps": [target]})), 2);
 
+    // Without the mark it is what a namesake of a child on another cluster would be.
+    namesake.patch(json!({"metadata": {"annotations": null, "labels": null}}));
     let status = wait_for_tree(&s, &root, "1h").fails("RemoteChildren");
     status.mentions(&namesake.name).mentions("ignoreResources");
 
