@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use testbed::manifests::config_map;
 use testbed::{App, ArgoCd, Controller, Options, Scenario, Value, block_on, json};
 
 use crate::Size;
-use crate::rig::{Rig, settled, total};
+use crate::rig::{Rig, duration, settled, total};
 use crate::table::{Table, Target::AtMost, times};
 
 pub fn measure(size: Size, table: &mut Table) {
@@ -83,12 +82,7 @@ fn cost_per_link(
                 json!({"name": chain[index], "sync": {}, "dependsOn": before})
             };
             let targets: Value = (0..chain.len()).map(link).collect();
-            let status = s.wait(json!({"apps": targets})).succeeds();
-            let at =
-                |field: &str| serde_json::from_value::<Timestamp>(status[field].clone()).unwrap();
-            time += at("finishedAt")
-                .duration_since(at("startedAt"))
-                .unsigned_abs();
+            time += duration(&s.wait(json!({"apps": targets})).succeeds());
         }
     });
     let [time, cpu, storing] =

@@ -4,11 +4,15 @@
 //! them at a fiftieth of the size. `docs/performance.md` explains the method.
 
 mod burst;
+#[path = "../../tests/cluster/owners/busy_set.rs"]
+mod busy_set;
 mod chain;
 mod churn;
 mod cli;
 mod fixtures;
+mod generated;
 mod latency;
+mod owners;
 mod recovery;
 mod rig;
 mod scale;
@@ -44,6 +48,8 @@ enum Section {
     Burst,
     Tree,
     Chain,
+    Owners,
+    Generated,
     Recovery,
     Scale,
     Churn,
@@ -80,6 +86,8 @@ fn main() {
             Section::Burst => burst::measure(&rig(), &mut table),
             Section::Tree => tree::measure(&rig(), &mut table),
             Section::Chain => chain::measure(size, &mut table),
+            Section::Owners => owners::measure(size, &mut table),
+            Section::Generated => generated::measure(size, &mut table),
             Section::Recovery => recovery::measure(&rig(), &mut table),
             Section::Scale => scale::measure(&rig(), &mut table),
             Section::Churn => churn::measure(&rig(), &mut table),

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use futures::{AsyncBufReadExt, Stream, StreamExt, stream};
 use http::{Method, Request};
+use jiff::Timestamp;
 use serde::Deserialize;
 use testbed::{
-    Cluster, Controller, ControllerBuilder, Kind, Options, PATIENCE, Value, block_on, http_get,
-    json, manifests, runtime,
+    ArgoCd, Cluster, Controller, ControllerBuilder, Kind, Options, PATIENCE, Status, Value,
+    block_on, http_get, json, manifests, runtime,
 };
 use tokio::task::JoinSet;
 
@@ -44,6 +45,26 @@ impl Rig {
         // The API server builds a kind's cache on first use.
         rig.create(APPS, [fixtures::app("first", 1)]);
         rig.create_bare_waits(&["first".into()]);
+        rig
+    }
+
+    /// With a real Argo CD and its ApplicationSet controller.
+    pub fn with_application_sets(size: Size) -> Self {
+        let argocd = ArgoCd {
+            application_sets: true,
+            ..ArgoCd::lean()
+        };
+        let rig = Self::start(
+            Options {
+                argocd: Some(argocd),
+                ..Options::api_server_only()
+            },
+            size,
+        );
+        // Its repository does not exist.
+        rig.cluster
+            .object(Kind::APPLICATION, "argocd", "first")
+            .delete();
         rig
     }
 
@@ -248,6 +269,14 @@ pub fn at_once(limit: usize, requests: impl Iterator<Item = impl Future>) -> Dur
     let began = Instant::now();
     block_on(stream::iter(requests).buffer_unordered(limit).count());
     began.elapsed()
+}
+
+/// How long a finished run took, by the controller's clock.
+pub fn duration(status: &Status) -> Duration {
+    let at = |field: &str| serde_json::from_value::<Timestamp>(status[field].clone()).unwrap();
+    at("finishedAt")
+        .duration_since(at("startedAt"))
+        .unsigned_abs()
 }
 
 /// Starts a controller, and says how long it took to get ready.
