@@ -131,13 +131,14 @@ impl Context<'_> {
     }
 }
 
-/// Adds what one member has reached. What the run itself synced counts, rather than a later commit
-/// that changed nothing for this app and may for the next.
+/// Adds what one member has reached. Its pin, or what the run itself synced, counts rather than a later
+/// commit that changed nothing for this app and may for the next.
 pub(super) fn add_reached(
     all: &mut Vec<SourceRevision>,
     app: &Application,
     reached: &Reached,
     own: Option<&SyncRecord>,
+    pins: Pins<'_>,
 ) {
     let own = own.filter(|own| app.hydration.is_none() && app.applied_revisions() == own.revisions);
     let revisions: &[Str] = match reached {
@@ -146,8 +147,22 @@ pub(super) fn add_reached(
         Reached::Revisions(revisions) => revisions,
         Reached::Nothing | Reached::Rollout { .. } => &[],
     };
-    for (source, revision) in app.pinned_sources().iter().zip(revisions) {
-        let new = describe(source, revision);
+    let sources = app.pinned_sources();
+    for (index, (source, revision)) in sources.iter().zip(revisions).enumerate() {
+        let mut known = [Some(revision), app.applied_revisions().get(index)]
+            .into_iter()
+            .flatten();
+        // Among several sources, a pin alone may not say which one it is for.
+        let sole_pin = || {
+            pins.exact(sources)
+                .filter(|_| sources.len() == 1)?
+                .pop()
+                .map(|(_, pin)| pin)
+        };
+        let pinned = known
+            .find(|known| pins.names(source, known))
+            .map(Str::as_str);
+        let new = describe(source, pinned.or_else(sole_pin).unwrap_or(revision));
         // Two are enough to show that the members disagree.
         let same_origin = all
             .iter()

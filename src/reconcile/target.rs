@@ -14,9 +14,11 @@ use super::{
 };
 use crate::{
     cache::{Change, Failure, Seq},
-    crd::{AppTarget, Phase, Reason, SourceRevision, SyncRecord, Target, TargetStatus},
+    crd::{
+        AppTarget, Phase, Reason, RevisionPolicy, SourceRevision, SyncRecord, Target, TargetStatus,
+    },
     objects::{Key, Object},
-    verdict::{Check, Standing, Verdict},
+    verdict::{Check, Standing, Verdict, application::Pins},
 };
 
 #[derive(Debug)]
@@ -102,7 +104,18 @@ impl TargetRun {
                 .as_ref()
                 .and_then(|syncs| syncs.record(key));
             if let Some(app) = cx.cache.get(key).and_then(Object::application) {
-                heads::add_reached(&mut reached, app, &state.reached, own);
+                let goal = (target.app()).filter(|goal| {
+                    goal.revision_policy == RevisionPolicy::Exact
+                        && !self.members.iter().any(|members| members.is_child(key))
+                });
+                let inherited = goal.and_then(|goal| {
+                    heads::pins_from(goal.revision_from.as_ref()?, &self.shared.earlier, app).ok()
+                });
+                let pins = match &inherited {
+                    Some((pins, _)) => Pins::from_sources(pins),
+                    None => goal.map(Pins::of).unwrap_or_default(),
+                };
+                heads::add_reached(&mut reached, app, &state.reached, own, pins);
             }
         }
         if cx.is_revision_source(target) {

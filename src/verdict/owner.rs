@@ -5,7 +5,7 @@
 use super::{Check, Verdict};
 use crate::{
     crd::Reason,
-    objects::{Application, Key, Object, OperationPhase, Resource},
+    objects::{Application, Key, Message, Object, OperationPhase, Resource},
 };
 
 /// An owner, and what is known of the object below it.
@@ -26,6 +26,12 @@ pub fn pending(owner: &Key, detail: &str) -> Verdict {
     )
 }
 
+/// Why a parent cannot tell what it would write.
+pub fn error_of(app: &Application) -> Option<&Message> {
+    let failed = (app.hydration.as_ref()).filter(|hydration| hydration.phase == "Failed");
+    (app.error().map(|error| &error.message)).or(failed.map(|hydration| &hydration.message))
+}
+
 impl Parent<'_> {
     /// Passes, perhaps with a note, if no change to `child` is to come.
     pub fn require_nothing_owed(&self, child: &Key) -> Check<Option<String>> {
@@ -34,7 +40,7 @@ impl Parent<'_> {
             || app
                 .hydration
                 .as_ref()
-                .is_some_and(|hydration| hydration.is_running())
+                .is_some_and(|hydration| hydration.is_running() || !hydration.matches_spec)
         {
             return Err(pending(owner, "has not compared its own latest change yet"));
         }
@@ -73,14 +79,22 @@ impl Parent<'_> {
     }
 
     /// A child that is still to be written may come to match a selector, so its members are not final.
-    pub fn require_no_child_owed(&self) -> Check {
+    pub fn require_no_child_owed(&self, is_patched: impl Fn(&Key) -> bool) -> Check {
         let mut owed = self.app.resources.iter().filter(|entry| {
             entry.id.is_child()
                 && entry.sync.is_some()
                 && !entry.is_synced()
                 && !self.has_applied(entry)
         });
-        match owed.find(|entry| self.is_about_to_write(entry)) {
+        let is_due = |entry: &&Resource| {
+            let is_child_patched = entry.id.key().is_some_and(|key| is_patched(&key));
+            Self {
+                is_child_patched,
+                ..*self
+            }
+            .is_about_to_write(entry)
+        };
+        match owed.find(is_due) {
             Some(entry) => Err(pending(
                 &self.object.key,
                 &format!("has yet to apply {}, which may match too", entry.id),

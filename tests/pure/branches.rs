@@ -143,6 +143,46 @@ fn or_later_takes_another_apps_head_only_if_this_one_was_refreshed_afterwards() 
     }
 }
 
+#[test]
+fn or_later_does_not_forget_that_the_pins_own_sync_failed() {
+    let failed = |sync: &str| {
+        let state =
+            json!({"phase": "Failed", "message": "a test failed", "syncResult": {"revision": A}});
+        let status = json!({"operationState": state, "sync": {"status": sync}, "resources": [{"kind": "Service", "name": "web", "status": sync}]});
+        let evidence = Evidence {
+            heads: &[head(&json!({}))],
+            settled: true,
+            ..refreshed()
+        };
+        evaluate(&web(&json!({"status": status})), or_later(), evidence)
+            .verdict
+            .reason
+    };
+    assert_eq!(failed("Synced"), Reason::SyncFailed);
+    assert_eq!(
+        failed("OutOfSync"),
+        Reason::OutOfSync,
+        "a sync of the head may yet mend it"
+    );
+}
+
+#[test]
+fn a_sync_of_the_pin_from_other_sources_is_not_the_pin() {
+    let reason = |path: &str| {
+        let status = json!({
+            "sync": {"status": "OutOfSync"},
+            "resources": [{"kind": "Service", "name": "web", "status": "OutOfSync"}],
+            "operationState": {"syncResult": {"source": {"path": path}}},
+        });
+        judging::reason(
+            &web(&json!({"status": status})),
+            &json!({"revision": B, "syncStatus": "Any"}),
+        )
+    };
+    assert_eq!(reason("web"), Reason::Ready);
+    assert_eq!(reason("old"), Reason::OutOfSync);
+}
+
 fn auto_synced(revision: &str) -> Value {
     json!({"revision": revision, "source": git(), "initiatedBy": {"automated": true}})
 }

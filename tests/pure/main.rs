@@ -9,6 +9,7 @@ mod holding;
 mod hydrator;
 mod judging;
 mod operations;
+mod overlaps;
 mod owners;
 mod parsers;
 mod runs;

@@ -113,3 +113,98 @@ fn a_waits_deletions_share_a_limit_so_that_its_status_can_be_stored() {
 
     deletion(&roots, 50).expect(Phase::Failed, Reason::TooLarge, "more than 50 objects");
 }
+
+/// `web`, a child of `root` with the label `tier=a` and no record of how it was applied.
+fn child() -> Value {
+    let mark = json!({"argocd.argoproj.io/tracking-id": "root:argoproj.io/Application:argocd/web"});
+    patched(
+        ready("web", git(), A),
+        &json!({"metadata": {"annotations": mark, "labels": {"tier": "a"}}}),
+    )
+}
+
+fn refreshes(engine: &TestEngine, name: &str) -> usize {
+    let is_of_it =
+        |write: &&Request| matches!(write, Request::Refresh { key, .. } if key.name() == name);
+    engine.writes.iter().filter(is_of_it).count()
+}
+
+#[test]
+fn a_branch_as_a_pin_is_no_sign_of_a_patch() {
+    for (entry, expected) in [("Synced", 1), ("OutOfSync", 0)] {
+        let root = patched(
+            parent("root", ["web".into()].into_iter(), entry),
+            &json!({"spec": {"syncPolicy": {"automated": {}}}}),
+        );
+        let engine = TestEngine::new(
+            &wait(&json!({"apps": [{"name": "web", "revision": "main"}]})),
+            vec![root, child()],
+        );
+        assert_eq!(refreshes(&engine, "root"), expected, "{entry}");
+    }
+}
+
+#[test]
+fn a_selector_waits_for_a_parents_later_waves_unless_they_may_wait_for_it() {
+    let mut root = parent("root", ["web".into(), "late".into()].into_iter(), "Synced");
+    root["status"]["resources"][1]["status"] = "OutOfSync".into();
+    let running = json!({"operation": {}, "status": {"operationState": {"phase": "Running"}}});
+    let spec =
+        json!({"apps": [{"id": "a", "selector": {"matchLabels": {"tier": "a"}}, "revision": A}]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![patched(root, &running), child()]);
+    engine.expect(Phase::Waiting, Reason::OwnerPending, "which may match too");
+
+    let hook = json!({"kind": "Job", "name": "gate", "hookType": "Sync", "hookPhase": "Running"});
+    engine.patch(
+        "root",
+        &json!({"status": {"operationState": {"syncResult": {"resources": [hook]}}}}),
+    );
+
+    engine.expect(Phase::Succeeded, Reason::Ready, "");
+}
+
+#[test]
+fn owners_are_checked_again_when_the_images_arrive() {
+    let root = parent("root", ["web".into()].into_iter(), "Synced");
+    let spec =
+        json!({"apps": [{"name": "web", "revision": A, "images": ["web:2"], "refresh": "None"}]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![root.clone(), child()]);
+    engine.expect(Phase::Waiting, Reason::WrongImage, "");
+
+    let owing = parent("root", ["web".into()].into_iter(), "OutOfSync");
+    engine.patch(
+        "root",
+        &json!({"status": {"resources": owing["status"]["resources"]}}),
+    );
+    engine.patch(
+        "web",
+        &json!({"status": {"summary": {"images": ["web:2"]}}}),
+    );
+    engine.pass(2);
+
+    engine.expect(Phase::Waiting, Reason::OwnerPending, "no sync has applied");
+}
+
+#[test]
+fn a_parent_under_the_hydrator_is_not_fresh_while_a_dry_commit_may_be_queued() {
+    let root = parent("root", ["web".into()].into_iter(), "Synced");
+    let queued = json!({
+        "metadata": root["metadata"],
+        "status": {"resources": root["status"]["resources"], "sourceHydrator": {"lastComparedDryRevision": crate::fixtures::C}},
+    });
+    let root = patched(crate::hydrator::hydrated(), &queued);
+    // The root compares this pin, so nothing but the hydrator calls for a refresh.
+    let web = patched(child(), &json!({"status": {"sync": {"revision": B}}}));
+
+    let mut engine = TestEngine::new(
+        &wait(&json!({"apps": [{"name": "web", "revision": B}]})),
+        vec![root, web],
+    );
+    engine.pass(2);
+
+    engine.expect(
+        Phase::Waiting,
+        Reason::OwnerPending,
+        "hydrate its latest commit",
+    );
+}

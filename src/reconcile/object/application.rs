@@ -6,7 +6,9 @@ use super::{Judgement, ObjectState, Observed, Role};
 use crate::{
     cache::{Need, Subscription, WatchState},
     crd::{AppTarget, OwnerPolicy, Reason, RefreshMode, RevisionPolicy, SyncSpec, Target},
-    objects::{Application, Key, Kind, Object, Operation, SyncState, Version, fingerprint},
+    objects::{
+        Application, Key, Kind, Object, Operation, SyncState, Version, fingerprint, same_image,
+    },
     reconcile::{
         Authority, Context, heads,
         holding::MustHold,
@@ -162,6 +164,22 @@ impl ObjectState {
         if evaluation.pin.is_some() && is_current {
             shared.owners.note_pin(cx.cache.seq());
         }
+        // What the target comes to want may have been pushed after the owners were checked.
+        let takes_head = to_start.is_some() && chosen.is_empty();
+        if evaluation.is_compared && role.is_judged_root() && (takes_head || sync.is_none()) {
+            let has_images = wanted
+                .images
+                .iter()
+                .all(|image| app.images.iter().any(|actual| same_image(image, actual)));
+            let version = fingerprint((has_images, takes_head.then_some(&app.compared.revisions)));
+            if self
+                .owners_checked_for
+                .replace(version)
+                .is_some_and(|last| last != version)
+            {
+                shared.owners.check_again(cx.cache.seq());
+            }
+        }
         // A tree has judged a child's parent, and the owners of an app that has gone on were checked before.
         let is_checked =
             !role.is_judged_root() || has_started || (role == Role::Named && shared.has_passed);
@@ -190,7 +208,10 @@ impl ObjectState {
             hold_back(&mut evaluation, obstacle);
         }
         if evaluation.is_compared && refreshed && is_current {
+            let shows_pin =
+                (app.compared.iter()).any(|(source, revision)| wanted.pins.names(source, revision));
             let goes_on = evaluation.to_sync.is_some()
+                || shows_pin
                 || (evaluation.verdict.standing == Standing::Passed && !shared.has_passed);
             cx.note_heads(
                 object,

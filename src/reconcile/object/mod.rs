@@ -64,6 +64,8 @@ pub(super) struct ObjectState {
     /// The final fault that the object stood at when the run first looked, if it has looked.
     first_outcome: Option<Option<u64>>,
     retry_at: Option<Timestamp>,
+    /// Stands for the images and the head that the app had when its owners were last asked about.
+    owners_checked_for: Option<u64>,
 }
 
 /// A stretch of an object's life in which what was proved beside it stays true.
@@ -101,6 +103,7 @@ impl ObjectState {
             epoch: None,
             first_outcome: None,
             retry_at: None,
+            owners_checked_for: None,
         }
     }
 

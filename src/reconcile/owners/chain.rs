@@ -152,11 +152,12 @@ impl Owners {
             Some("it may not be refreshed")
         } else if needs_refresh
             && app.auto_sync.is_some()
-            && (query.is_patched(child) || has_patched_member(app, query, cx))
+            && ((query.is_patched(child) && !has_always_tracked_pin(app, child, query))
+                || has_patched_member(app, query, cx))
         {
             Some("a refresh would have its auto-sync undo a patch to the app")
         } else {
-            let has_error = app.error().is_some() && !needs_refresh;
+            let has_error = crate::verdict::owner::error_of(app).is_some() && !needs_refresh;
             self.has_lasting_error(&owner.key, has_error, cx.spec.grace_period(), cx)
                 .then_some("it has an error")
         }
@@ -204,6 +205,19 @@ fn is_synced_later(owner: &Object, query: &Query<'_>, cx: &Context<'_>) -> bool 
         && (cx.graph.dependents(query.index).into_iter())
             .filter_map(|later| cx.spec.apps.get(later))
             .any(syncs_it)
+}
+
+/// A branch as a pin is always tracked, so that alone shows no patch. It is none if the app was last
+/// synced from the same sources, and its parent sees no difference.
+fn has_always_tracked_pin(parent: &Application, child: &Object, query: &Query<'_>) -> bool {
+    let is_unchanged =
+        |app: &Application| app.applied().is_some_and(|last| app.has_sources_of(last));
+    query.exact.is_none()
+        && child.is_patched().is_none()
+        && child.application().is_some_and(is_unchanged)
+        && parent
+            .entry(&child.key)
+            .is_some_and(|entry| entry.is_synced())
 }
 
 /// Another member of a selector would lose its patch to the same sync.

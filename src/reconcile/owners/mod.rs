@@ -145,7 +145,13 @@ impl Owners {
 
     /// The pinned commit may have been pushed after the run began, so earlier checks do not count.
     pub fn note_pin(&mut self, now: Seq) {
-        if !std::mem::replace(&mut self.is_pin_seen, true) && self.since != now {
+        if !std::mem::replace(&mut self.is_pin_seen, true) {
+            self.check_again(now);
+        }
+    }
+
+    pub fn check_again(&mut self, now: Seq) {
+        if self.since != now {
             self.since = now;
             self.links.values_mut().for_each(|link| link.settled = None);
             self.states
@@ -272,8 +278,8 @@ impl Owners {
             request_refresh(owner, cx);
             return Err(unanswered(&owner.key, "answer a refresh"));
         }
-        if let Some(error) = app.error() {
-            return Err(owner::pending(&owner.key, "has an error").quoting(&error.message));
+        if let Some(error) = owner::error_of(app) {
+            return Err(owner::pending(&owner.key, "has an error").quoting(error));
         }
         // Argo CD can miss an edit that comes just as it finishes a comparison.
         let since = &mut self
@@ -281,11 +287,23 @@ impl Owners {
             .entry(owner.key.clone())
             .or_default()
             .uncompared_since;
-        *since = (!app.compared_to_spec).then(|| since.unwrap_or(cx.cache.seq()));
+        // Only another refresh tells whether a dry commit is queued, or the hydrated one overtaken.
+        let may_lag = app.hydration.as_ref().is_some_and(|hydration| {
+            !hydration.is_running()
+                && (hydration.later_revision.is_some()
+                    || app.compared.revisions.first() != Some(&hydration.hydrated_revision))
+        });
+        *since = (!app.compared_to_spec || may_lag).then(|| since.unwrap_or(cx.cache.seq()));
         if query.goal.refresh != RefreshMode::None
-            && since.is_some_and(|since| cx.cache.refreshed(&owner.key, since, false).is_none())
+            && since.is_some_and(|since| {
+                cx.cache.refreshed(&owner.key, since, false).is_none()
+                    && cx.cache.refresh_refusal(&owner.key, since).is_none()
+            })
         {
             request_refresh(owner, cx);
+            if may_lag {
+                return Err(unanswered(&owner.key, "hydrate its latest commit"));
+            }
         }
         let parent = Parent {
             object: owner,
@@ -293,15 +311,17 @@ impl Owners {
             is_child_patched: query.is_patched(child) || self.rewritten.contains(&child.key),
             has_synced_pin: app
                 .last_recorded()
-                .is_some_and(|last| query.is_at_pin(last.iter())),
+                .is_some_and(|last| query.is_at_pin(last.iter()) && app.has_sources_of(last)),
         };
         let note = parent.require_nothing_owed(&child.key)?;
-        if query.goal.name.is_none() && query.goal.application_set.is_none() {
-            Parent {
-                is_child_patched: false,
-                ..parent
-            }
-            .require_no_child_owed()?;
+        if query.goal.name.is_none()
+            && query.goal.application_set.is_none()
+            && !may_wait_for_this(app, cx)
+        {
+            let sibling = |key: &Key| cx.cache.get(key).filter(|_| cx.may_read(key.namespace()));
+            parent.require_no_child_owed(|key| {
+                sibling(key).is_some_and(|sibling| query.is_patched(sibling))
+            })?;
         }
         Ok(note)
     }
@@ -327,6 +347,26 @@ impl Owners {
             Regenerated::No(why) => Ok(Some(chain::left_out(&owner.key, why))),
         }
     }
+}
+
+/// Whether a parent's sync stands at a hook or at this wait, its own or a child's. Its later waves
+/// may then come only once this wait has passed.
+fn may_wait_for_this(parent: &Application, cx: &Context<'_>) -> bool {
+    let is_at_gate = |app: &Application| {
+        app.running_operation().is_some_and(|operation| {
+            operation
+                .results
+                .iter()
+                .any(|result| result.awaited && !result.hook.is_empty())
+                || cx.gate().is_some_and(|gate| gate.is_part_of(app))
+        })
+    };
+    let awaited = parent
+        .resources
+        .iter()
+        .filter(|entry| entry.awaited && parent.is_busy);
+    let mut children = awaited.filter_map(|entry| cx.cache.get(&entry.id.key()?)?.application());
+    is_at_gate(parent) || children.any(is_at_gate)
 }
 
 fn sources_of(object: &Object) -> Option<u64> {

@@ -90,7 +90,7 @@ impl<'a> Facts<'a> {
             Deployed::Wanted
         } else if stopped_short || self.auto_sync_has_work() {
             Deployed::NotYet
-        } else if self.wanted.pins.is_empty() || self.pin_runs() {
+        } else if self.wanted.pins.is_empty() || (self.pin_runs() && !self.has_other_sources()) {
             Deployed::Wanted
         } else {
             Deployed::NotYet
@@ -111,6 +111,13 @@ impl<'a> Facts<'a> {
         } else {
             Deployed::Unseen
         }
+    }
+
+    /// A sync that came before the owner rewrote the spec has the commit, but not what it says.
+    fn has_other_sources(&self) -> bool {
+        let app = self.app;
+        app.applied().is_some_and(|last| !app.has_sources_of(last))
+            && !self.was_seen_at_pin(app.applied_revisions())
     }
 
     pub(super) fn has_tried_head(&self) -> bool {
@@ -152,7 +159,15 @@ impl<'a> Facts<'a> {
         match self.head {
             _ if self.overrides_revision() => is_own,
             Match::No => self.has_pins(release) || self.evidence.pin.is_some_and(is_equivalent),
-            _ => self.app.is_compared_with(release) || (is_own && self.app.has_sources_of(release)),
+            _ if self.app.is_compared_with(release) => true,
+            // Under OrLater, a head that changes nothing for the app leaves the pin's sync the last.
+            _ => {
+                self.app.has_sources_of(release)
+                    && (is_own
+                        || (self.wanted.or_later
+                            && self.judged.is_synced()
+                            && self.has_pins(release)))
+            }
         }
     }
 

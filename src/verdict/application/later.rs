@@ -5,7 +5,7 @@ use semver::Version;
 use super::{Evidence, Wanted, pins::Match};
 use crate::{
     crd::{SourceRevision, WantedSync},
-    objects::{Application, Meta, Release, Source, SourceType, Str, is_sha},
+    objects::{Application, Meta, OperationPhase, Release, Source, SourceType, Str, is_sha},
     text,
 };
 
@@ -124,7 +124,12 @@ impl<'a> Later<'a> {
         let applied = self.app.applied().filter(|_| {
             self.app.hydration.is_none()
                 && !is_head_open
-                && (head == Match::No || self.wanted.sync_status == WantedSync::Any)
+                && (head == Match::No
+                    || self.wanted.sync_status == WantedSync::Any
+                    || self
+                        .app
+                        .real_operation()
+                        .is_some_and(|last| last.phase == OperationPhase::Failed))
         });
         let revisions = self
             .heads()
