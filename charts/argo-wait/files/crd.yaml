@@ -785,6 +785,10 @@ spec:
               reason:
                 description: The cause of the phase, in one word.
                 type: string
+              retries:
+                description: How often this run has been retried.
+                format: int32
+                type: integer
               runGeneration:
                 description: The first generation of this run, unless that is observedGeneration.
                 format: int64
