@@ -283,7 +283,10 @@ impl Member<'_> {
             }
             _ => {
                 let operation = self.object.operation.as_ref();
-                let tried = |commit| operation.is_some_and(|last| last.release == at(commit));
+                let tried = |commit| {
+                    operation
+                        .is_some_and(|last| last.release == at(commit) && !last.request.dry_run)
+                };
                 let auto_sync = self.view.world.apps[self.app].setup.auto_sync;
                 let fidelity = |commit| match goal.any_sync_status {
                     true if !auto_sync || tried(commit) => Fidelity::Unchecked,
