@@ -60,6 +60,9 @@ spec:
             valueFrom: {jsonPath: "{.status.reason}"}
           - name: message
             valueFrom: {jsonPath: "{.status.message}"}
+          # What the first target ran before the wait synced it.
+          - name: previous-revision
+            valueFrom: {jsonPath: "{.status.targets[0].previousRevision}"}
 
     # For an exit handler. Stopping a Workflow does not end its waits, which could go on to start
     # syncs, so this deletes them. After a success, or a wait's own failure, they stay to be read.

@@ -313,9 +313,10 @@ fn terms(condition: &Value, object: &Value) -> impl Iterator<Item = bool> {
         .map(move |term| compares(term, field))
 }
 
-/// Evaluates `LEFT == WORD` or `LEFT != WORD`.
+/// Evaluates `LEFT == WORD` or `LEFT != WORD`. Either side may be in single quotes.
 fn compares(expression: &str, left: impl Fn(&str) -> String) -> bool {
-    match expression.split_whitespace().collect::<Vec<_>>()[..] {
+    let words = expression.split_whitespace();
+    match Vec::from_iter(words.map(|word| word.trim_matches('\'')))[..] {
         [subject, operator @ ("==" | "!="), word] if word.chars().all(char::is_alphanumeric) => {
             (left(subject) == word) == (operator == "==")
         }

@@ -2,9 +2,10 @@
 
 use std::thread;
 
-use testbed::manifests::{blue_green, config_map, deployment, hook, services};
-use testbed::{Kind, Outcome, Scenario, Workflow, json};
+use testbed::manifests::{blue_green, config_map, deployment, hook, in_wave, services};
+use testbed::{App, Kind, Outcome, Scenario, Workflow, json};
 
+use crate::fixtures::deployed;
 use crate::{examples, scenario};
 
 pub fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
@@ -160,4 +161,53 @@ fn a_preview_that_fails_its_test_is_aborted() {
     ];
     assert_eq!(outcome.steps, steps);
     assert!(!outcome.succeeded);
+}
+
+/// Runs rollback.yaml on a commit whose sync fails after it has applied the ConfigMap.
+fn failed_deploy(s: &Scenario, app: &App) -> Outcome {
+    let broken = in_wave(1, hook("smoke", "Sync"));
+    s.push("web", &[config_map("web", "v2"), broken]);
+    let workflow = workflow(s, "rollback.yaml").parameter("app", &app.name);
+
+    thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.run(|_| unreachable!()));
+        s.job("smoke").starts();
+        assert_eq!(deployed(s, "web").as_deref(), Some("v2"));
+        s.job("smoke").fails();
+        running.join().unwrap()
+    })
+}
+
+#[test]
+fn a_failed_deploy_is_rolled_back_to_the_previous_revision() {
+    let s = scenario();
+    let good = s.push("web", &[config_map("web", "v1")]);
+    let app = s.app("web").allow_override().create();
+    app.sync();
+    app.is_ready_at(&good);
+
+    let outcome = failed_deploy(&s, &app);
+
+    assert!(!outcome.succeeded);
+    assert_eq!(outcome.outputs["outcome.previous-revision"], good);
+    assert_eq!(outcome.outputs["roll-back.revision"], good);
+    assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
+}
+
+#[test]
+fn a_failed_first_deploy_has_nothing_to_roll_back_to() {
+    let s = scenario();
+    s.push("web", &[]);
+    let app = s.app("web").allow_override().create();
+
+    let outcome = failed_deploy(&s, &app);
+
+    assert!(!outcome.succeeded);
+    assert_eq!(outcome.outputs["outcome.previous-revision"], "");
+    assert!(
+        outcome
+            .steps
+            .iter()
+            .all(|step| !step.starts_with("roll-back"))
+    );
 }

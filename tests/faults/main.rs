@@ -6,6 +6,10 @@ mod controllers;
 #[path = "../cluster/fixtures.rs"]
 #[expect(dead_code, reason = "the scenarios use the rest")]
 mod fixtures;
+#[path = "../cluster/releases/fleet.rs"]
+#[expect(dead_code, reason = "the scenarios use the rest")]
+mod fleet;
+mod fleets;
 mod flight;
 mod network;
 

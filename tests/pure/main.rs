@@ -5,6 +5,7 @@ mod branches;
 mod cache;
 mod engine;
 mod fixtures;
+mod fleets;
 mod holding;
 mod hydrator;
 mod judging;

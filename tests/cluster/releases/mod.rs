@@ -1,0 +1,7 @@
+//! One target that syncs many Applications.
+
+mod budgets;
+mod fleet;
+mod fleets;
+mod inputs;
+mod trees;
