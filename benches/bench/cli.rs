@@ -4,10 +4,11 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use testbed::{ArgoCd, Component, Options, Port, Process, block_on, eventually, http_get};
+use testbed::{ArgoCd, Component, Options, Process, block_on};
 
 use crate::fixtures::REVISION;
 use crate::rig::Rig;
+use crate::server::Server;
 use crate::table::{Table, Target::AtMost, percentile, times};
 use crate::usage::Usage;
 use crate::{BINARY, Size};
@@ -87,59 +88,4 @@ fn kubectl(rig: &Rig, app: &str) -> Command {
     let condition = "--for=jsonpath={.status.health.status}=Healthy";
     command.args(["wait", "-n", "argocd", "application", app, condition]);
     command
-}
-
-/// Argo CD's API server, which only `argocd app wait` needs.
-struct Server {
-    _process: Process,
-    port: Port,
-    _metrics: Port,
-}
-
-impl Server {
-    fn start(rig: &Rig) -> Self {
-        let (cluster, port, metrics) = (&rig.cluster, Port::claim(), Port::claim());
-        let assets = cluster.path("assets");
-        std::fs::create_dir(&assets).unwrap();
-        let flags = format!(
-            "--address=127.0.0.1 --port={} --metrics-address=127.0.0.1 --metrics-port={}
-             --insecure --disable-auth --redis={} --repo-server={} --repo-server-plaintext",
-            port.number,
-            metrics.number,
-            cluster.address(Component::Redis),
-            cluster.address(Component::RepoServer),
-        );
-        let mut command = cluster.argocd_command("argocd-server").unwrap();
-        command
-            .args(flags.split_whitespace())
-            .arg("--staticassets")
-            .arg(assets);
-        let process = Process::spawn(&command, &cluster.logs().join("argocd-server.log")).unwrap();
-        eventually("argocd-server", || {
-            http_get(&port, "/healthz")
-                .ok()
-                .filter(|(code, _)| *code == 200)
-        });
-        Self {
-            _process: process,
-            port,
-            _metrics: metrics,
-        }
-    }
-
-    fn wait(&self, rig: &Rig, app: &str) -> Command {
-        let mut command = rig.cluster.tool("argocd");
-        let server = self.port.to_string();
-        command.args([
-            "app",
-            "wait",
-            app,
-            "--sync",
-            "--health",
-            "--plaintext",
-            "--server",
-            &server,
-        ]);
-        command
-    }
 }

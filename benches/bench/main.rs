@@ -10,12 +10,15 @@ mod chain;
 mod churn;
 mod cli;
 mod fixtures;
+mod fleet;
 mod generated;
 mod latency;
 mod owners;
+mod records;
 mod recovery;
 mod rig;
 mod scale;
+mod server;
 mod table;
 mod tree;
 mod usage;
@@ -50,6 +53,8 @@ enum Section {
     Chain,
     Owners,
     Generated,
+    Fleet,
+    Records,
     Recovery,
     Scale,
     Churn,
@@ -88,6 +93,8 @@ fn main() {
             Section::Chain => chain::measure(size, &mut table),
             Section::Owners => owners::measure(size, &mut table),
             Section::Generated => generated::measure(size, &mut table),
+            Section::Fleet => fleet::measure(size, &mut table),
+            Section::Records => records::measure(&rig(), &mut table),
             Section::Recovery => recovery::measure(&rig(), &mut table),
             Section::Scale => scale::measure(&rig(), &mut table),
             Section::Churn => churn::measure(&rig(), &mut table),

@@ -142,7 +142,10 @@ impl Rig {
         let (sender, seen) = mpsc::channel();
         let mut task = JoinSet::new();
         let note = async move {
-            while let Some(Brief { metadata, status }) = waits.next().await {
+            while let Some(Brief {
+                metadata, status, ..
+            }) = waits.next().await
+            {
                 if status.phase == "Succeeded" {
                     sender.send((metadata.name, Instant::now())).ok();
                 }
@@ -181,6 +184,7 @@ impl Successes {
 #[serde(default)]
 pub struct Brief {
     pub metadata: Named,
+    pub operation: Option<Value>,
     status: Phased,
 }
 
