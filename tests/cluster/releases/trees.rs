@@ -8,7 +8,7 @@
 //! ```
 
 use testbed::manifests::{config_map, deployment, in_wave, merged};
-use testbed::{App, Scenario, Value, Wait, json};
+use testbed::{App, Scenario, Status, Value, Wait, json};
 
 use super::fleet::{span, were_synced_once};
 use crate::fixtures::{deployed, scenario_with_all_health, unappliable};
@@ -73,17 +73,23 @@ impl Tree {
 
     #[track_caller]
     fn waits_for_the_network(&self, wait: &Wait) {
-        self.s.deployment("network").is_applied("v1");
+        self.network.operation_is("Succeeded");
         wait.says(&format!("{}: Progressing", self.network.name));
     }
 
+    /// Waits until the wait has succeeded, with one sync of each app in wave order.
     #[track_caller]
-    fn was_synced_once_in_order(&self, commit: &str) {
+    fn is_released(&self, wait: &Wait, commit: &str) -> Status {
+        for app in [&self.dns, &self.apps, &self.cart] {
+            app.operation_is("Succeeded");
+        }
+        let status = wait.succeeds();
         were_synced_once(self.all(), commit);
         for (before, after) in [(&self.network, &self.dns), (&self.dns, &self.apps)] {
             let is_in_order = span(before).end < span(after).start;
             assert!(is_in_order, "{} overtook {}", after.name, before.name);
         }
+        status
     }
 }
 
@@ -94,8 +100,8 @@ fn is_released_twice(tree: &Tree, fields: Value) {
     tree.waits_for_the_network(&wait);
     s.deployment("network").runs("v1");
 
-    assert_eq!(wait.succeeds().target("tree")["progress"], "6/6");
-    tree.was_synced_once_in_order(&s.repo.head());
+    let status = tree.is_released(&wait, &s.repo.head());
+    assert_eq!(status.target("tree")["progress"], "6/6");
 
     s.push("dns", &[config_map("dns", "v2")]);
     tree.release(fields).succeeds();
@@ -144,8 +150,7 @@ fn children_get_the_roots_revision_despite_a_push() {
         tree.platform.refresh();
         s.deployment("network").runs("v1");
 
-        wait.succeeds();
-        tree.was_synced_once_in_order(&commit);
+        tree.is_released(&wait, &commit);
         assert_eq!(deployed(s, "cart").as_deref(), Some("v1"));
     }
 }
@@ -157,9 +162,8 @@ fn a_leafs_failure_is_tolerated_and_later_waves_go_on() {
 
     tree.s.deployment("network").degrades("v1");
 
-    let status = wait.succeeds();
+    let status = tree.is_released(&wait, &tree.s.repo.head());
     assert_eq!(status.mentions(&tree.network.name).reason(), "Tolerated");
-    tree.was_synced_once_in_order(&tree.s.repo.head());
 }
 
 #[test]
