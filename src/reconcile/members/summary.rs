@@ -10,7 +10,7 @@ use crate::{
     objects::Key,
     reconcile::report,
     text,
-    verdict::{Standing, Verdict},
+    verdict::{Doubt, Standing, Verdict},
 };
 
 const BLOCKERS_SHOWN: usize = 5;
@@ -82,12 +82,27 @@ impl Members {
                     && whole.doubt.is_none())
         };
         match self.blockers.worst().filter(is_worse) {
-            Some(key) => self.summary_of(key, target),
+            Some(key) => self.cause_of(key, target),
             None => Summary {
                 notes: self.notes(target),
                 ..whole.into()
             },
         }
+    }
+
+    /// A member that only waits for its turn says nothing of the unanswered refresh that it waits behind.
+    fn cause_of(&self, worst: &Key, target: &Target<'_>) -> Summary {
+        let state = |key: &Key| &self.members[key].state;
+        let unsure = (self.blockers.iter().rev()).take_while(|key| {
+            state(worst).to_sync.is_some() && state(key).verdict.standing == Standing::Unsure
+        });
+        let unanswered = unsure.filter(|key| state(key).verdict.doubt == Some(Doubt::Refreshing));
+        let Some(key) = unanswered.last() else {
+            return self.summary_of(worst, target);
+        };
+        let mut summary = self.summary_of(key, target);
+        (summary.verdict.standing, summary.verdict.doubt) = (Standing::Blocked, None);
+        summary
     }
 
     /// The verdict but for the members that do not hold.
