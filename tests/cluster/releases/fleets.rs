@@ -118,13 +118,27 @@ fn a_sets_apps_get_one_revision_without_a_pin_despite_a_push() {
     let (fleet, wait) = generated(&s, &contents, json!({}));
     fleet.has_in_flight(&wait, &[0]);
 
-    push(&s, &contents, "v2");
+    let second = push(&s, &contents, "v2");
     fleet.apps[2].refresh();
     s.deployment(&folder(0)).runs("v1");
 
     assert_eq!(wait.succeeds().reason(), "Ready");
     were_synced_once(&fleet.apps, &fleet.commit);
     assert_eq!(fleet.most_in_flight(), 1);
+
+    // The same holds for apps that already run something.
+    wait.edit(json!({"runID": "2"}));
+    s.deployment(&folder(0)).is_applied("v2");
+    push(&s, &contents, "v3");
+    fleet.apps[2].refresh();
+    s.deployment(&folder(0)).runs("v2");
+
+    wait.succeeds();
+    for app in &fleet.apps {
+        let operations = app.operations();
+        assert_eq!(operations.len(), 2);
+        assert_eq!(operations[1]["sync"]["revision"], second);
+    }
 }
 
 #[test]
