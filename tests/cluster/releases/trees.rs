@@ -177,3 +177,24 @@ fn a_parents_failure_is_never_tolerated() {
     wait.fails("SyncFailed").mentions(&tree.platform.name);
     assert_eq!(tree.apps.operations(), [] as [Value; 0]);
 }
+
+/// With the health check, auto-sync's operation waits for a child that only the wait can sync.
+#[test]
+fn a_child_with_auto_sync_is_left_to_it_and_the_apps_below_it_are_synced() {
+    let tree = Tree::planted(scenario_with_all_health(), false);
+    let s = &tree.s;
+    let platform = s.app("platform").auto_sync().manifest();
+    let commit = s.push("root", &[platform]);
+    let wait = tree.release(json!({}));
+    tree.waits_for_the_network(&wait);
+
+    s.deployment("network").runs("v1");
+
+    tree.dns.operation_is("Succeeded");
+    wait.succeeds();
+    were_synced_once([&tree.root, &tree.network, &tree.dns], &commit);
+    for operation in tree.platform.operations() {
+        assert_eq!(operation["initiatedBy"], json!({"automated": true}));
+    }
+    assert_eq!(tree.dns.operations()[0]["sync"]["prune"], true);
+}
