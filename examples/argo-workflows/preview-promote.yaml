@@ -1,4 +1,6 @@
 # Waits for the preview of a blue-green Rollout, tests it, and then promotes or aborts it.
+# The Workflow fails whenever the test does. An abort cannot undo a promotion, so if a person or
+# autoPromotionSeconds promotes the version during the test, it stays live.
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata:
@@ -41,8 +43,8 @@ spec:
             arguments:
               parameters:
                 - {name: status, value: "{abort: true}"}
-        # After an abort this fails as Aborted, and so does the Workflow.
         - - name: completed
+            when: "{{steps.smoke-test.status}} == Succeeded"
             templateRef: {name: argo-wait, template: wait}
             arguments:
               parameters:
@@ -50,11 +52,20 @@ spec:
                   value: >-
                     {rollouts: [{name: "{{workflow.parameters.rollout}}",
                     podHash: "{{steps.preview.outputs.parameters.pod-hash}}"}]}
+          # Without this, `continueOn` would hide the failed test.
+          - name: fail
+            when: "{{steps.smoke-test.status}} != Succeeded"
+            template: fail
 
     - name: smoke-test
       container:
         image: busybox:1.37
         command: [wget, -q, -O, "-", "{{workflow.parameters.preview-url}}"]
+
+    - name: fail
+      container:
+        image: busybox:1.37
+        command: ["false"]
 
     # The writes that `kubectl argo rollouts promote` and `abort` make.
     - name: set-status

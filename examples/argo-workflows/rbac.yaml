@@ -12,7 +12,7 @@ metadata:
 rules:
   - apiGroups: [argo-wait.dev]
     resources: [applicationwaits]
-    verbs: [create, get, list, delete]
+    verbs: [create, get, list, patch, delete]
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [create, patch]

@@ -58,7 +58,7 @@ pub use scenario::Scenario;
 pub use serde_json::{Value, json};
 pub use tripwire::{Stop, Tripwire};
 pub use wait::{Status, Wait};
-pub use workflow::{Outcome, Workflow};
+pub use workflow::{Evictor, Outcome, Workflow};
 
 /// Where Argo CD and its Applications live.
 pub const ARGOCD_NAMESPACE: &str = "argocd";

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
@@ -25,6 +27,27 @@ pub struct Workflow<'a> {
     library: Value,
     globals: Scope,
     kubeconfig: PathBuf,
+    evictor: Evictor,
+}
+
+/// Evicts pods of a running Workflow.
+#[derive(Clone, Default)]
+pub struct Evictor(Arc<AtomicBool>);
+
+impl Evictor {
+    /// Ends the pod that waits for a wait's outcome, as soon as there is one.
+    #[track_caller]
+    pub fn evicts(&self) {
+        self.0.store(true, Ordering::SeqCst);
+        eventually("a pod to evict", || {
+            (!self.0.load(Ordering::SeqCst)).then_some(())
+        });
+    }
+
+    /// True once for each eviction.
+    pub(crate) fn is_due(&self) -> bool {
+        self.0.swap(false, Ordering::SeqCst)
+    }
 }
 
 /// What a Workflow did.
@@ -33,7 +56,7 @@ pub struct Outcome {
     pub succeeded: bool,
     /// Only the real controller has one.
     pub message: String,
-    /// `NAME: STATUS` for each step, in the order in which they ended.
+    /// `NAME: STATUS` for each step that is a pod, in the order in which they ended.
     pub steps: Vec<String>,
     /// Output parameters, as `STEP.PARAMETER`.
     pub outputs: BTreeMap<String, String>,
@@ -64,7 +87,12 @@ impl<'a> Workflow<'a> {
             manifest,
             library,
             globals,
+            evictor: Evictor::default(),
         }
+    }
+
+    pub fn evictor(&self) -> Evictor {
+        self.evictor.clone()
     }
 
     /// As `argo submit --parameter`.
@@ -83,7 +111,7 @@ impl<'a> Workflow<'a> {
 
     /// Hands it to the real controller.
     pub fn submit(self) -> Submitted<'a> {
-        Submitted::new(self.scenario, self.manifest, self.library)
+        Submitted::new(self.scenario, self.manifest, self.library, self.evictor)
     }
 
     /// Runs it to its end, exit handler included.
@@ -100,6 +128,10 @@ impl<'a> Workflow<'a> {
         let result = self.call(&entry, &mut played, &mut containers);
         self.globals
             .insert("workflow.status".into(), status(&result).into());
+        let failed = played.steps.iter().filter(|it| it.ends_with("Failed"));
+        let failures: Value = failed.map(|_| json!({"phase": "Failed"})).collect();
+        self.globals
+            .insert("workflow.failures".into(), failures.to_string());
         let handled = self.call(&handler, &mut played, &mut containers);
         played.succeeded = result.and(handled).is_some();
         played
@@ -124,8 +156,29 @@ impl<'a> Workflow<'a> {
         }
         scope.extend(arguments(step, "inputs.parameters"));
 
+        let limit = template["retryStrategy"]["limit"].as_u64();
+        (0..=limit.unwrap_or(0)).find_map(|retries| {
+            let mut scope = scope.clone();
+            scope.extend(limit.map(|_| ("retries".into(), retries.to_string())));
+            self.try_once(template, scope, played, containers)
+        })
+    }
+
+    fn try_once(
+        &self,
+        template: &Value,
+        scope: Scope,
+        played: &mut Outcome,
+        containers: &mut Containers,
+    ) -> Option<Scope> {
         if template["steps"].is_array() {
-            return self.steps(&template["steps"], scope, played, containers);
+            let scope = self.steps(&template["steps"], scope, played, containers)?;
+            let outputs = substituted(&template["outputs"]["parameters"], &scope);
+            let output = |it: &Value| {
+                let value = text(&it["valueFrom"]["parameter"]);
+                (text(&it["name"]).to_owned(), value.to_owned())
+            };
+            return Some(list(&outputs).map(output).collect());
         }
         let template = substituted(template, &scope);
         match template.get("container") {
@@ -135,17 +188,20 @@ impl<'a> Workflow<'a> {
     }
 
     fn template(&self, step: &Value) -> &Value {
-        let (spec, name) = match step.get("templateRef") {
+        let own = list(&self.manifest["spec"]["templates"]);
+        let mut shared = list(&self.library["spec"]["templates"]);
+        let found = match step.get("templateRef") {
             Some(reference) => {
                 assert_eq!(reference["name"], self.library["metadata"]["name"]);
-                (&self.library["spec"], &reference["template"])
+                shared.find(|it| it["name"] == reference["template"])
             }
-            None => (&self.manifest["spec"], &step["template"]),
+            // The library's steps name its other templates in this way too.
+            None => own.chain(shared).find(|it| it["name"] == step["template"]),
         };
-        let found = list(&spec["templates"]).find(|template| template["name"] == *name);
-        found.unwrap_or_else(|| panic!("no template {name}"))
+        found.unwrap_or_else(|| panic!("no template for {step}"))
     }
 
+    /// Gives `scope` with the variables of the steps.
     fn steps(
         &self,
         groups: &Value,
@@ -154,20 +210,16 @@ impl<'a> Workflow<'a> {
         containers: &mut Containers,
     ) -> Option<Scope> {
         for step in list(groups).flat_map(list) {
-            // A played Workflow is never cut short, which is what this step is for.
-            if step["name"] == "delete-waits" {
+            let when = substituted(&step["when"], &scope);
+            if when.as_str().is_some_and(|when| !holds(when)) {
                 continue;
             }
             let step = substituted(step, &scope);
             let name = text(&step["name"]);
-            if step
-                .get("when")
-                .is_some_and(|when| !compares(text(when), str::to_owned))
-            {
-                continue;
-            }
             let outcome = self.call(&step, played, containers);
-            played.steps.push(format!("{name}: {}", status(&outcome)));
+            if self.template(&step)["steps"].is_null() {
+                played.steps.push(format!("{name}: {}", status(&outcome)));
+            }
             scope.insert(format!("steps.{name}.status"), status(&outcome).into());
             if outcome.is_none() && step["continueOn"]["failed"] != true {
                 return None;
@@ -180,12 +232,16 @@ impl<'a> Workflow<'a> {
                 played.outputs.insert(format!("{name}.{parameter}"), value);
             }
         }
-        Some(Scope::new())
+        Some(scope)
     }
 
     fn resource(&self, template: &Value) -> Option<Scope> {
         let resource = &template["resource"];
-        let object: Value = serde_json::from_str(&run(&mut self.action(resource))).expect("JSON");
+        let printed = run(&mut self.action(resource));
+        if resource["action"] == "delete" {
+            return Some(Scope::new());
+        }
+        let object: Value = serde_json::from_str(&printed).expect("JSON");
         let (metadata, kind) = (&object["metadata"], text(&object["kind"]).to_lowercase());
         // The executor guesses the plural, and does not ask the API server.
         let path = format!(
@@ -197,6 +253,9 @@ impl<'a> Workflow<'a> {
         let (success, failure) = (&resource["successCondition"], &resource["failureCondition"]);
         if !(success.is_null() && failure.is_null()) {
             eventually(&format!("the step that polls {path}"), || {
+                if !failure.is_null() && self.evictor.is_due() {
+                    return Some(None);
+                }
                 let polled = run(self.kubectl().args(["get", "--raw", &path]));
                 let polled = serde_json::from_str(&polled).expect("JSON");
                 if terms(failure, &polled).any(|holds| holds) {
@@ -227,13 +286,14 @@ impl<'a> Workflow<'a> {
     fn action(&self, resource: &Value) -> Command {
         let (action, manifest) = (text(&resource["action"]), text(&resource["manifest"]));
         let mut kubectl = self.kubectl();
+        let output = if action == "delete" { "name" } else { "json" };
         kubectl
-            .args([action, "--output=json"])
+            .args([action, "--output", output])
             .args(strings(&resource["flags"]));
         match action {
-            "get" => &mut kubectl,
+            "get" | "delete" => &mut kubectl,
             "patch" => kubectl.args(["--type", text(&resource["mergeStrategy"]), "-p", manifest]),
-            "create" => {
+            "create" | "apply" => {
                 let mut object = manifests::parse(manifest).remove(0);
                 if resource["setOwnerReference"] == true {
                     let name = &self.globals["workflow.name"];
@@ -291,22 +351,37 @@ fn substituted(value: &Value, scope: &Scope) -> Value {
     let mut result = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let (name, rest) = part.split_once("}}").expect("closing braces");
-        let quoted = json!(
-            scope
-                .get(name)
-                .unwrap_or_else(|| panic!("no variable {name}"))
-        )
-        .to_string();
+        let quoted = json!(evaluated(name, scope)).to_string();
         result.extend([&quoted[1..quoted.len() - 1], rest]);
     }
     serde_json::from_str(&result).expect("JSON with only its strings changed")
+}
+
+/// The value of `VARIABLE`, or of `=VARIABLE contains 'WORD'`.
+fn evaluated(tag: &str, scope: &Scope) -> String {
+    let expression = tag.strip_prefix('=');
+    if let Some((name, word)) = expression.and_then(|it| it.split_once(" contains ")) {
+        let value = evaluated(name, scope);
+        return value.contains(word.trim_matches('\'')).to_string();
+    }
+    let value = scope.get(tag);
+    value.unwrap_or_else(|| panic!("no variable {tag}")).clone()
+}
+
+/// Evaluates a step's `when`.
+fn holds(when: &str) -> bool {
+    when.parse()
+        .unwrap_or_else(|_| compares(when, str::to_owned))
 }
 
 /// Whether each term of a condition, a label selector over dotted paths, holds for `object`.
 fn terms(condition: &Value, object: &Value) -> impl Iterator<Item = bool> {
     let field = |path: &str| {
         let found = object.pointer(&format!("/{}", path.replace('.', "/")));
-        found.map_or("", text).to_owned()
+        match found {
+            Some(Value::Number(number)) => number.to_string(),
+            other => other.map_or("", text).to_owned(),
+        }
     };
     text(condition)
         .split_terminator(',')

@@ -3,9 +3,9 @@
 use std::thread;
 
 use testbed::manifests::{blue_green, config_map, deployment, hook, in_wave, services};
-use testbed::{App, Kind, Outcome, Scenario, Workflow, json};
+use testbed::{App, Evictor, Kind, Outcome, Scenario, Wait, Workflow, json};
 
-use crate::fixtures::deployed;
+use crate::fixtures::{app_with_hook, deployed};
 use crate::{examples, scenario};
 
 pub fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
@@ -108,8 +108,77 @@ fn a_failed_backend_stops_the_frontend_and_the_notice_says_why() {
     assert!(s.object(Kind::CONFIG_MAP, "frontend").find().is_none());
 }
 
+/// Runs retry.yaml, and `meanwhile` from when the backend's sync is held by its hook.
+/// Gives the backend and the frontend too.
+fn retried(s: &Scenario, meanwhile: impl FnOnce(&Wait, Evictor)) -> (Outcome, [App; 2]) {
+    let apps = ["backend", "frontend"].map(|name| app_with_hook(s, name));
+    let workflow = workflow(s, "retry.yaml")
+        .parameter("backend", &apps[0].name)
+        .parameter("frontend", &apps[1].name);
+    let evictor = workflow.evictor();
+
+    let outcome = thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.run(|_| unreachable!()));
+        s.job("backend-hook").starts();
+        meanwhile(&examples::only_wait(s), evictor);
+        running.join().unwrap()
+    });
+    (outcome, apps)
+}
+
+fn second_try_begins(wait: &Wait) {
+    wait.until("takes the second try", |it| it["status"]["attempt"] == 1);
+}
+
+#[test]
+fn the_try_after_an_eviction_follows_the_same_wait() {
+    let s = scenario();
+    let (outcome, apps) = retried(&s, |wait, evictor| {
+        s.job("backend-hook").completes();
+        s.job("frontend-hook").starts();
+        evictor.evicts();
+        second_try_begins(wait);
+        assert_eq!(s.list(Kind::WAIT).len(), 1);
+        s.job("frontend-hook").completes();
+    });
+
+    assert!(outcome.succeeded, "{outcome:?}");
+    assert_eq!(apps.map(|app| app.operations().len()), [1, 1]);
+    assert!(outcome.outputs["deploy.targets"].contains(r#""phase":"Succeeded""#));
+}
+
+#[test]
+fn the_try_after_a_failure_repeats_only_the_failed_sync() {
+    let s = scenario();
+    let (outcome, apps) = retried(&s, |_, _| {
+        s.job("backend-hook").completes();
+        s.job("frontend-hook").fails();
+        s.job("frontend-hook").completes();
+    });
+
+    assert!(outcome.succeeded, "{outcome:?}");
+    assert_eq!(apps.map(|app| app.operations().len()), [1, 2]);
+}
+
+#[test]
+fn a_failure_and_then_an_eviction_leave_no_wait_to_go_on_syncing() {
+    let s = scenario();
+    let (outcome, [backend, frontend]) = retried(&s, |wait, evictor| {
+        s.job("backend-hook").fails();
+        second_try_begins(wait);
+        s.job("backend-hook").starts();
+        evictor.evicts();
+    });
+
+    assert!(!outcome.succeeded);
+    assert!(s.list(Kind::WAIT).is_empty(), "{outcome:?}");
+    s.job("backend-hook").completes();
+    s.wait(json!({"apps": [{"name": backend}]})).succeeds();
+    assert!(frontend.operations().is_empty());
+}
+
 /// Runs preview-promote.yaml, and the Rollouts controller beside it.
-fn preview(s: &Scenario, smoke_test_passes: bool) -> Outcome {
+fn preview(s: &Scenario, smoke_test: impl Fn() -> bool + Sync) -> Outcome {
     for service in services("web") {
         s.apply(service);
     }
@@ -119,7 +188,7 @@ fn preview(s: &Scenario, smoke_test_passes: bool) -> Outcome {
     let workflow = workflow(s, "preview-promote.yaml");
 
     thread::scope(|scope| {
-        let running = scope.spawn(|| workflow.run(|_| smoke_test_passes));
+        let running = scope.spawn(|| workflow.run(|command| command != ["false"] && smoke_test()));
         // The Workflow is ahead of the deploy, and must not take the old version for it.
         examples::only_wait(s).blocks_on("WrongImage");
         rollout.deploy("1.8.0");
@@ -135,7 +204,7 @@ fn preview(s: &Scenario, smoke_test_passes: bool) -> Outcome {
 #[test]
 fn a_preview_that_passes_its_test_is_promoted() {
     let s = scenario();
-    let outcome = preview(&s, true);
+    let outcome = preview(&s, || true);
 
     let steps = ["preview", "smoke-test", "promote", "completed"];
     assert_eq!(
@@ -151,13 +220,35 @@ fn a_preview_that_passes_its_test_is_promoted() {
 #[test]
 fn a_preview_that_fails_its_test_is_aborted() {
     let s = scenario();
-    let outcome = preview(&s, false);
+    let outcome = preview(&s, || false);
 
+    assert_rejected(&outcome);
+    assert_eq!(s.rollout("web").get()["status"]["abort"], true);
+}
+
+#[test]
+fn a_failed_test_fails_the_workflow_though_someone_has_promoted() {
+    let s = scenario();
+    let outcome = preview(&s, || {
+        let rollout = s.rollout("web");
+        rollout.promote();
+        rollout.until("is stable", |it| {
+            it["status"]["stableRS"] == it["status"]["currentPodHash"]
+        });
+        false
+    });
+
+    assert_rejected(&outcome);
+}
+
+#[track_caller]
+fn assert_rejected(outcome: &Outcome) {
     let steps = [
         "preview: Succeeded",
         "smoke-test: Failed",
         "abort: Succeeded",
-        "completed: Failed",
+        "fail: Failed",
+        "delete-waits: Succeeded",
     ];
     assert_eq!(outcome.steps, steps);
     assert!(!outcome.succeeded);

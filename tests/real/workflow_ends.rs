@@ -1,4 +1,4 @@
-//! Workflows that are retried, stopped or deleted, which only the real controller can show.
+//! Workflows that are stopped or deleted, and the outputs of a failed step, which only the real controller can show.
 
 use std::thread;
 
@@ -8,13 +8,14 @@ use crate::fixtures::{app_with_hook, unsynced_app};
 use crate::workflows::workflow;
 use crate::{examples, scenario};
 
-/// A Workflow of our own with these templates, beside the example's template and RBAC.
+/// A Workflow of our own with these templates and no exit handler, beside the example's template and RBAC.
 fn own<'a>(s: &'a Scenario, templates: Value) -> Workflow<'a> {
     for manifest in examples::read("argo-workflows/rbac.yaml", &[]) {
         s.apply(manifest);
     }
     let mut manifest = examples::read("argo-workflows/upgrade-chart.yaml", &[]).remove(0);
     manifest["spec"]["templates"] = templates;
+    manifest["spec"]["hooks"] = json!({});
     let library = examples::read("argo-workflows/template.yaml", &[]).remove(0);
     Workflow::new(s, manifest, library)
 }
@@ -48,31 +49,6 @@ fn a_failed_step_has_no_outputs_and_explain_has_them() {
     assert_eq!(status.phase(), "Failed");
     assert_eq!(outcome.outputs["why.reason"], status.reason());
     assert_eq!(outcome.outputs["why.message"], status.message());
-}
-
-#[test]
-fn each_try_of_a_retried_step_has_a_wait_of_its_own() {
-    let s = scenario();
-    let app = app_with_hook(&s, "web");
-    let sync = step(
-        "sync",
-        "wait",
-        json!([spec(json!({"apps": [{"name": app, "sync": {}}]}))]),
-    );
-    let main = json!({"name": "main", "retryStrategy": {"limit": 1}, "steps": [[sync]]});
-    let workflow = own(&s, json!([main]));
-
-    let outcome = thread::scope(|scope| {
-        let running = scope.spawn(|| workflow.run(|_| unreachable!()));
-        s.job("web-hook").fails();
-        s.job("web-hook").completes();
-        running.join().unwrap()
-    });
-
-    assert!(outcome.succeeded, "{outcome:?}");
-    assert_eq!(outcome.steps, ["sync: Failed", "sync: Succeeded"]);
-    assert_eq!(s.list(Kind::WAIT).len(), 2);
-    assert_eq!(app.operations().len(), 2);
 }
 
 #[test]

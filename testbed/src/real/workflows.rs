@@ -12,7 +12,7 @@ use crate::kubelet::now;
 use crate::manifests::merged;
 use crate::object::{items, text};
 use crate::scenario::next_number;
-use crate::{Cluster, Kind, Object, Outcome, Process, Scenario, eventually};
+use crate::{Cluster, Evictor, Kind, Object, Outcome, Process, Scenario, eventually};
 
 const WORKFLOW_LABEL: &str = "workflows.argoproj.io/workflow";
 
@@ -41,10 +41,16 @@ fn start_controller(cluster: &Cluster) -> Result<Process> {
 pub struct Submitted<'a> {
     pub object: Object,
     scenario: &'a Scenario,
+    evictor: Evictor,
 }
 
 impl<'a> Submitted<'a> {
-    pub(crate) fn new(scenario: &'a Scenario, manifest: Value, library: Value) -> Self {
+    pub(crate) fn new(
+        scenario: &'a Scenario,
+        manifest: Value,
+        library: Value,
+        evictor: Evictor,
+    ) -> Self {
         let cluster = &scenario.cluster;
         let start = || start_controller(cluster).expect("the Workflows controller");
         cluster.real().workflows.get_or_init(start);
@@ -54,6 +60,7 @@ impl<'a> Submitted<'a> {
         Self {
             object: scenario.apply(merged(manifest, name)),
             scenario,
+            evictor,
         }
     }
 
@@ -107,8 +114,9 @@ impl<'a> Submitted<'a> {
             self.report(pod, "Running", |_| json!({"running": {"startedAt": now()}}));
             Executor::start(self.scenario, pod, command).expect("argoexec")
         });
-        // The controller gives up on a step, and then sends this signal through the kubelet.
-        if workflow["status"]["nodes"][node_id(pod)]["phase"] == "Failed" {
+        // The kubelet sends this signal when the controller gives up on a step, and to evict a pod.
+        let is_given_up = workflow["status"]["nodes"][node_id(pod)]["phase"] == "Failed";
+        if is_given_up || (pod.to_string().contains("failureCondition") && self.evictor.is_due()) {
             executor.process.signal(Signal::TERM);
         }
         let Some(status) = executor.process.exit_status() else {
@@ -165,19 +173,19 @@ fn node_id(pod: &Value) -> &str {
 
 fn outcome(status: &Value) -> Outcome {
     let nodes = status["nodes"].as_object().into_iter().flatten();
-    let mut pods: Vec<_> = nodes.map(|(_, node)| node).collect();
-    pods.retain(|node| node["type"] == "Pod");
-    pods.sort_by_key(|node| text(&node["startedAt"]));
+    let mut nodes: Vec<_> = nodes.map(|(_, node)| node).collect();
+    nodes.sort_by_key(|node| text(&node["startedAt"]));
     let mut outcome = Outcome {
         succeeded: status["phase"] == "Succeeded",
         message: text(&status["message"]).to_owned(),
         ..Outcome::default()
     };
-    for node in pods {
+    for node in nodes {
         let name = text(&node["displayName"]);
-        outcome
-            .steps
-            .push(format!("{name}: {}", text(&node["phase"])));
+        if node["type"] == "Pod" {
+            let step = format!("{name}: {}", text(&node["phase"]));
+            outcome.steps.push(step);
+        }
         for parameter in items(&node["outputs"]["parameters"]) {
             if let Some(value) = parameter["value"].as_str() {
                 let key = format!("{name}.{}", text(&parameter["name"]));
