@@ -124,3 +124,31 @@ fn the_recordings_have_statuses_that_look_fresh_and_describe_the_previous_versio
         assert!(misleads, "{name} has no misleading {phase}");
     }
 }
+
+/// The controller keeps the phase while it evicts the pods one by one.
+#[test]
+fn a_pause_does_not_count_while_a_restart_is_under_way() {
+    let mut recording = Recording::load("blue-green");
+    let writes = recording
+        .stages
+        .iter_mut()
+        .flat_map(|stage| &mut stage.writes);
+    for write in writes.filter(|write| write.key == "Rollout/web") {
+        write.object["spec"]["restartAt"] = "2030-01-01T00:00:00Z".into();
+    }
+    let history = History::new(recording);
+    let mut stages = history.recording.stages.iter().zip(&history.stages);
+    let (goal, writes) = stages
+        .find_map(|(stage, writes)| {
+            Some((
+                &stage.answers.iter().find(|answer| answer.1 == "Paused")?.0,
+                writes,
+            ))
+        })
+        .unwrap();
+
+    let (status, _) = Replay::begin(&history, writes.start, goal, "0s", LAGS[0]).until(writes.end);
+
+    assert_eq!(status.phase, Phase::Waiting);
+    assert!(status.message.contains("restarting"), "{}", status.message);
+}

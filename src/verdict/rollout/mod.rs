@@ -113,6 +113,12 @@ impl<'a> Judge<'a> {
 
         let until = self.target.until;
         if until != RolloutUntil::Completed && pause::is_at(self.rollout, self.target) {
+            if self.rollout.restart_pending {
+                return Err(Verdict::blocked(
+                    Reason::PodsNotReady,
+                    self.describe("paused, and restarting its pods", pods),
+                ));
+            }
             self.require_pods(pods, pause::expected_pods(self.rollout, pods)?)?;
             return Ok(Verdict::passed(
                 Reason::Paused,

@@ -124,11 +124,11 @@ pub(super) fn is_in_legacy_pause(rollout: &Rollout) -> bool {
 fn is_unconfirmed(rollout: &Rollout) -> bool {
     let status = &rollout.status;
     // A canary's condition also waits for its old pods, which may be kept for long.
-    let has_old_pods =
-        matches!(rollout.strategy, Strategy::Canary(_)) && status.replicas != rollout.replicas;
+    let has_old_pods = matches!(rollout.strategy, Strategy::Canary(_))
+        && status.replicas != status.updated_replicas;
     let mut conditions = status.conditions.iter();
     of(rollout) == RolloutPhase::Healthy
-        && status.updated_replicas == rollout.replicas
+        && status.updated_replicas >= rollout.replicas
         && !has_old_pods
         && conditions.any(|condition| condition.r#type == "Healthy" && condition.status == "False")
 }
