@@ -177,7 +177,8 @@ impl Cluster {
         self.merge(key, patch).await
     }
 
-    /// A JSON patch, since a merge would have to repeat the whole list.
+    /// A merge would have to repeat the whole list, and a JSON patch cannot add to a status that a
+    /// new set does not have yet.
     async fn mark(
         &self,
         key: &Key,
@@ -187,23 +188,28 @@ impl Cluster {
     ) -> Result<Reply, Failure> {
         // An entry that equals the one it replaces would be no write, and so would prove nothing.
         let mark = json!({"name": ApplicationSet::MARK, "version": version.to_string()});
-        let edit = if has_entries {
-            json!({"op": if has_mark { "replace" } else { "add" }, "path": "/status/resources/0", "value": mark})
-        } else {
-            json!({"op": "add", "path": "/status/resources", "value": [mark]})
-        };
-        let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()});
-        let body = Patch::Merge(json!([guard, edit]));
+        let version = version.to_string();
+        let body = Patch::Merge(match has_entries {
+            true => json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+                {"op": if has_mark { "replace" } else { "add" }, "path": "/status/resources/0", "value": mark},
+            ]),
+            false => {
+                json!({"metadata": {"resourceVersion": version}, "status": {"resources": [mark]}})
+            }
+        });
         let mut request = url(key.kind(), Some(key.namespace())).patch_subresource(
             "status",
             key.name(),
             &patch_params(),
             &body,
         )?;
-        let json_patch = http::HeaderValue::from_static("application/json-patch+json");
-        request
-            .headers_mut()
-            .insert(http::header::CONTENT_TYPE, json_patch);
+        if has_entries {
+            let json_patch = http::HeaderValue::from_static("application/json-patch+json");
+            request
+                .headers_mut()
+                .insert(http::header::CONTENT_TYPE, json_patch);
+        }
         self.call::<Marked>(request, REQUEST_TIMEOUT)
             .await
             .map(Reply::from)

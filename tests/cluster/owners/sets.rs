@@ -52,6 +52,37 @@ fn has_nothing_of_ours(set: &Object) {
 }
 
 #[test]
+fn a_set_that_has_no_status_yet_is_not_rewritten() {
+    let s = scenario();
+    let commit = release(&s, "web", "v1");
+    let set = s.apply(set_manifest(&s, "main"));
+    s.app("web").handle().is_ready_at(&commit);
+    let generation = set.get()["metadata"]["generation"].clone();
+    let erase = r#"--patch=[{"op": "remove", "path": "/status"}]"#;
+    testbed::run(s.cluster.kubectl().args([
+        "patch",
+        "applicationset",
+        &set.name,
+        "-n",
+        ARGOCD_NAMESPACE,
+        "--subresource=status",
+        "--type=json",
+        erase,
+    ]));
+
+    let status = s
+        .wait(json!({"apps": [{"applicationSet": set.name}]}))
+        .succeeds();
+
+    assert!(
+        !status.message().contains("rewrites"),
+        "{}",
+        status.message()
+    );
+    assert_eq!(set.get()["metadata"]["generation"], generation);
+}
+
+#[test]
 fn a_commit_to_a_generators_files_is_waited_for() {
     let s = scenario();
     release(&s, "web", "v1");
