@@ -1,6 +1,9 @@
 //! An open run: its targets in order, and the verdict on them all.
 
-use std::{sync::Arc, time::Duration};
+mod act;
+mod end;
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -17,17 +20,13 @@ use super::{
 use crate::{
     cache::{Cache, Change, Failure, Seq},
     crd::{
-        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Outcome, Reason, SourceRevision,
-        SyncRecord, Target, TargetStatus,
+        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, SyncRecord,
+        Target, TargetStatus,
     },
     objects::Key,
     text::Sample,
-    time,
     verdict::{Check, Doubt, Standing, Verdict},
 };
-
-/// How long the verdict of a run is kept back for a sync to be withdrawn.
-const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
 
 /// The memory of an open run.
 #[derive(Debug)]
@@ -119,103 +118,6 @@ impl Run {
         report::count(status);
         status.heads = cx.heads;
         cx.actions
-    }
-
-    /// Starts the syncs that are due, unless something has failed. A refusal replaces a summary.
-    fn act(
-        &mut self,
-        summaries: &mut [Option<Summary>],
-        targets: &[Target<'_>],
-        statuses: &mut [TargetStatus],
-        cx: &mut Context<'_>,
-    ) {
-        if summaries
-            .iter()
-            .flatten()
-            .any(|summary| summary.standing() == Standing::Failed)
-        {
-            return;
-        }
-        cx.syncs_recorded = self.targets.iter().map(TargetRun::syncs_recorded).sum();
-        let first = self.targets.iter().position(TargetRun::has_app_to_sync);
-        if let Some(first) = first.filter(|_| cx.syncs_recorded == 0 && !self.has_passed_preflight)
-        {
-            let preflight = self
-                .preflight
-                .get_or_insert_with(|| Box::new(Preflight::new(cx.cache.seq())));
-            match preflight.check(statuses, cx) {
-                Ok(()) => (self.preflight, self.has_passed_preflight) = (None, true),
-                Err((index, refusal)) if refusal.is_refusal => {
-                    summaries[index] = Some((*refusal).into());
-                    return;
-                }
-                Err((index, doubt)) if !report::is_quiet(&doubt) => {
-                    let detail = format!(
-                        "checking the consent of {} before the first sync: {doubt}",
-                        targets[index].id()
-                    );
-                    summaries[first] = Some(doubt.restated(detail).into());
-                }
-                Err(_) => {}
-            }
-        }
-        cx.may_begin_syncs = cx.syncs_recorded > 0 || self.has_passed_preflight;
-        for (index, run) in self.targets.iter_mut().enumerate() {
-            if statuses[index].skipped {
-                run.withdraw(&mut statuses[index], cx);
-            } else if let Err(refusal) = run.start_syncs(&targets[index], cx) {
-                summaries[index] = Some(refusal.into());
-                return;
-            }
-        }
-    }
-
-    /// Publishes how the run has ended, once it has left no sync waiting for a window. Nothing
-    /// comes back to a wait whose phase is final, and others may delete it at once.
-    fn end(&mut self, status: &mut ApplicationWaitStatus, cx: &mut Context<'_>) {
-        let mut outcome = status.ending.take().unwrap_or_else(|| {
-            Box::new(Outcome {
-                phase: status.phase,
-                reason: status.reason,
-                message: std::mem::take(&mut status.message),
-                finished_at: None,
-            })
-        });
-        let mut pending = Vec::new();
-        for (run, target) in self.targets.iter_mut().zip(&mut status.targets) {
-            if !cx.wait.deleting {
-                pending.extend(run.withdraw(target, cx));
-            }
-        }
-        let names: Sample<_> = pending.iter().map(Key::name).collect();
-        let limit = *self
-            .ends_by
-            .get_or_insert(time::after(cx.now, WITHDRAWAL_LIMIT));
-        if !names.is_empty() && cx.now < limit {
-            cx.wake_at(limit);
-            cx.actions.status_kind = Some(StatusKind::Ordinary);
-            let detail = format!(
-                "making sure that no window holds the sync of {names}, before it ends: {}",
-                outcome.message
-            );
-            report::conclude(
-                status,
-                &Verdict::blocked(Reason::SyncWindow, detail),
-                cx.now,
-            );
-            status.ending = Some(outcome);
-            return;
-        }
-        if !names.is_empty() {
-            outcome.message = report::line(&format!(
-                "{}; a sync of {names} may still be waiting for a window",
-                outcome.message
-            ));
-        }
-        (status.phase, status.reason, status.message) =
-            (outcome.phase, outcome.reason, outcome.message);
-        status.finished_at = Some(cx.now);
-        status.progress = report::progress(status);
     }
 
     /// Judges the members of each target whose dependencies have passed. A target that passes here
