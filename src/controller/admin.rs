@@ -142,11 +142,7 @@ mod tests {
             ("GET /healthz", 200, "ok\n"),
             ("HEAD /healthz", 200, "\r\n\r\n"),
             ("GET /readyz?verbose", 200, "ok\n"),
-            (
-                "GET /metrics",
-                200,
-                "argo_wait_step_duration_seconds_count 0\n",
-            ),
+            ("GET /metrics", 200, "argo_wait_targets_skipped_total 0\n"),
             ("GET /", 404, "not found\n"),
             ("GET /metrics/more", 404, "not found\n"),
             ("POST /metrics", 405, "method not allowed\n"),

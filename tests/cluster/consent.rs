@@ -17,6 +17,7 @@ fn a_refusal_shows_the_command_that_allows_the_sync() {
     let wait = s.wait(json!({"apps": [{"name": app, "sync": {}}]}));
     let refusal = wait.fails("NotAllowed");
     assert_eq!(app.operations().len(), 0);
+    assert!(!app.was_refreshed("normal"));
 
     let (_, arguments) = refusal
         .message()

@@ -154,7 +154,11 @@ impl ObjectState {
         let may_refresh = access == RefreshAccess::Allowed;
         let refresh =
             (evaluation.verdict.refresh).filter(|when| may_refresh || *when == Refresh::Now);
-        self.ask_for_refresh(key, refresh, hard, cx);
+        // When it answers, Argo CD can drop an annotation that was added meanwhile, such as the consent.
+        let lacks_consent = to_start.is_some()
+            && role != Role::Child
+            && cx.require_consent(object, app, sync).is_err();
+        self.ask_for_refresh(key, refresh.filter(|_| !lacks_consent), hard, cx);
         if (may_refresh && meta.refresh_pending()) || (sync.is_some() && app.has_unstarted_sync()) {
             cx.need(Need::Nudge(key.clone()));
         }
