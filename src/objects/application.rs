@@ -102,6 +102,14 @@ impl Application {
     pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
     pub const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
 
+    /// The namespace of its Argo CD, or `default` if it does not say.
+    pub fn argocd_namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
+        match self.argocd_namespace.as_str() {
+            "" => default,
+            namespace => namespace,
+        }
+    }
+
     /// Its entry for an object that it manages.
     pub fn entry(&self, key: &Key) -> Option<&Resource> {
         self.resources.iter().find(|entry| {

@@ -98,11 +98,11 @@ impl<'a> Context<'a> {
 
     /// What the object's metadata names as its ApplicationSet or parent.
     pub fn owner_of(&self, object: &Object) -> Option<Key> {
+        let default = self.policy.argocd_namespace.as_str();
         let home = object
             .application()
-            .map(|app| app.argocd_namespace.as_str())
-            .filter(|home| !home.is_empty());
-        let parent = || object.tracker(home.unwrap_or(&self.policy.argocd_namespace));
+            .map_or(default, |app| app.argocd_namespace_or(default));
+        let parent = || object.tracker(home);
         object
             .generator()
             .or_else(parent)

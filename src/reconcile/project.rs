@@ -27,10 +27,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn project(&mut self, app: &Application) -> Check<Option<&'a Object>> {
-        let namespace = match app.argocd_namespace.as_str() {
-            "" => &self.policy.argocd_namespace,
-            namespace => namespace,
-        };
+        let namespace = app.argocd_namespace_or(&self.policy.argocd_namespace);
         self.evidence(Key::new(Kind::AppProject, namespace, &app.project))
     }
 

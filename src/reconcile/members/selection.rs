@@ -141,16 +141,11 @@ impl Selection {
             .first()
             .and_then(|key| cx.cache.get(key)?.application());
         let exact = member.and_then(|app| Pins::of(goal).exact(app.pinned_sources()));
-        let home = member
-            .map(|app| app.argocd_namespace.as_str())
-            .filter(|home| !home.is_empty());
+        let default = cx.policy.argocd_namespace.as_str();
+        let home = member.map_or(default, |app| app.argocd_namespace_or(default));
         let query = Query {
             exact: exact.as_deref(),
-            ..Query::unpinned(
-                shared.index,
-                goal,
-                home.unwrap_or(&cx.policy.argocd_namespace),
-            )
+            ..Query::unpinned(shared.index, goal, home)
         };
         self.notes = match goal.owner_policy {
             OwnerPolicy::Check => shared.owners.check(object, &query, cx)?,

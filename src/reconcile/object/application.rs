@@ -312,10 +312,7 @@ pub(in crate::reconcile) fn check_owners<'a>(
         goal,
         pins,
         exact: exact.as_deref(),
-        argocd_namespace: match app.argocd_namespace.as_str() {
-            "" => &cx.policy.argocd_namespace,
-            namespace => namespace,
-        },
+        argocd_namespace: app.argocd_namespace_or(&cx.policy.argocd_namespace),
     };
     owners.check(object, &query, cx)
 }

@@ -54,11 +54,7 @@ fn remote_witness<'a>(
     {
         Some(Lookup::Found(child)) => {
             // A mark that has only a name means Argo CD's own namespace.
-            let home = if app.argocd_namespace.is_empty() {
-                &meta.namespace
-            } else {
-                &app.argocd_namespace
-            };
+            let home = app.argocd_namespace_or(&meta.namespace);
             (child.tracker(home)).is_some_and(|owner| {
                 (owner.namespace(), owner.name()) == (&meta.namespace, &meta.name)
             })
