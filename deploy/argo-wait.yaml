@@ -366,8 +366,9 @@ spec:
                           type: array
                         overrideRevision:
                           description: Deploys this revision in place of the tracked
-                            one, and judges by the operation's result. Refused on
-                            apps with auto-sync or several sources. Needs argo-wait.dev/allow-override-from.
+                            one, and judges by the operation's result. An app with
+                            auto-sync or several sources takes only the name that
+                            it tracks, and gets an ordinary sync. Needs argo-wait.dev/allow-override-from.
                           maxLength: 256
                           minLength: 1
                           type: string
@@ -974,6 +975,10 @@ spec:
                       type: string
                     message:
                       description: Where the target stands.
+                      type: string
+                    object:
+                      description: 'For a selector or tree: the object that the message
+                        is about, as KIND/NAMESPACE/NAME.'
                       type: string
                     passedAt:
                       description: When the target first passed, which released its

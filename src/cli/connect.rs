@@ -37,11 +37,16 @@ pub struct Connection {
     /// The kubeconfig's context to use [default: the current one]
     #[arg(long, alias = "kube-context", value_name = "NAME")]
     context: Option<String>,
+    /// The flags on the line with which `argocd` could have chosen its server.
+    #[arg(skip)]
+    pub server_flags: Vec<&'static str>,
 }
 
 pub struct Connected {
     pub cluster: Cluster,
     pub server: String,
+    /// The context or service account in use, in words.
+    pub source: String,
     pub namespace: String,
     pub argocd_namespace: String,
 }
@@ -49,7 +54,7 @@ pub struct Connected {
 impl Connection {
     /// Prepares a client. It runs a credential plugin, but sends nothing to the cluster yet.
     pub async fn open(&self) -> Result<Connected, Error> {
-        let mut config = self.config().await?;
+        let (mut config, source) = self.config().await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}"));
@@ -57,6 +62,7 @@ impl Connection {
             Some(&config.default_namespace).filter(|own| self.core && *own != "default");
         let argocd_namespace = self.argocd_namespace.as_ref().or(of_context);
         Ok(Connected {
+            source,
             argocd_namespace: argocd_namespace.map_or("argocd", String::as_str).into(),
             server: format!(
                 "{}{}",
@@ -69,7 +75,31 @@ impl Connection {
         })
     }
 
-    async fn config(&self) -> Result<Config, Error> {
+    /// A pipeline that was written for `argocd` may mean another cluster than the kubeconfig's.
+    pub fn note_on_argocd_server(&self, connected: &Connected) -> Option<String> {
+        let variables = ["ARGOCD_SERVER", "ARGOCD_OPTS"].into_iter();
+        let set = variables.filter(|name| env::var_os(name).is_some_and(|value| !value.is_empty()));
+        let unheeded = Vec::from_iter(set.chain(self.server_flags.iter().copied()));
+        let Connected { source, server, .. } = connected;
+        let verb = if unheeded.len() == 1 { "does" } else { "do" };
+        (!unheeded.is_empty()).then(|| {
+            format!(
+                "using {source} ({server}); {} {verb} not choose the cluster, --context does",
+                unheeded.join(" and ")
+            )
+        })
+    }
+
+    /// What `kubectl` or this program needs to reach the same cluster, with a space before it.
+    pub fn flags(&self) -> String {
+        let kubeconfig = (self.kubeconfig.iter())
+            .map(|path| format!(" --kubeconfig {}", syntax::shell_line([path])));
+        let context =
+            (self.context.iter()).map(|name| format!(" --context {}", syntax::shell_line([name])));
+        kubeconfig.chain(context).collect()
+    }
+
+    async fn config(&self) -> Result<(Config, String), Error> {
         let paths = self.paths();
         let mut merged = None;
         for path in &paths {
@@ -82,9 +112,10 @@ impl Connection {
         match merged {
             Some(kubeconfig) => self.config_from(kubeconfig).await,
             None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
-                Config::incluster().map_err(|error| {
-                    Error::new(format!("cannot use the pod's service account: {error}"))
-                })
+                let source = "the pod's service account";
+                let config = Config::incluster()
+                    .map_err(|error| Error::new(format!("cannot use {source}: {error}")))?;
+                Ok((config, source.into()))
             }
             None => {
                 let tried: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
@@ -102,7 +133,7 @@ impl Connection {
         }
     }
 
-    async fn config_from(&self, kubeconfig: Kubeconfig) -> Result<Config, Error> {
+    async fn config_from(&self, kubeconfig: Kubeconfig) -> Result<(Config, String), Error> {
         let wanted = (self.context.as_ref()).or(kubeconfig.current_context.as_ref());
         let contexts = &kubeconfig.contexts;
         let Some(context) = contexts.iter().find(|known| Some(&known.name) == wanted) else {
@@ -119,6 +150,7 @@ impl Connection {
         let own_proxy = (kubeconfig.clusters.iter())
             .filter(|named| Some(&named.name) == context.context.as_ref().map(|own| &own.cluster))
             .find_map(|named| named.cluster.as_ref()?.proxy_url.clone());
+        let source = format!("context {}", context.name);
         let options = KubeConfigOptions {
             context: Some(context.name.clone()),
             ..KubeConfigOptions::default()
@@ -127,7 +159,7 @@ impl Connection {
             .await
             .map_err(unusable_kubeconfig)?;
         config.proxy_url = proxy::choose(own_proxy.as_deref(), &config);
-        Ok(config)
+        Ok((config, source))
     }
 }
 

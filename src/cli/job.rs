@@ -3,7 +3,10 @@
 use kube::Resource;
 use serde::Serialize;
 
-use crate::crd::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec};
+use crate::{
+    crd::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec},
+    objects::{is_sha, names_a_version},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
@@ -27,6 +30,26 @@ impl Job {
             namespace,
             spec,
         })
+    }
+
+    /// Whether each deploy would give another spec, and so start another run of a stored wait.
+    pub fn names_its_deploy(&self) -> bool {
+        let is_exact = |revision: &String| {
+            is_sha(revision)
+                || revision.starts_with("sha256:")
+                || semver::Version::parse(revision.trim_start_matches('v')).is_ok()
+        };
+        let has_version = |images: &[String]| images.iter().any(|image| names_a_version(image));
+        let spec = &self.spec;
+        !spec.run_id.is_empty()
+            || spec.apps.iter().any(|app| {
+                let sources = app.sources.iter().map(|source| &source.revision);
+                let overrides = app.sync.iter().flat_map(|sync| &sync.override_revision);
+                (app.revision.iter().chain(sources).chain(overrides)).any(is_exact)
+                    || has_version(&app.images)
+            })
+            || (spec.rollouts.iter())
+                .any(|rollout| rollout.pod_hash.is_some() || has_version(&rollout.images))
     }
 
     pub fn manifest(self) -> impl Serialize {

@@ -10,14 +10,14 @@ use futures::future::{pending, try_join_all};
 use tokio::sync::{mpsc, watch};
 
 use super::{
-    Error, Exit, Job, Shared,
+    Error, Exit, Job, Shared, output,
     session::{News, Session},
     view::Panel,
     watches,
 };
 use crate::{
     cache::{Failure, WatchState},
-    crd::{Reason, TargetStatus},
+    crd::Reason,
     driver::{self, Observer, Settings, Stored, Waits},
     reconcile::{Authority, Policy, Wait, WaitId},
     time,
@@ -29,6 +29,11 @@ const STORE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
     let connected = shared.connection.open().await?;
+    if jobs.iter().any(|job| !job.spec.apps.is_empty())
+        && let Some(note) = shared.connection.note_on_argocd_server(&connected)
+    {
+        output::note(&note);
+    }
     let policy = Policy {
         argocd_namespace: connected.argocd_namespace,
         authority: Authority::Caller,
@@ -49,7 +54,6 @@ pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
         let mut relay = Relay {
             index,
             sender: sender.clone(),
-            sync_refused: false,
         };
         let cluster = connected.cluster.clone();
         drivers.push(async move {
@@ -62,7 +66,7 @@ pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
         try_join_all(drivers).await.map_err(Error::new)?;
         pending().await
     };
-    Session::new(panels, connected.server, shared.output)
+    Session::new(panels, connected.server, shared)
         .attend(news, work)
         .await
 }
@@ -77,21 +81,12 @@ fn unique_id() -> String {
 struct Relay {
     index: usize,
     sender: mpsc::UnboundedSender<News>,
-    sync_refused: bool,
 }
 
 impl Relay {
     fn send(&self, news: News) {
         // The session outlives the drivers.
         let _ = self.sender.send(news);
-    }
-
-    fn explain(&self, refused: &TargetStatus) -> Error {
-        let error = Error::new(format!("{}: {}", refused.id, refused.message));
-        if self.sync_refused {
-            return error;
-        }
-        error.advise("pin a commit SHA or chart version with --revision, or pass --refresh none to trust Argo CD's last comparison")
     }
 }
 
@@ -100,7 +95,7 @@ impl Observer for Relay {
         // The controller waits for someone to mend its roles. A person would rather know now.
         let mut targets = new.targets.iter();
         let refused = targets.find(|target| target.reason == Some(Reason::Forbidden));
-        let error = refused.map(|target| self.explain(target));
+        let error = refused.map(|target| Error::new(format!("{}: {}", target.id, target.message)));
         self.send(News::Refusal(format!("writes of {}", self.index), error));
         self.send(News::Status(self.index, Box::new((**new).clone())));
     }
@@ -110,13 +105,9 @@ impl Observer for Relay {
     }
 
     fn answered(&mut self, verb: &'static str, result: Result<(), &Failure>) {
-        match verb {
-            "sync" => self.sync_refused = result.is_err_and(Failure::is_refusal),
-            "read" => {
-                let refusal = result.err().filter(|failure| failure.is_forbidden());
-                self.send(News::Read(refusal.cloned()));
-            }
-            _ => {}
+        if verb == "read" {
+            let refusal = result.err().filter(|failure| failure.is_forbidden());
+            self.send(News::Read(refusal.cloned()));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The command line: the second host of the driver, and the entry to every subcommand.
 //!
-//! [`flags`] and [`manifest`] make [`Job`]s. [`local`] runs them and [`follow`] watches a stored
+//! [`pasted`] translates other tools' lines. [`flags`] and [`manifest`] make [`Job`]s. [`local`] runs them and [`follow`] watches a stored
 //! one. Both send news to a [`session`], which shows it in a [`view`] and decides when it is over.
 
 mod access;
@@ -13,6 +13,7 @@ mod manifest;
 mod orders;
 mod outcome;
 mod output;
+mod pasted;
 mod proxy;
 mod session;
 mod stored;
@@ -26,7 +27,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
 use crate::{controller, crd};
-use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared};
+use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared, TargetArgs};
 use job::Job;
 use orders::{Order, OrderArgs, SkipArgs};
 use outcome::{Error, Exit};
@@ -75,27 +76,46 @@ pub fn main() -> ExitCode {
     unsafe {
         proxy::tidy_no_proxy();
     }
-    let exit = parse().execute().unwrap_or_else(|error| {
+    let exit = parse().and_then(Command::execute).unwrap_or_else(|error| {
         output::tell(&format!("argo-wait: {error}"));
         Exit::Unable
     });
     ExitCode::from(exit as u8)
 }
 
-fn parse() -> Command {
-    let mut command = Command::command();
-    let program = std::env::args_os().next().unwrap_or_default();
+fn parse() -> Result<Command, Error> {
+    let mut ours = Command::command();
+    let mut arguments = std::env::args_os();
+    let program = arguments.next().unwrap_or_default();
     if Path::new(&program).ends_with("kubectl-argo_wait") {
-        command = command.bin_name("kubectl argo-wait");
+        ours = ours.bin_name("kubectl argo-wait");
     }
-    Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    let line = pasted::translate(&Vec::from_iter(arguments), &ours)?;
+    line.notes.iter().for_each(|note| output::note(note));
+    let matches = ours.get_matches_from([program].into_iter().chain(line.arguments));
+    let mut command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match &mut command {
+        Command::App(args) => {
+            args.shared.connection.server_flags = line.server_flags;
+            if args.awaits_successful_operation() {
+                args.shared.lenient_line = Some(format!("{} --operation-status any", line.typed));
+            }
+        }
+        Command::Rollout(args) if line.verb == Some(pasted::Verb::Status) => {
+            args.shared
+                .output
+                .get_or_insert(output::Format::RolloutPhase);
+        }
+        _ => {}
+    }
+    Ok(command)
 }
 
 impl Command {
     fn execute(self) -> Result<Exit, Error> {
         match self {
-            Self::App(args) => run_or_print(args.job()?, args.target.dry_run, &args.shared),
-            Self::Rollout(args) => run_or_print(args.job()?, args.target.dry_run, &args.shared),
+            Self::App(args) => run_or_print(args.job()?, &args.target, &args.shared),
+            Self::Rollout(args) => run_or_print(args.job()?, &args.target, &args.shared),
             Self::Run(args) => in_foreground(local::run(args.jobs()?, &args.shared)),
             Self::Follow(args) => in_foreground(follow::run(&args)),
             Self::Retry(args) => in_foreground(orders::give(Order::Retry, &args)),
@@ -117,9 +137,22 @@ impl Command {
     }
 }
 
-fn run_or_print(job: Job, dry_run: bool, shared: &Shared) -> Result<Exit, Error> {
-    if !dry_run {
+fn run_or_print(job: Job, target: &TargetArgs, shared: &Shared) -> Result<Exit, Error> {
+    if !target.dry_run {
+        if target.run_id.is_some() {
+            output::note(
+                "--run-id matters only with --dry-run, since each run of this command is a new one",
+            );
+        }
         return in_foreground(local::run(vec![job], shared));
+    }
+    for flag in &shared.connection.server_flags {
+        output::note(&format!("ignoring {flag}: --dry-run contacts no cluster"));
+    }
+    if !job.names_its_deploy() {
+        output::note(
+            "this manifest is the same for every deploy, so applying it again starts no new run, and follow gives the last outcome; add --run-id with a build number, or pin the commit or image",
+        );
     }
     let format = shared.output.unwrap_or(output::Format::Yaml);
     output::print(format.render(&[job.manifest()])?.as_bytes())

@@ -35,6 +35,7 @@ impl Exit {
 pub struct Ending {
     pub exit: Exit,
     pub cause: String,
+    pub advice: Option<String>,
 }
 
 /// Why there is no verdict. It ends the program with [`Exit::Unable`].
@@ -60,7 +61,10 @@ impl From<std::io::Error> for Error {
     }
 }
 
-/// Text from a file or a cluster, made fit for a terminal.
+/// Text from a file or a cluster, made fit for a terminal and a CI log.
 pub fn safe(text: &str) -> String {
+    // GitHub Actions and Azure Pipelines obey these anywhere in a line.
     text::plain(text, 2000)
+        .replace("##[", "## [")
+        .replace("##vso[", "## vso[")
 }

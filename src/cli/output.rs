@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Error, Exit};
+use super::{Error, Exit, outcome::safe};
+use crate::crd::{ApplicationWaitStatus, Phase, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -13,6 +14,9 @@ pub enum Format {
     /// What `argocd app wait` calls its tables. The progress takes their place.
     #[value(hide = true, aliases = ["tree", "tree=detailed"])]
     Wide,
+    /// The last word of `kubectl argo rollouts status`.
+    #[value(skip)]
+    RolloutPhase,
 }
 
 impl Format {
@@ -21,10 +25,27 @@ impl Format {
             Self::Json => serde_json::to_string_pretty(document)
                 .map(|json| json + "\n")
                 .map_err(Error::new),
-            Self::Yaml | Self::Wide => serde_saphyr::to_string(document).map_err(Error::new),
+            _ => serde_saphyr::to_string(document).map_err(Error::new),
         });
         let separator = if self == Self::Json { "" } else { "---\n" };
         Ok(rendered.collect::<Result<Vec<_>, _>>()?.join(separator))
+    }
+}
+
+/// Absent where the Rollout's own phase could be Healthy though the wait has not passed.
+pub fn rollout_phase(status: &ApplicationWaitStatus) -> Option<&'static str> {
+    use Reason::*;
+    match (
+        status.phase,
+        status
+            .culprit()
+            .map_or(status.reason, |(_, target)| target.reason)?,
+    ) {
+        (_, Paused | AwaitingPromotion) => Some("Paused"),
+        (Phase::Succeeded, _) => Some("Healthy"),
+        (_, Degraded | Aborted | InvalidRollout) => Some("Degraded"),
+        (_, Progressing | PodsNotReady) => Some("Progressing"),
+        _ => None,
     }
 }
 
@@ -42,4 +63,9 @@ pub fn print(bytes: &[u8]) -> Result<Exit, Error> {
 /// Writes a line of progress. A wait goes on even if nobody reads it.
 pub fn tell(line: &str) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Tells of something that the user may not expect, and that stops nothing.
+pub fn note(text: &str) {
+    tell(&format!("Note: {}", safe(text)));
 }

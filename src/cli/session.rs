@@ -12,11 +12,11 @@ use tokio::{
 };
 
 use super::{
-    Error, Exit,
+    Error, Exit, Shared,
     access::Access,
     outcome::Ending,
     output::{self, Format},
-    view::{Panel, View},
+    view::{Hints, Panel, View, job_summary},
 };
 use crate::{
     cache::{Failure, WatchState},
@@ -39,15 +39,22 @@ pub struct Session {
     access: Access,
     view: View,
     format: Option<Format>,
+    hints: Hints,
+    writes_job_summary: bool,
 }
 
 impl Session {
-    pub fn new(panels: Vec<Panel>, server: String, format: Option<Format>) -> Self {
+    pub fn new(panels: Vec<Panel>, server: String, shared: &Shared) -> Self {
         Self {
             panels,
             access: Access::new(server),
             view: View::for_stderr(),
-            format: format.filter(|format| *format != Format::Wide),
+            format: shared.output,
+            hints: Hints {
+                cluster_flags: shared.connection.flags(),
+                lenient_line: shared.lenient_line.clone(),
+            },
+            writes_job_summary: shared.job_summary,
         }
     }
 
@@ -58,20 +65,30 @@ impl Session {
         work: impl Future<Output = Result<Ending, Error>>,
     ) -> Result<Exit, Error> {
         let ending = self.watch(news, work).await;
-        self.view.close(&self.panels, &ending);
+        let last_screen = self.view.close(&self.panels, &ending, &self.hints);
 
         let statuses = self.panels.into_iter().map(|panel| panel.status);
         let statuses: Vec<_> = statuses
             .map(ApplicationWaitStatus::with_conditions)
             .collect();
         let mut exits = statuses.iter().filter_map(Exit::of);
-        let exit = match ending? {
+        let exit = ending.map(|ending| match ending {
             Some(ending) => ending.exit,
             None => (exits.find(|exit| *exit != Exit::Succeeded)).unwrap_or(Exit::Succeeded),
-        };
-        if let Some(format) = self.format {
-            output::print(format.render(&statuses)?.as_bytes())?;
+        });
+        if self.writes_job_summary {
+            job_summary::append(&exit, &last_screen);
         }
+        let exit = exit?;
+        let result = match self.format {
+            None | Some(Format::Wide) => String::new(),
+            Some(Format::RolloutPhase) => {
+                let phases = statuses.iter().filter_map(output::rollout_phase);
+                phases.map(|phase| format!("{phase}\n")).collect()
+            }
+            Some(format) => format.render(&statuses)?,
+        };
+        output::print(result.as_bytes())?;
         Ok(exit)
     }
 
@@ -87,7 +104,11 @@ impl Session {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let stopped = |exit, word| {
             let cause = format!("{word} before the verdict");
-            Ok(Ending { exit, cause })
+            Ok(Ending {
+                exit,
+                cause,
+                advice: None,
+            })
         };
         let ending = loop {
             if self.is_over() {

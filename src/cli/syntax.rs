@@ -1,5 +1,7 @@
 //! The values of flags, in the notations of `kubectl` and `argocd`.
 
+use std::ffi::OsStr;
+
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::crd::{
@@ -154,6 +156,19 @@ pub fn source(text: &str) -> Result<SourcePin, String> {
         repo_url,
         chart,
     })
+}
+
+/// Arguments as a shell takes them, for a line that is to be pasted.
+pub fn shell_line(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,@%+".contains(c);
+    let quoted = arguments.into_iter().map(|argument| {
+        let text = argument.as_ref().to_string_lossy();
+        match !text.is_empty() && text.chars().all(is_plain) {
+            true => text.into_owned(),
+            false => format!("'{}'", text.replace('\'', r"'\''")),
+        }
+    });
+    Vec::from_iter(quoted).join(" ")
 }
 
 #[cfg(test)]

@@ -309,7 +309,7 @@ pub struct SyncSpec {
         inner(length(max = 128), pattern("^[A-Za-z]+=[^=]+$"))
     )]
     pub options: Vec<String>,
-    /// Deploys this revision in place of the tracked one, and judges by the operation's result. Refused on apps with auto-sync or several sources. Needs argo-wait.dev/allow-override-from.
+    /// Deploys this revision in place of the tracked one, and judges by the operation's result. An app with auto-sync or several sources takes only the name that it tracks, and gets an ordinary sync. Needs argo-wait.dev/allow-override-from.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub override_revision: Option<String>,

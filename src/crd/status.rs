@@ -127,6 +127,15 @@ fn unobserved() -> i64 {
     -1
 }
 
+impl ApplicationWaitStatus {
+    /// The first target that has failed, or else the first that is open, with its position.
+    pub(crate) fn culprit(&self) -> Option<(usize, &TargetStatus)> {
+        let first =
+            |phase| (self.targets.iter().enumerate()).find(|(_, target)| target.phase == phase);
+        first(Phase::Failed).or(first(Phase::Waiting))
+    }
+}
+
 impl Default for ApplicationWaitStatus {
     fn default() -> Self {
         Self {
@@ -220,6 +229,9 @@ pub struct TargetStatus {
     /// For a selector or tree: the first few objects that are not ready, each with its path and cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<String>,
+    /// For a selector or tree: the object that the message is about, as KIND/NAMESPACE/NAME.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Box<str>>,
     /// For a selector or tree: how many objects have failed in this attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed: i32,

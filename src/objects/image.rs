@@ -13,6 +13,12 @@ pub fn same_image(wanted: &str, actual: &str) -> bool {
         }
 }
 
+/// Whether it has a digest, or a tag other than `latest`.
+pub fn names_a_version(image: &str) -> bool {
+    let image = Reference::parse(image);
+    image.digest.is_some() || image.tag != Some("latest")
+}
+
 struct Reference<'a> {
     registry: &'a str,
     path: &'a str,

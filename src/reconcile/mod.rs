@@ -31,6 +31,7 @@ use jiff::Timestamp;
 
 pub use permission::{Authority, Namespaces, Policy};
 pub use run::Run;
+pub(crate) use run::WITHDRAWAL_LIMIT;
 pub use sync::SyncOrder;
 pub use wait::{Wait, WaitId};
 

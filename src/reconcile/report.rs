@@ -36,6 +36,7 @@ pub(super) fn is_quiet(verdict: &Verdict) -> bool {
 
 pub(super) fn pending(status: &mut TargetStatus, verdict: &Verdict) {
     status.phase = Phase::Pending;
+    status.object = None;
     status.reason = Some(verdict.reason);
     status.message = line(verdict);
 }
@@ -56,6 +57,7 @@ pub(super) fn target(status: &mut TargetStatus, summary: &Summary) {
     status.phase = phase_of(summary.standing());
     status.reason = Some(summary.verdict.reason);
     status.message = line(summary);
+    status.object = (summary.verdict.path.last()).map(|key| key.to_path().into());
 }
 
 pub(super) fn reached(status: &mut TargetStatus, reached: &Reached) {

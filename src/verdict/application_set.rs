@@ -21,7 +21,7 @@ pub fn evaluate(set: &ApplicationSet, refreshed: bool, access: RefreshAccess<'_>
     } else if let RefreshAccess::Denied(refusal) = access {
         Verdict::blocked(Reason::Forbidden, "cannot ask for a refresh")
             .quoting(refusal)
-            .advising("allow patch on ApplicationSets or set refresh to None")
+            .advising("allow patch on ApplicationSets or set refresh to None (--refresh none)")
     } else {
         let detail = "waiting for the ApplicationSet controller to answer a refresh";
         Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)

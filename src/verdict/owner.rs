@@ -48,10 +48,12 @@ impl Parent<'_> {
             return Ok(None);
         };
         if self.is_about_to_write(entry) {
-            return Err(pending(
-                owner,
-                &format!("has yet to apply a change to {name}"),
-            ));
+            return Err(
+                pending(owner, &format!("has yet to apply a change to {name}")).advising(format!(
+                    "if that lasts, look at the sync of {}",
+                    owner.name()
+                )),
+            );
         }
         let is_applied = self.has_applied(entry);
         let has_failed = app
@@ -63,7 +65,10 @@ impl Parent<'_> {
             && !self.has_synced_pin
             && (app.auto_sync.is_none() || has_failed || !entry.requires_pruning)
         {
-            let remedy = format!("sync {}, or set ownerPolicy to Ignore", owner.name());
+            let remedy = format!(
+                "sync {}, or set ownerPolicy to Ignore (--owner-policy ignore)",
+                owner.name()
+            );
             return Err(pending(
                 owner,
                 &format!("has a change to {name} that no sync has applied"),

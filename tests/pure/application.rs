@@ -300,6 +300,28 @@ fn a_filter_does_not_count_what_argo_cd_leaves_out_of_synced() {
     assert_eq!(reason(&app, &target), Ready);
 }
 
+#[test]
+fn after_a_local_sync_only_a_wait_for_health_alone_ends() {
+    let local = |phase: &str| {
+        let state = json!({"phase": phase, "operation": {"sync": {"manifests": ["{}"]}}});
+        web(&json!({"status": {"sync": {"revision": "main"}, "operationState": state}}))
+    };
+    let health_alone = json!({"syncStatus": "Any"});
+    assert_eq!(reason(&local("Succeeded"), &health_alone), Ready);
+    assert_eq!(reason(&local("Failed"), &health_alone), SyncFailed);
+
+    let auto_synced = json!({"spec": {"syncPolicy": {"automated": {}}}});
+    for (patch, target) in [
+        (json!({}), json!({})),
+        (json!({}), json!({"syncStatus": "Any", "revision": B})),
+        (json!({}), json!({"syncStatus": "Any", "revision": "main"})),
+        (auto_synced, health_alone),
+    ] {
+        let app = patched(local("Succeeded"), &patch);
+        assert_eq!(reason(&app, &target), StaleStatus, "{target}");
+    }
+}
+
 /// Each leaves the status in doubt, whatever else it says.
 fn doubts() -> Vec<Value> {
     vec![
@@ -307,7 +329,6 @@ fn doubts() -> Vec<Value> {
         json!({"status": {"operationState": {"phase": "Running"}}}),
         json!({"status": {"operationState": {"phase": "Terminating"}}}),
         json!({"status": {"operationState": {"finishedAt": "2026-01-01T00:01:00Z"}}}),
-        json!({"status": {"operationState": {"operation": {"sync": {"manifests": ["{}"]}}}}}),
         json!({"status": {"reconciledAt": null}}),
         json!({"spec": {"source": {"targetRevision": "next"}}}),
         json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}),

@@ -1,9 +1,10 @@
 //! The flags of `argo-wait app`, with those that a line from `argocd app wait` brings along.
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
+use crate::cli::output;
 use crate::crd::{
     AppTarget, AppUntil, ApplicationWaitSpec, OwnerPolicy, RefreshMode, ResourceFilter,
-    RevisionPolicy, SourcePin, SyncSpec, WantedHealth, WantedOperation, WantedSync,
+    RevisionPolicy, SourcePin, SyncSpec, Target, WantedHealth, WantedOperation, WantedSync,
 };
 
 #[derive(Debug, clap::Args)]
@@ -16,7 +17,8 @@ Examples:
   argo-wait app -l tier=edge --start-sync --max-parallel 10 --max-failed 2
   argo-wait app --application-set shops --min-count 3
   argo-wait app -l team=shop --health --resource '!batch:Job:*'
-  argo-wait app guestbook --stable-for 1m --dry-run > wait.yaml")]
+  argo-wait app guestbook --stable-for 1m --dry-run > wait.yaml
+  argo-wait app sync guestbook --prune     (a line of argocd app sync or argocd app wait)")]
 pub struct AppArgs {
     #[command(flatten)]
     pub target: TargetArgs,
@@ -42,6 +44,9 @@ pub struct AppArgs {
     /// Also wait for every Application below, through ApplicationSets too
     #[arg(long)]
     recursive: bool,
+    /// Take each app only once the one before it on the line has passed, and those that are selected last
+    #[arg(long)]
+    in_order: bool,
     /// What to wait for
     #[arg(
         long,
@@ -95,8 +100,6 @@ pub struct AppArgs {
     syncing: Syncing,
     #[command(flatten)]
     conditions: Conditions,
-    #[command(flatten)]
-    transport: Transport,
     #[command(flatten)]
     clocks: Clocks,
     #[command(flatten)]
@@ -197,21 +200,19 @@ impl Conditions {
     }
 }
 
-/// How `argocd` reaches its server. They have no effect here. `--server` is not among them, since
-/// to ignore it could be to judge another cluster's app.
-#[derive(Debug, clap::Args)]
-struct Transport {
-    #[arg(long, hide = true)]
-    grpc_web: bool,
-    #[arg(long, hide = true)]
-    insecure: bool,
-    #[arg(long, hide = true)]
-    plaintext: bool,
-}
-
 impl AppArgs {
     pub fn job(&self) -> Result<Job, Error> {
-        self.refuse_a_pasted_sync()?;
+        self.refuse_a_wider_sync()?;
+        let only_delete = Conditions {
+            delete: true,
+            ..Conditions::default()
+        };
+        if self.conditions.delete && (self.conditions != only_delete || !self.resources.is_empty())
+        {
+            output::note(
+                "with --delete, other conditions and --resource have no effect, as for argocd",
+            );
+        }
         let (health, sync) = self.conditions.wanted();
         let namespace = (self.app_namespace.as_ref()).or(self.shared.connection.namespace.as_ref());
         let chosen = |ignored| {
@@ -220,7 +221,7 @@ impl AppArgs {
                 .filter(move |choice| choice.ignored == ignored && !self.conditions.delete)
                 .map(|choice| choice.filter.clone())
         };
-        let picks = self.target.picks("wait", self.application_set.as_ref());
+        let picks = self.target.picks(self.application_set.as_ref());
         let apps = picks.into_iter().map(|pick| AppTarget {
             name: pick.name,
             selector: pick.selector,
@@ -251,22 +252,30 @@ impl AppArgs {
             sync: self.syncing.spec(),
             ..AppTarget::default()
         });
+        let mut apps = Vec::from_iter(apps);
+        if self.in_order {
+            for next in 1..apps.len() {
+                apps[next].depends_on = vec![Target::from(&apps[next - 1]).id().into()];
+            }
+        }
         let spec = ApplicationWaitSpec {
-            apps: apps.collect(),
+            apps,
             health_status: self.health_status.unwrap_or(health),
             sync_status: self.sync_status.unwrap_or(sync),
             ..ApplicationWaitSpec::default()
         };
-        job_of(spec, &self.clocks, &self.shared)
+        job_of(spec, &self.target, &self.clocks, &self.shared)
     }
 
-    /// A line from `argocd app sync` would mean something else here, and could deploy too much.
-    fn refuse_a_pasted_sync(&self) -> Result<(), Error> {
-        if self.target.starts_with("sync") {
-            return Err(Error::new("there is no command \"app sync\"").advise(
-                "argo-wait app NAME --start-sync, or NAMESPACE/sync for an app of that name",
-            ));
-        }
+    /// Whether only `--operation-status` keeps the line from passing after a failed sync.
+    pub fn awaits_successful_operation(&self) -> bool {
+        self.conditions.operation
+            && !self.syncing.start_sync
+            && self.operation_status == WantedOperation::Succeeded
+    }
+
+    /// To `argocd`, `--resource` narrows the sync, so here it could deploy too much.
+    fn refuse_a_wider_sync(&self) -> Result<(), Error> {
         let syncs_all = self.syncing.start_sync && self.syncing.sync_resources.is_empty();
         if syncs_all && !self.resources.is_empty() {
             let error =

@@ -22,8 +22,14 @@ pub struct Shared {
     /// Print the final status on standard output
     #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
     pub output: Option<Format>,
+    /// Add the outcome to the job's summary in GitHub Actions, the file in $GITHUB_STEP_SUMMARY
+    #[arg(long, help_heading = "Output")]
+    pub job_summary: bool,
     #[command(flatten)]
     pub connection: Connection,
+    /// For `app --operation`: the line that passes after a failed sync, as `argocd`'s does.
+    #[arg(skip)]
+    pub lenient_line: Option<String>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -72,8 +78,11 @@ pub struct TargetArgs {
     #[arg(long = "image", value_name = "IMAGE", value_parser = syntax::pin)]
     images: Vec<String>,
     /// Print the ApplicationWait that these flags stand for, and contact no cluster
-    #[arg(long, help_heading = "Output")]
+    #[arg(long, help_heading = "Output", conflicts_with = "job_summary")]
     pub dry_run: bool,
+    /// With --dry-run: the wait's runID, such as a build number. A new one makes a stored wait run again
+    #[arg(long, value_name = "TEXT", value_parser = syntax::pin, help_heading = "Output")]
+    pub run_id: Option<String>,
 }
 
 /// The fields that say which objects one target is about.
@@ -88,19 +97,10 @@ struct Pick {
 }
 
 impl TargetArgs {
-    /// Whether the line goes on as a peer's does, such as `app wait NAME`.
-    fn starts_with(&self, verb: &str) -> bool {
-        self.names.first().is_some_and(|first| {
-            first.namespace.is_none()
-                && first.name == verb
-                && (self.names.len() > 1 || self.selector.is_some())
-        })
-    }
-
     /// A selector narrows the apps of `set`, if there is one.
-    fn picks(&self, peers_verb: &str, set: Option<&Name>) -> Vec<Pick> {
+    fn picks(&self, set: Option<&Name>) -> Vec<Pick> {
         let mut names: Vec<&Name> = Vec::new();
-        for name in &self.names[usize::from(self.starts_with(peers_verb))..] {
+        for name in &self.names {
             if !names.contains(&name) {
                 names.push(name);
             }
@@ -144,7 +144,13 @@ fn slug(text: &str) -> String {
     slug.trim_end_matches('-').into()
 }
 
-fn job_of(mut spec: ApplicationWaitSpec, clocks: &Clocks, shared: &Shared) -> Result<Job, Error> {
+fn job_of(
+    mut spec: ApplicationWaitSpec,
+    target: &TargetArgs,
+    clocks: &Clocks,
+    shared: &Shared,
+) -> Result<Job, Error> {
+    spec.run_id = target.run_id.clone().unwrap_or_default();
     clocks.set(&mut spec);
     let first = spec.targets().next().map(|target| target.id());
     let name = slug(&format!("wait-for-{}", first.unwrap_or_default()));

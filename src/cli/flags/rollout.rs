@@ -8,7 +8,8 @@ use crate::crd::{ApplicationWaitSpec, RolloutTarget, RolloutUntil};
 Examples:
   argo-wait rollout web -n shop --image shop/web:1.8.0
   argo-wait rollout web --until paused --step 1
-  argo-wait rollout -l team=shop --min-count 3 --stable-for 2m")]
+  argo-wait rollout -l team=shop --min-count 3 --stable-for 2m
+  argo-wait rollout status web     (a line of kubectl argo rollouts)")]
 pub struct RolloutArgs {
     #[command(flatten)]
     pub target: TargetArgs,
@@ -26,9 +27,6 @@ pub struct RolloutArgs {
     /// The pod template hash that must be current
     #[arg(long, value_name = "HASH", value_parser = syntax::pin)]
     pod_hash: Option<String>,
-    /// The default of `kubectl argo rollouts status`, and all that this command does
-    #[arg(short, long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true"])]
-    watch: Option<String>,
     #[command(flatten)]
     clocks: Clocks,
     #[command(flatten)]
@@ -37,7 +35,7 @@ pub struct RolloutArgs {
 
 impl RolloutArgs {
     pub fn job(&self) -> Result<Job, Error> {
-        let picks = self.target.picks("status", None).into_iter();
+        let picks = self.target.picks(None).into_iter();
         let rollouts = picks.map(|pick| RolloutTarget {
             name: pick.name,
             selector: pick.selector,
@@ -56,6 +54,6 @@ impl RolloutArgs {
             rollouts: rollouts.collect(),
             ..ApplicationWaitSpec::default()
         };
-        job_of(spec, &self.clocks, &self.shared)
+        job_of(spec, &self.target, &self.clocks, &self.shared)
     }
 }

@@ -1,52 +1,116 @@
-//! What to try once a wait has failed, where a target's own message does not say.
+//! What to try and where to look once a wait has failed.
+//!
+//! A reason whose messages end in a remedy of their own gets none here, so nothing is said twice.
 
-use crate::crd::Reason;
+use crate::{
+    cli::syntax::shell_line,
+    crd::Reason::{self, *},
+    objects::Kind,
+};
+
+/// What the line that was typed adds to the advice.
+#[derive(Default)]
+pub struct Hints {
+    /// What another command needs to reach the same cluster, with a space before it.
+    pub cluster_flags: String,
+    /// The line that passes after a failed sync.
+    pub lenient_line: Option<String>,
+}
+
+/// The object at fault, or without a name those among which a selector looks.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: Option<String>,
+}
+
+impl Subject {
+    /// The end of a `kubectl` line that is about it.
+    fn arguments(&self, hints: &Hints) -> String {
+        let name = self.name.as_deref().into_iter();
+        shell_line(name.chain(["-n", &self.namespace])) + &hints.cluster_flags
+    }
+}
 
 /// By the reason of the target that failed, or that was still open at the timeout.
-///
-/// A setting is named in words that fit both its flag and its field.
-pub fn on(reason: Reason) -> Option<&'static str> {
-    use Reason::*;
-    Some(match reason {
+pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<String> {
+    let is_rollout = subject.kind == Kind::Rollout;
+    let it = subject.arguments(hints);
+    let advice = match reason {
         NotFound => "check the name, the namespace and the context",
         NoMatch => "check the selector or resource filter against what is there",
-        Refreshing | StaleStatus => {
-            "check that Argo's controller is running and looks after this namespace"
-        }
-        WrongRevision => "check that the revision is pushed to what the app tracks",
+        Refreshing => "check that this controller is running, and can reach the repository",
+        WrongRevision if is_rollout => "check that the version with that hash was applied",
         WrongImage => "check that the image's name and tag are those in the deployed manifest",
-        OutOfSync => {
-            "start a sync (--start-sync, or sync in a manifest), or set the sync status to Any"
-        }
         SyncQueued | Syncing => {
             "find the hook or resource that holds the sync up, or raise the timeout"
         }
-        SyncWindow => "run this again when the project's sync window is open",
-        Progressing | PodsNotReady => {
-            "look at the pods' events, or raise the timeout if they are only slow"
+        SyncWindow => {
+            "deploy while the project allows syncs, or raise the timeout to wait for that"
+        }
+        Progressing | PodsNotReady if subject.kind != Kind::ApplicationSet => {
+            "its pods are not all ready, so look at their events, or raise the timeout if they are only slow"
         }
         Stabilizing => "make the timeout longer than the deployment and the stable period together",
-        Unhealthy => "set the health status to the one that you expect",
-        AwaitingPromotion => "promote the Rollout, or wait only until Paused",
-        OwnerPending => {
-            "see to the owner that the message names, or set the owner policy to Ignore"
+        AwaitingPromotion => {
+            return Some(format!(
+                "wait only for the pause (--until paused), or let it go on: kubectl argo rollouts promote {it}"
+            ));
         }
-        NotDeleted => "delete the app, or look at the finalizers that hold it",
+        NotDeleted => {
+            "argo-wait deletes nothing itself, so delete the app, or find the resource that will not go"
+        }
         Degraded => {
-            "look at the pods' events and logs; if it heals by itself, raise the failure grace period"
+            "a workload is failing, so look at its pods' events and logs; if it heals by itself, raise --failure-grace-period"
         }
-        ComparisonError | HydrationFailed | GenerationFailed => {
-            "fix the source or the access to it, then run this again"
+        ComparisonError | HydrationFailed => {
+            "fix the manifests in the repository, or Argo CD's access to it"
         }
-        InvalidApplication | InvalidRollout => "fix its spec, then run this again",
-        Deleted => "find what deleted it, such as a parent's prune, then run this again",
+        GenerationFailed => "fix the ApplicationSet's generators or template",
+        InvalidApplication | InvalidRollout => "fix its spec, or create what the spec refers to",
+        Deleted => "find what deleted it, such as a parent's prune",
         NotInstalled => "check that the context is the cluster where Argo runs",
-        SyncFailed => "fix the resource or hook that the message names, then sync again",
-        SyncResultLost => "look at the app's history before you sync again",
-        Superseded => "wait for the newer version, or leave the pin out to take the latest",
-        Aborted => "look at its analysis runs, then deploy a fix or retry the Rollout",
-        PauseMissed => "wait until PausedOrCompleted, which accepts a Rollout that has moved on",
-        CannotObserve | Observing => "check the connection to the cluster, then run this again",
+        SyncFailed => {
+            let fix = "fix what made the sync fail, then sync again";
+            return Some(match &hints.lenient_line {
+                Some(line) => {
+                    format!("{fix}; to pass however the last sync ended, as argocd does: {line}")
+                }
+                None => fix.into(),
+            });
+        }
+        Aborted => {
+            return Some(format!(
+                "deploy a fix, or try this version again: kubectl argo rollouts retry rollout {it}"
+            ));
+        }
+        PauseMissed => {
+            "accept a Rollout that has moved on with until: PausedOrCompleted (--until paused-or-completed)"
+        }
+        CannotObserve | Observing => {
+            "check the connection to the cluster, and the rights to watch it"
+        }
         _ => return None,
-    })
+    };
+    Some(advice.into())
+}
+
+/// The command that shows more. Absent where the subject is not what is at fault.
+pub fn where_to_look(reason: Reason, subject: &Subject, hints: &Hints) -> Option<String> {
+    let kind = format!("{}s.argoproj.io", subject.kind.as_str().to_lowercase());
+    let it = subject.arguments(hints);
+    match (reason, &subject.name) {
+        (
+            NotInstalled | CannotObserve | Observing | OwnerPending | NotAllowed | Forbidden
+            | TooLarge | Deleted | Stabilizing,
+            _,
+        ) => None,
+        (NotFound, _) => Some(format!(
+            "kubectl get {kind} --all-namespaces{}",
+            hints.cluster_flags
+        )),
+        (_, Some(_)) => Some(format!("kubectl describe {kind} {it}")),
+        (_, None) => Some(format!("kubectl get {kind} {it} --show-labels")),
+    }
 }

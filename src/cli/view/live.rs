@@ -59,7 +59,8 @@ impl Live {
         let width = usize::from(self.term.size().1);
         let wrapped = lines.iter().flat_map(|line| {
             // A command must stay in one piece to be copied.
-            if line.contains("kubectl ") || measure_text_width(line) <= width {
+            let has_command = line.contains("kubectl ") || line.contains("argo-wait ");
+            if has_command || measure_text_width(line) <= width {
                 return vec![line.clone()];
             }
             let text = line.trim_start();
@@ -202,18 +203,18 @@ impl Screen {
         let mut lines = Vec::new();
         if detail < Detail::Messages || row.phase != Phase::Waiting {
             let message = if room >= MESSAGE_ROOM / 2 {
-                &row.message
+                row.detail()
             } else {
                 ""
             };
             lines.push(format!("{head}{message}").trim_end().into());
         } else if room >= MESSAGE_ROOM {
-            let mut message = wrap(&row.message, room, MESSAGE_LINES).into_iter();
+            let mut message = wrap(row.detail(), room, MESSAGE_LINES).into_iter();
             lines.push(head + &message.next().unwrap_or_default());
             lines.extend(message.map(|line| indented(indent, &line)));
         } else {
             lines.push(head.trim_end().into());
-            let message = wrap(&row.message, self.width.saturating_sub(2), MESSAGE_LINES);
+            let message = wrap(row.detail(), self.width.saturating_sub(2), MESSAGE_LINES);
             lines.extend(message.iter().map(|line| indented(2, line)));
         }
         if let Some(fleet) = &row.fleet {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use console::Style;
+
 use super::{Panel, clock, retrying};
 use crate::{cache::Failure, crd::Reason, time};
 
@@ -39,7 +41,7 @@ impl Log {
             for (target, row) in rows.iter().enumerate() {
                 // Every run begins by observing, and is past that before anyone could read it.
                 if row.reason.is_some_and(|reason| reason != Reason::Observing) {
-                    let line = format!("{prefix}{}: {}: {}", row.id, row.word(), row.message);
+                    let line = format!("{prefix}{}", row.line(&Style::new()));
                     note(Some(target), line);
                 }
             }

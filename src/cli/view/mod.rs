@@ -1,6 +1,7 @@
 //! What the user sees on standard error: a live view on a terminal, and lines anywhere else.
 
 mod advice;
+pub mod job_summary;
 mod live;
 mod log;
 mod panel;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use console::{Style, Term};
 
+pub use advice::Hints;
 pub use panel::Panel;
 
 use super::{
@@ -50,18 +52,32 @@ impl View {
         }
     }
 
-    /// Gives the terminal back, with the last screen. An error is for the caller to tell.
-    pub fn close(self, panels: &[Panel], ending: &Result<Option<Ending>, Error>) {
+    /// Gives the terminal back, with the last screen, which it returns. An error is for the caller to tell.
+    pub fn close(
+        self,
+        panels: &[Panel],
+        ending: &Result<Option<Ending>, Error>,
+        hints: &Hints,
+    ) -> Vec<String> {
         let mut lines = Vec::new();
         if let Ok(early) = ending {
-            lines = summary::lines(panels, time::now());
-            lines.extend(early.iter().map(|early| safe(&early.cause)));
+            lines = summary::lines(panels, hints, time::now());
+            if let Some(early) = early {
+                lines.push(safe(&early.cause));
+                lines.extend(
+                    early
+                        .advice
+                        .iter()
+                        .map(|advice| summary::labelled("Try:", advice)),
+                );
+            }
         }
         lines.extend(summary::running_syncs(panels));
         match self {
             Self::Live(live) => live.close(&lines),
             Self::Log(_) => lines.iter().for_each(|line| tell(line)),
         }
+        lines
     }
 }
 

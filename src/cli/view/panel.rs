@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use console::Style;
 use jiff::Timestamp;
 
+use super::advice::Subject;
 use crate::{
     cli::outcome::safe,
-    crd::{ApplicationWaitStatus, Phase, Reason, TargetKind, TargetStatus},
+    crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus},
+    objects::{Key, Kind},
     reconcile::{Policy, Wait},
 };
 
@@ -14,8 +17,10 @@ pub struct Panel {
     pub name: String,
     pub status: ApplicationWaitStatus,
     limit: Option<Duration>,
-    /// For each target, the command that shows its objects.
-    lookups: Vec<String>,
+    /// One for each target.
+    subjects: Vec<Subject>,
+    /// For a stored wait: the line that reopens it.
+    pub retry: Option<String>,
 }
 
 /// One target.
@@ -59,31 +64,56 @@ impl Row {
     pub fn word(&self) -> &str {
         self.reason.map_or("", Reason::as_str)
     }
+
+    /// The message for a place beside the reason, without that word where it begins with it.
+    pub fn detail(&self) -> &str {
+        let rest = self.message.strip_prefix(self.word());
+        let rest = rest.filter(|rest| rest.starts_with([' ', ':']));
+        rest.map_or(&self.message, |rest| rest.trim_start_matches([' ', ':']))
+    }
+
+    /// The id, the reason and the message. A message that has either of the others says it alone.
+    pub fn line(&self, style: &Style) -> String {
+        let (id, word) = (&self.id, self.word());
+        let styled = style.apply_to(word);
+        let (path, rest) = match self.message.split_once(": ") {
+            Some((path, rest)) if path.starts_with(&format!("{id} > ")) => (path, rest),
+            _ => (id.as_str(), self.message.as_str()),
+        };
+        // In a selector, the member's name comes first.
+        let mut starts = [0].into_iter().chain(rest.find(": ").map(|end| end + 2));
+        match starts.find(|start| rest[*start..].starts_with(word)) {
+            Some(start) => format!(
+                "{path}: {}{styled}{}",
+                &rest[..start],
+                &rest[start + word.len()..]
+            ),
+            None => format!("{path}: {styled}: {rest}"),
+        }
+    }
 }
 
 impl Panel {
     pub fn new(wait: &Wait, policy: &Policy, status: ApplicationWaitStatus) -> Self {
         let spec = wait.spec.as_ref().ok();
-        let lookups = spec.iter().flat_map(|spec| spec.targets()).map(|target| {
-            let kind = match target.kind() {
-                TargetKind::Application => "applications.argoproj.io",
-                TargetKind::Rollout => "rollouts.argoproj.io",
-            };
-            let namespace = policy.namespace_of(wait, &target);
-            safe(&match (target.name, target.application_set()) {
-                (Some(name), _) => format!("kubectl describe {kind} {name} -n {namespace}"),
-                (None, Some(set)) => {
-                    format!("kubectl describe applicationsets.argoproj.io {set} -n {namespace}")
-                }
-                (None, None) => format!("kubectl get {kind} -n {namespace} --show-labels"),
-            })
-        });
+        let subjects = spec
+            .iter()
+            .flat_map(|spec| spec.targets())
+            .map(|target| Subject {
+                kind: match target.application_set() {
+                    Some(_) => Kind::ApplicationSet,
+                    None => target.object_kind(),
+                },
+                namespace: policy.namespace_of(wait, &target).into(),
+                name: target.name.or(target.application_set()).map(Into::into),
+            });
         Self {
             name: safe(wait.id.name()),
             limit: spec
                 .and_then(|spec| spec.time_limit())
                 .map(|limit| limit.get()),
-            lookups: lookups.collect(),
+            subjects: subjects.collect(),
+            retry: None,
             status,
         }
     }
@@ -122,13 +152,18 @@ impl Panel {
         self.limit.map(|limit| limit.saturating_sub(self.used(now)))
     }
 
-    /// The reason of the target that ended the wait, and the command that shows more of it.
-    pub fn culprit(&self) -> Option<(Reason, &str)> {
-        let (target, lookup) = [Phase::Failed, Phase::Waiting].iter().find_map(|phase| {
-            let mut targets = self.status.targets.iter().zip(&self.lookups);
-            targets.find(|(target, _)| target.phase == *phase)
-        })?;
-        Some((target.reason?, lookup))
+    /// The reason of the target that ended the wait, and the object that it is about.
+    pub fn culprit(&self) -> Option<(Reason, Subject)> {
+        let (index, target) = self.status.culprit()?;
+        let subject = match target.object.as_deref().and_then(Key::from_path) {
+            Some(member) => Subject {
+                kind: member.kind(),
+                namespace: member.namespace().into(),
+                name: Some(member.name().into()),
+            },
+            None => self.subjects.get(index)?.clone(),
+        };
+        Some((target.reason?, subject))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Panel, advice, clock, colour, style};
+use super::{Hints, Panel, advice, clock, colour, style};
 use crate::{
     cli::outcome::safe,
     crd::{Phase, Reason, SyncPhase},
     text,
 };
 
-pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
+pub fn lines(panels: &[Panel], hints: &Hints, now: Timestamp) -> Vec<String> {
     let mut lines = Vec::new();
     for panel in panels {
         let status = &panel.status;
@@ -32,8 +32,7 @@ pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
         let mut rows = panel.rows();
         rows.retain(|row| row.reason.is_some());
         for row in &rows {
-            let reason = colour(row.phase).apply_to(row.word());
-            lines.push(format!("  {}: {reason}: {}", row.id, row.message));
+            lines.push(format!("  {}", row.line(&colour(row.phase))));
             lines.extend(row.blockers.iter().map(|blocker| format!("    {blocker}")));
         }
         // The wait itself was refused, or it could not see its targets.
@@ -41,18 +40,47 @@ pub fn lines(panels: &[Panel], now: Timestamp) -> Vec<String> {
         if status.phase != Phase::Succeeded && !explained && !status.message.is_empty() {
             lines.push(format!("  {}", panel.message()));
         }
-        if let Some((reason, lookup)) = panel
-            .culprit()
-            .filter(|_| status.phase == Phase::Failed && status.reason != Some(Reason::Cancelled))
-        {
-            let label = |word| style().bold().apply_to(word);
-            lines.extend(advice::on(reason).map(|advice| format!("{} {advice}", label("Try:"))));
-            if reason != Reason::NotFound {
-                lines.push(format!("{} {lookup}", label("See:")));
-            }
+        if status.phase == Phase::Failed && status.reason != Some(Reason::Cancelled) {
+            lines.extend(next_steps(panel, hints));
         }
     }
     lines
+}
+
+fn next_steps(panel: &Panel, hints: &Hints) -> Vec<String> {
+    let Some((reason, subject)) = panel.culprit() else {
+        return Vec::new();
+    };
+    // Another attempt at the same spec would end in the same way.
+    let needs_new_spec = panel.status.not_retryable
+        || matches!(
+            reason,
+            Reason::InvalidSpec
+                | Reason::TooLarge
+                | Reason::Superseded
+                | Reason::PauseMissed
+                | Reason::WaitsOnItself
+                | Reason::RemoteChildren
+                | Reason::SyncResultLost
+                | Reason::Deleted
+        );
+    let retry = panel.retry.as_ref().filter(|_| !needs_new_spec);
+    let steps = [
+        ("Try:", advice::what_to_try(reason, &subject, hints)),
+        ("See:", advice::where_to_look(reason, &subject, hints)),
+        (
+            "Then:",
+            retry.map(|line| format!("{line}{}", hints.cluster_flags)),
+        ),
+    ];
+    let steps = steps.into_iter();
+    steps
+        .filter_map(|(label, text)| Some(labelled(label, &text?)))
+        .collect()
+}
+
+pub fn labelled(label: &str, text: &str) -> String {
+    format!("{} {}", style().bold().apply_to(label), safe(text))
 }
 
 /// Ending this program stops no sync.
@@ -83,7 +111,12 @@ mod tests {
     use super::*;
 
     fn summary(status: &str) -> Vec<String> {
-        let lines = lines(&[Panel::example(status)], Timestamp::UNIX_EPOCH).into_iter();
+        let lines = lines(
+            &[Panel::example(status)],
+            &Hints::default(),
+            Timestamp::UNIX_EPOCH,
+        )
+        .into_iter();
         lines
             .map(|line| console::strip_ansi_codes(&line).into())
             .collect()
@@ -102,9 +135,30 @@ mod tests {
                 "Failed (SyncFailed) after 0s",
                 "  db: Progressing: soon",
                 "  root: SyncFailed: no",
-                &format!("Try: {}", advice::on(Reason::SyncFailed).unwrap()),
+                "Try: fix what made the sync fail, then sync again",
                 "See: kubectl describe applications.argoproj.io root -n argocd",
             ]
+        );
+    }
+
+    #[test]
+    fn in_a_tree_the_member_is_pointed_at_and_nothing_is_said_twice() {
+        let lines = summary(
+            "{phase: Failed, reason: TimedOut, message: 'root > web: OutOfSync at 1; sync it', targets: [
+               {id: db, kind: Application, phase: Succeeded, reason: Ready, message: 'fine ##[error]'},
+               {id: root, kind: Application, phase: Waiting, reason: OutOfSync,
+                message: 'root > web: OutOfSync at 1; sync it', object: Application/shop/web}]}",
+        );
+        assert_eq!(
+            lines[1..3],
+            [
+                "  db: Ready: fine ## [error]",
+                "  root > web: OutOfSync at 1; sync it"
+            ]
+        );
+        assert_eq!(
+            lines[3..],
+            ["See: kubectl describe applications.argoproj.io web -n shop"]
         );
     }
 

@@ -286,6 +286,7 @@ impl ObjectState {
             hard_refresh: goal.refresh == RefreshMode::Hard,
             sync,
             is_child: role == Role::Child,
+            target_syncs: goal.sync.is_some(),
             syncs_tree: goal.syncs_tree(),
             or_later: goal.revision_policy == RevisionPolicy::OrLater,
             shows_head: false,

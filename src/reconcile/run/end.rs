@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How long the verdict of a run is kept back for a sync to be withdrawn.
-const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
+pub const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
 
 impl Run {
     /// Publishes how the run has ended, once it has left no sync waiting for a window. Nothing

@@ -3,6 +3,8 @@
 mod act;
 mod end;
 
+pub use end::WITHDRAWAL_LIMIT;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;

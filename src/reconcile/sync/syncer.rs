@@ -128,7 +128,7 @@ impl Syncer {
             _ => {
                 let detail = "another operation replaced its sync before the result could be read";
                 Err(Verdict::failed(Reason::SyncResultLost, detail)
-                    .advising("check the app, and change runID to sync again"))
+                    .advising("check what the app runs before you sync again, for which a stored wait needs a new runID"))
             }
         }
     }

@@ -73,7 +73,7 @@ fn remote(entry: &Resource) -> Verdict {
     let detail = "it deploys a child to another cluster, where it cannot be seen from here";
     Verdict::failed(Reason::RemoteChildren, detail)
         .about([&entry.id])
-        .advising("wait for it there, or add it to ignoreResources")
+        .advising("wait for it there, or add it to ignoreResources (--ignore-resource)")
 }
 
 impl Judge<'_> {

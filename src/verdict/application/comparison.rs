@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Facts, Wanted, operation, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth},
+    crd::{Reason, WantedHealth, WantedSync},
     objects::{Application, Condition, Hydration, Message, Str, SyncState, fingerprint},
     verdict::{Check, Doubt, Refresh, Verdict, require_images},
 };
@@ -51,7 +51,8 @@ impl<'a> Facts<'a> {
             return Err(Verdict::stale(format!(
                 "Argo CD does not update it while it has the annotation {}",
                 Application::SKIP_RECONCILE
-            )));
+            ))
+            .advising("remove that annotation"));
         }
         // Nothing but a refresh shows what "latest", a branch or a tag means now.
         let needed =
@@ -69,10 +70,10 @@ impl<'a> Facts<'a> {
             RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
             RefreshAccess::Denied(refusal) if needed => Err(Verdict::blocked(
                 Reason::Forbidden,
-                "cannot ask for a refresh",
+                "cannot ask Argo CD to look for a new push",
             )
             .quoting(refusal)
-            .advising("allow patch on Applications, pin a revision or set refresh to None")
+            .advising("allow patch on Applications, pin a commit or chart version (--revision), or to trust Argo CD's last comparison, set refresh to None (--refresh none)")
             .needing(Refresh::Now)),
             _ => Ok(()),
         }
@@ -86,8 +87,9 @@ impl<'a> Facts<'a> {
         }
         self.require_no_error()?;
         if app.reconciled_at.is_none() {
-            return Err(Verdict::stale("Argo CD has not looked at it yet")
-                .advising("check that it serves this namespace"));
+            return Err(Verdict::stale("Argo CD has not looked at it yet").advising(
+                "if that lasts, check that Argo CD is running and serves this namespace",
+            ));
         }
         if let Some(hydration) = &app.hydration {
             self.require_hydrated(hydration)?;
@@ -95,7 +97,9 @@ impl<'a> Facts<'a> {
         if !app.compared_to_spec {
             let detail = "its spec has changed, and the status still describes the old one";
             // Argo CD can miss an edit that comes just as it finishes a comparison.
-            return Err(Verdict::stale(detail).needing(Refresh::Later));
+            return Err(Verdict::stale(detail)
+                .advising("if that lasts, check that Argo CD is running")
+                .needing(Refresh::Later));
         }
         let has_result = app.sync != SyncState::Unknown
             && app.compared.revisions.len() == app.compared.sources.len();
@@ -124,7 +128,10 @@ impl<'a> Facts<'a> {
         // Only a ComparisonError comes with a new `comparedTo`.
         let (reason, detail) = match error.r#type.as_str() {
             "ComparisonError" if !self.app.compared_to_spec => return Ok(()),
-            "ComparisonError" => (Reason::ComparisonError, "Argo CD cannot compare it"),
+            "ComparisonError" => (
+                Reason::ComparisonError,
+                "Argo CD cannot compare it with its source",
+            ),
             _ => (Reason::InvalidApplication, "Argo CD rejects it"),
         };
         let verdict = if self.app.is_busy {
@@ -194,13 +201,28 @@ impl<'a> Facts<'a> {
     }
 
     /// After a sync from someone's disk, Argo CD compares the cluster with those manifests.
+    pub(super) fn runs_local_manifests(&self) -> bool {
+        self.app.operation.as_ref().is_some_and(|last| last.local)
+    }
+
+    /// The health is true of whatever runs, so it will do for a target that asks for no revision.
     pub(super) fn require_not_local(&self) -> Check {
-        if !self.app.operation.as_ref().is_some_and(|last| last.local) {
+        if !self.runs_local_manifests() {
             return Ok(());
         }
+        let wants_revision = !self.wanted.pins.is_empty()
+            || self.wanted.sync.is_some()
+            || self.app.auto_sync.is_some();
+        let remedy = match self.wanted.sync_status {
+            _ if wants_revision => "sync it from the source",
+            WantedSync::Synced => {
+                "sync it from the source, or to judge its health alone, set syncStatus to Any (--health)"
+            }
+            WantedSync::Any => return Ok(()),
+        };
         let detail =
             "it was synced from local manifests, which Argo CD compares in place of its source";
-        Err(Verdict::stale(detail).advising("sync it from the source"))
+        Err(Verdict::stale(detail).advising(remedy))
     }
 
     /// For an app whose sync status cannot show that Argo CD's cache has caught up with a sync.

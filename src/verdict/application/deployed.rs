@@ -187,7 +187,12 @@ impl Judge<'_> {
                     _ => self.app.applied_revisions(),
                 };
                 let detail = format!("the wanted revision was replaced by {}", short(by));
-                Err(Verdict::failed(Reason::Superseded, detail))
+                let remedy = if self.wanted.or_later || self.wanted.pins.is_empty() {
+                    "find who deployed that in the app's history"
+                } else {
+                    "wait for that one, or accept later commits with revisionPolicy: OrLater (--or-later)"
+                };
+                Err(Verdict::failed(Reason::Superseded, detail).advising(remedy))
             }
             _ => Ok(()),
         }

@@ -93,12 +93,12 @@ impl<'a> Judge<'a> {
         }
         let remedy = match (self.deployed, self.failed_operation()) {
             (Deployed::Carried, _) => format!(
-                "it runs the wanted {}, which a sync would replace; to accept that, set syncStatus to Any",
+                "it runs the wanted {}, which a sync would replace; to accept that, set syncStatus to Any (--sync-status any)",
                 short(self.app.applied_revisions())
             ),
             (_, Some(operation)) => format!("{}; sync it again", failure(operation)),
             _ if unsynced.clone().all(|resource| resource.requires_pruning) => {
-                "they are gone from the source; sync with prune".into()
+                "they are gone from the source; sync with prune to delete them (--start-sync --prune)".into()
             }
             (Deployed::NotYet, _) if self.has_tried_head() => {
                 "only a part of it was synced, and nothing will sync the rest by itself; sync it"
@@ -107,13 +107,29 @@ impl<'a> Judge<'a> {
             (Deployed::NotYet, _) if self.app.auto_sync.is_some() => {
                 "auto-sync has not applied that yet, as in a closed sync window".into()
             }
-            _ if self.app.auto_sync.is_some() => "auto-sync has not changed that".into(),
-            _ => "auto-sync is off, so sync it, or add sync to this target".into(),
+            _ if self.app.auto_sync.is_some() || self.evidence.own_sync.is_some() => {
+                "it has come to differ from its source since it was synced; argocd app diff shows how".into()
+            }
+            _ => format!("auto-sync is off, so sync it{}", self.way_to_sync()),
         };
         let detail = format!("OutOfSync at {}", short(&self.app.compared.revisions));
         Err(Verdict::blocked(Reason::OutOfSync, detail)
             .about(unsynced.map(|resource| &resource.id))
             .advising(remedy))
+    }
+
+    /// The setting that would have the wait sync this app, as the end of a sentence.
+    fn way_to_sync(&self) -> &'static str {
+        match (self.wanted.is_child, self.wanted.target_syncs) {
+            (false, false) => ", or add sync to this target (--start-sync)",
+            (true, false) => {
+                ", or add sync.recursive to this target (--start-sync --sync-recursive)"
+            }
+            (true, true) if !self.wanted.syncs_tree => {
+                ", or add sync.recursive to this target (--sync-recursive)"
+            }
+            (_, true) => "",
+        }
     }
 
     /// The judged resources, but for the children that the tree judges by themselves.
@@ -204,8 +220,14 @@ impl<'a> Judge<'a> {
             Health::Progressing => Verdict::blocked(Reason::Progressing, detail),
             _ => Verdict::blocked(
                 Reason::Unhealthy,
-                format!("{detail}, and healthStatus is {:?}", self.wanted.health),
-            ),
+                format!("{detail}, where {:?} is wanted", self.wanted.health),
+            )
+            .advising(match health {
+                Health::Suspended => "something in it is paused, so resume that, or set healthStatus to HealthyOrSuspended (--health --suspended)",
+                Health::Missing => "something in its source is not in the cluster, so sync it",
+                Health::Unknown => "Argo CD's health check has failed, so look at its conditions",
+                _ => "",
+            }),
         };
         let is_known = self.app.resource_health_known;
         let is_suspect = |resource: &&Resource| {
@@ -215,7 +237,7 @@ impl<'a> Judge<'a> {
         let suspects: Vec<_> = self.own_resources().filter(is_suspect).collect();
         let verdict = verdict.about(suspects.iter().map(|resource| &resource.id));
         match suspects[..] {
-            [_, _, ..] if !is_known => {
+            [_, _, ..] if !is_known && verdict.remedy.is_empty() => {
                 verdict.advising(format!("to see which of them, {PERSIST_HEALTH}"))
             }
             [

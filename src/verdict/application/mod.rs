@@ -60,6 +60,8 @@ pub struct Wanted<'a> {
     pub sync: Option<&'a SyncSpec>,
     /// It is below the target's own apps, so it is synced only if it differs and nothing else will.
     pub is_child: bool,
+    /// The target has `sync`, whether or not that reaches this app.
+    pub target_syncs: bool,
     /// The run syncs the apps below it too.
     pub syncs_tree: bool,
     /// The wait itself, if it is stored in the cluster and so could be part of the app.
@@ -182,8 +184,24 @@ impl<'a> Facts<'a> {
         found.is_ok_and(Match::is_exact)
     }
 
+    /// What the sync is to deploy in place of the tracked revision. An app that takes no override
+    /// gets an ordinary sync if it tracks that very name.
+    fn override_revision(&self) -> Option<&'a str> {
+        let revision = self.wanted.sync?.override_revision.as_deref()?;
+        let sources = &self.app.compared.sources;
+        let is_tracked = sources.iter().any(|source| {
+            let mut alike = (sources.iter()).filter(|other| other.r#type() == source.r#type());
+            alike.all(|other| other.tracks(revision))
+        });
+        (self.takes_override() || !is_tracked).then_some(revision)
+    }
+
+    fn takes_override(&self) -> bool {
+        self.app.auto_sync.is_none() && !self.app.multi_source
+    }
+
     fn overrides_revision(&self) -> bool {
-        (self.wanted.sync).is_some_and(|sync| sync.override_revision.is_some())
+        self.override_revision().is_some()
     }
 }
 
@@ -307,6 +325,7 @@ impl<'a> Judge<'a> {
     fn reached(&self) -> Reached {
         match self.revisions() {
             _ if !self.app.compared_to_spec || self.error().is_some() => Reached::Nothing,
+            _ if self.runs_local_manifests() => Reached::Nothing,
             revisions if self.app.multi_source => Reached::Revisions(revisions.into()),
             [revision, ..] => Reached::Revision(revision.clone()),
             [] => Reached::Nothing,
@@ -315,7 +334,9 @@ impl<'a> Judge<'a> {
 
     fn passed(&self) -> Verdict {
         let (sync, health, at) = (self.app.sync, self.app.health, short(self.revisions()));
-        let detail = if self.judged.is_filtered() {
+        let detail = if self.runs_local_manifests() {
+            format!("{health:?}, with manifests from someone's disk in place of its source")
+        } else if self.judged.is_filtered() {
             format!("the chosen resources are ready at {at}")
         } else {
             format!("{sync:?} and {health:?} at {at}")

@@ -79,7 +79,8 @@ impl<'a> Facts<'a> {
                 || (health.names_degraded() && self.app.health == Health::Degraded));
         let is_unwanted =
             |last: &&Operation| !is_expected || last.phase == OperationPhase::Abandoned;
-        (self.failed_operation().filter(is_unwanted)).filter(|last| self.is_wanted(&last.release))
+        (self.failed_operation().filter(is_unwanted))
+            .filter(|last| last.local || self.is_wanted(&last.release))
     }
 
     /// Whether a failure stopped the sync of the wanted revision before it reached all that is judged.

@@ -221,7 +221,7 @@ impl Pin<'_> {
                 "nothing shows that this contains the pin; of a commit that Argo CD never saw, only the command can tell, in a git checkout"
             }
             _ if is_sha(self.revision) => {
-                "a commit that is overtaken before Argo CD looks never appears, so on a busy branch use --or-later (revisionPolicy: OrLater) in a git checkout, or leave revision out"
+                "check that it is pushed to that branch; if a later commit has overtaken it, use --or-later (revisionPolicy: OrLater) in a git checkout, or leave revision out"
             }
             _ if self.revision == "HEAD" => {
                 "a name means that the app must track that name, so for the latest leave revision out, or give the commit's SHA"
@@ -232,7 +232,7 @@ impl Pin<'_> {
             Some(SourceType::Oci) if !self.revision.starts_with("sha256:") => {
                 "a tag means that the app must track that tag, so unless it is about to, give the digest"
             }
-            _ => "",
+            _ => "check that it is published, and that the app's targetRevision allows it",
         }
     }
 
@@ -265,8 +265,9 @@ impl Pin<'_> {
                 "revision {:?} could mean more than one of its sources",
                 self.revision
             );
-            return Err(Verdict::refused(Reason::InvalidSpec, detail)
-                .advising("give it under sources, with repoURL or chart"));
+            return Err(Verdict::refused(Reason::InvalidSpec, detail).advising(
+                "give it under sources, with repoURL or chart (--source REVISION,repoURL=URL)",
+            ));
         }
         Ok(candidates)
     }

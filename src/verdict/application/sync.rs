@@ -22,13 +22,15 @@ impl<'a> Judge<'a> {
 
     pub(super) fn revisions_to_sync(&self, sync: &SyncSpec) -> Check<Box<[Str]>> {
         let app = self.app;
-        if sync.override_revision.is_some() && (app.auto_sync.is_some() || app.multi_source) {
+        if self.overrides_revision() && !self.takes_override() {
             let why = match app.auto_sync {
                 Some(_) => "auto-sync, which would undo it",
                 None => "several sources",
             };
             let detail = format!("sync.overrideRevision is refused: the app has {why}");
-            return Err(Verdict::refused(Reason::InvalidSpec, detail));
+            return Err(Verdict::refused(Reason::InvalidSpec, detail).advising(
+                "leave it out to sync what the app tracks, or change its targetRevision",
+            ));
         }
         self.require_sync_not_held()?;
         if app.is_busy {
@@ -44,7 +46,7 @@ impl<'a> Judge<'a> {
         self.require_settled()?;
         self.require_not_deployed_since_chosen()
             .or_else(|replaced| self.once_settled(replaced))?;
-        let revisions = match &sync.override_revision {
+        let revisions = match self.override_revision() {
             Some(revision) => [revision.into()].into(),
             None if self.head != Match::No => self.revisions_as_chosen()?,
             None => self.revisions_behind_head()?,
@@ -186,5 +188,5 @@ fn rollback(wanted: &str, last: &str) -> Verdict {
     let (wanted, last) = (short(&[wanted]), short(&[last]));
     let detail =
         format!("{last} was deployed since {wanted} was the head, and a sync would roll that back");
-    Verdict::failed(Reason::Superseded, detail)
+    Verdict::failed(Reason::Superseded, detail).advising("release the head instead")
 }

@@ -14,6 +14,8 @@ use crate::{
     text,
 };
 
+const CHECK_CONTROLLER: &str = "if that lasts, check that Argo Rollouts is running";
+
 /// What the run knows beyond the Rollout.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Evidence<'a> {
@@ -151,9 +153,10 @@ impl<'a> Judge<'a> {
     fn require_observed(&self) -> Check {
         let status = &self.rollout.status;
         if status.observed_generation.is_null() {
-            return Err(Verdict::stale(
-                "the Rollouts controller has not looked at it yet",
-            ));
+            return Err(
+                Verdict::stale("the Rollouts controller has not looked at it yet")
+                    .advising(CHECK_CONTROLLER),
+            );
         }
         // Before 0.10 it is a hash, which can be all digits and proves nothing.
         let observed = status
@@ -166,7 +169,8 @@ impl<'a> Judge<'a> {
         {
             return Err(Verdict::stale(
                 "its spec has changed, and the status still describes the old one",
-            ));
+            )
+            .advising(CHECK_CONTROLLER));
         }
         let Some(workload) = self.evidence.workload else {
             return Ok(());
@@ -279,7 +283,8 @@ impl<'a> Judge<'a> {
             return Err(Verdict::failed(
                 Reason::Superseded,
                 format!("the wanted version was replaced by {hash} ({images})"),
-            ));
+            )
+            .advising("wait for that one, or leave the pin out"));
         }
         found
     }

@@ -75,3 +75,23 @@ fn it_ends_without_a_verdict_when_the_wait_is_absent_slow_or_deleted() {
     wait.delete();
     cli.exits(1).says("was deleted");
 }
+
+#[test]
+fn it_gives_up_on_a_wait_that_no_controller_serves() {
+    let s = scenario();
+    let mut controller = s.own_controller(BINARY).start();
+    let spec = json!({"apps": [{"name": s.name("absent")}]});
+    let abandoned = s.wait(spec.clone());
+    abandoned.blocks_on("NotFound");
+    controller.kill();
+    let untaken = s.wait(spec);
+    for wait in [&abandoned, &untaken] {
+        wait.edit(json!({"timeout": "1s"}));
+    }
+    abandoned.patch_status(json!({"observedGeneration": 2}));
+
+    let (mut first, mut second) = (follow(&s, &untaken, ""), follow(&s, &abandoned, ""));
+
+    first.says("no controller seems to serve").exits(3);
+    second.exits(3).says("no controller was seen to end it");
+}

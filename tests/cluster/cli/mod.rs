@@ -4,6 +4,7 @@ mod access;
 mod follow;
 mod orders;
 mod owners;
+mod pasted;
 mod terminal;
 mod usage;
 mod waiting;

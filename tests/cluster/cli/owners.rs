@@ -34,7 +34,7 @@ fn a_pending_owner_comes_with_advice_and_a_tree_is_awaited_until_it_is_gone() {
     let mut cli = start(&s, &format!("app {} --timeout 3", child.name));
     cli.exits(3)
         .says("OwnerPending")
-        .says("set the owner policy to Ignore");
+        .says("(--owner-policy ignore)");
     start(&s, &format!("app {} --owner-policy ignore", child.name)).exits(0);
     assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
 

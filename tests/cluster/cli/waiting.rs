@@ -138,6 +138,31 @@ fn a_tree_names_the_leaf_that_blocks_it() {
 }
 
 #[test]
+fn a_manual_child_is_pointed_at_with_the_flag_that_syncs_it() {
+    let s = scenario();
+    s.push("leaf", &[config_map("leaf", "v1")]);
+    s.push("root", &[s.app("leaf").manifest()]);
+    let root = s.app("root").create();
+    let line = format!("app {} --recursive --start-sync", root.name);
+    start(&s, &line)
+        .says("to this target (--sync-recursive)")
+        .is_running();
+
+    let wait = s.wait(json!({"apps": [{"name": root, "recursive": true}]}));
+    wait.says("(--start-sync --sync-recursive)");
+    wait.edit(json!({"timeout": "1s"}));
+    let lookup = format!(
+        "See: kubectl describe applications.argoproj.io {} -n argocd",
+        s.name("leaf")
+    );
+    start(&s, &format!("follow {} -n {}", wait.name, s.namespace))
+        .exits(3)
+        .says(&lookup);
+
+    start(&s, &format!("{line} --sync-recursive")).exits(0);
+}
+
+#[test]
 fn a_selector_waits_for_enough_matches_and_then_for_their_deletion() {
     let s = scenario();
     let create = |name| {
