@@ -1,6 +1,6 @@
 //! The vocabulary between runs, the cache and the cluster.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -186,6 +186,7 @@ pub struct Failure {
     /// The HTTP status, if an answer came.
     pub code: Option<u16>,
     pub message: Message,
+    retry_after_seconds: u8,
 }
 
 impl Failure {
@@ -193,7 +194,33 @@ impl Failure {
         Self {
             code,
             message: Message::new(message),
+            retry_after_seconds: 0,
         }
+    }
+
+    /// With a `Retry-After`. A minute is the most, so that no gateway can silence a wait for long.
+    #[must_use]
+    pub fn retrying_after(self, seconds: u32) -> Self {
+        Self {
+            retry_after_seconds: seconds.min(60) as u8,
+            ..self
+        }
+    }
+
+    /// How long the server wants to be spared this request.
+    pub fn retry_after(&self) -> Duration {
+        Duration::from_secs(self.retry_after_seconds.into())
+    }
+
+    /// Whether the API server or etcd gave no answer of its own.
+    pub fn is_outage(&self) -> bool {
+        self.code.is_none_or(|code| code >= 500)
+    }
+
+    /// etcd's two refusals of a large object reach us as a 500, with only their words to go by.
+    pub fn is_too_large(&self) -> bool {
+        let words = ["request is too large", "message larger than max"];
+        self.code == Some(413) || words.iter().any(|words| self.message.contains(words))
     }
 
     pub fn is_conflict(&self) -> bool {

@@ -60,8 +60,8 @@ impl<'a> StoredWait<'a> {
         };
         let mut result = attempt().await;
         for failures in 1..TRIES {
-            if result.as_ref().is_err_and(|busy| busy.code == Some(429)) {
-                tokio::time::sleep(time::backoff(failures)).await;
+            if let Some(busy) = result.as_ref().err().filter(|it| it.code == Some(429)) {
+                tokio::time::sleep(time::backoff(failures).max(busy.retry_after())).await;
                 result = attempt().await;
             }
         }

@@ -1,7 +1,8 @@
 //! kube's client, on sockets that suit a program which waits.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use http::{Response, header::RETRY_AFTER};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
@@ -9,16 +10,47 @@ use hyper_util::{
 };
 use kube::{
     Client, Config,
-    client::{AuthError, ConfigExt},
+    client::{AuthError, Body, ConfigExt},
+    core::Status,
 };
-use tower::{BoxError, ServiceBuilder};
+use serde_json::json;
+use tower::{BoxError, ServiceBuilder, service_fn};
+
+use super::credentials::Credentials;
 
 /// A watch is silent for minutes, so only the kernel's probes show that its peer has vanished.
 const PROBE_AFTER: Duration = Duration::from_secs(4);
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBES: u32 = 5;
 
-pub(super) fn build(mut config: Config) -> Result<Client, kube::Error> {
+pub(super) fn build(config: Config) -> Result<Client, kube::Error> {
+    let namespace = config.default_namespace.clone();
+    let credentials = Arc::new(Credentials::new(config)?);
+    let service = service_fn(move |request| {
+        let credentials = Arc::clone(&credentials);
+        async move { keep_retry_after(credentials.send(request).await?).await }
+    });
+    Ok(Client::new(service, namespace))
+}
+
+/// kube's errors drop the headers, and flow control says in a header alone when to come back.
+async fn keep_retry_after(reply: Response<Body>) -> kube::Result<Response<Body>> {
+    let header = reply.headers().get(RETRY_AFTER);
+    let seconds = header.and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+    let code = reply.status().as_u16();
+    let Some(seconds) = seconds.filter(|_| code >= 400) else {
+        return Ok(reply);
+    };
+    let body = reply.into_body().collect_bytes().await?;
+    let status = serde_json::from_slice(&body)
+        .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(&body), ""));
+    let details = serde_json::from_value(json!({"retryAfterSeconds": seconds}));
+    let status = (status.with_code(code)).with_details(details.map_err(kube::Error::SerdeError)?);
+    Err(kube::Error::Api(status.boxed()))
+}
+
+/// Runs the credential plugin, if there is one.
+pub(super) fn with_credentials(mut config: Config) -> Result<Client, kube::Error> {
     // kube would retry for minutes, and hide from a sync's sender that a copy had gone out.
     config.default_retry = false;
     // kube's tunnels take no socket options.

@@ -2,6 +2,7 @@
 
 mod client;
 mod collection;
+mod credentials;
 mod list;
 mod requests;
 mod splitter;
@@ -9,7 +10,7 @@ mod watch;
 
 use std::{error::Error, time::Duration};
 
-use kube::{Client, Config, client::AuthError};
+use kube::{Client, Config, client::AuthError, core::Status};
 use tokio::sync::watch::Sender;
 
 pub use collection::Collection;
@@ -51,9 +52,25 @@ impl Cluster {
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::new(Some(status.code), &status.message),
+            kube::Error::Api(status) => Self::from(*status),
             other => without_credentials(&other).unwrap_or_else(|| unanswered(&other)),
         }
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        let seconds = (status.details).map_or(0, |details| details.retry_after_seconds);
+        Self::new(Some(status.code), &status.message).retrying_after(seconds)
+    }
+}
+
+/// Waits out the `Retry-After` of a request that has failed with one.
+pub(crate) async fn hold_off<T>(result: &Result<T, Failure>) {
+    if let Some(pause) = result.as_ref().err().map(Failure::retry_after)
+        && !pause.is_zero()
+    {
+        tokio::time::sleep(pause).await;
     }
 }
 

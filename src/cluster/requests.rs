@@ -13,6 +13,7 @@ use serde_json::{Value, json, value::RawValue};
 use super::{
     Cluster, Collection, REQUEST_TIMEOUT,
     collection::url,
+    hold_off,
     list::{LIST_TIMEOUT, Versioned},
     within,
 };
@@ -130,6 +131,16 @@ impl Cluster {
         self.call::<serde::de::IgnoredAny>(request, REQUEST_TIMEOUT)
             .await
             .map(|_| Reply::Absent)
+    }
+
+    /// The version that etcd has reached.
+    pub(super) async fn newest_version(&self, collection: &Collection) -> Result<Version, Failure> {
+        let mut params = collection.list_params().limit(1);
+        // With labels, the API server would search for one that matches.
+        params.label_selector = None;
+        let request = collection.url.list_metadata(&params)?;
+        let list = within(REQUEST_TIMEOUT, self.client.request_text(request)).await?;
+        Ok(serde_json::from_str::<Marked>(&list)?.metadata.version)
     }
 
     async fn read(&self, subscription: &Subscription) -> Result<Reply, Failure> {
@@ -268,6 +279,8 @@ impl Cluster {
         if began.elapsed() >= limit {
             self.reconnect();
         }
+        // Until it is answered, the request is not repeated and keeps its place among those in flight.
+        hold_off(&reply).await;
         reply
     }
 }

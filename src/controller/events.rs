@@ -16,7 +16,7 @@ use tracing::warn;
 
 use super::{milestones::Milestone, readiness::Readiness};
 use crate::{
-    cluster::within,
+    cluster::{hold_off, within},
     crd::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
     driver::Stored,
     objects::Str,
@@ -187,6 +187,7 @@ async fn publish(
             warn!(%error, "cannot publish Events");
         }
         was_failing = result.is_err();
+        hold_off(&result).await;
         if (backlog + 2..QUEUE_LENGTH / 2).contains(&notices.len()) {
             tokio::time::sleep(GIVE_WAY).await;
         }

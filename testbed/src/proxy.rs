@@ -1,13 +1,13 @@
 //! A network between a client and the API server that misbehaves on demand.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::stream::BoxStream;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
-use http::{Method, Request, Response, Uri};
+use http::{Method, Request, Response, Uri, header::RETRY_AFTER};
 use http_body_util::{BodyDataStream, StreamBody};
 use hyper::body::{Bytes, Frame};
 use jiff::{SignedDuration, Timestamp};
@@ -25,6 +25,9 @@ pub enum Fault {
     Drop,
     /// Every request gets this HTTP status, and does not reach the API server.
     Refuse(u16),
+    /// Every new request gets a 429 in plain text with a `Retry-After` of so many seconds, as from
+    /// the API server's own flow control.
+    Throttle(u64),
     /// A write whose body matches takes effect. Its sender gets this HTTP status, or is hung up on.
     LoseReplies(fn(&Value) -> bool, Option<u16>),
     /// Every watch asks for a version that the API server no longer has, and so gets its 410.
@@ -42,7 +45,8 @@ pub struct Proxy {
 struct Line {
     client: kube::Client,
     fault: watch::Sender<Option<Fault>>,
-    hits: AtomicUsize,
+    /// The method and path of each request that the fault has hit, and when.
+    hits: Mutex<Vec<(String, Instant)>>,
 }
 
 type Reply = Response<StreamBody<BoxStream<'static, std::io::Result<Frame<Bytes>>>>>;
@@ -52,7 +56,7 @@ impl Proxy {
         let line = Arc::new(Line {
             client: cluster.client(),
             fault: watch::Sender::new(None),
-            hits: AtomicUsize::new(0),
+            hits: Mutex::default(),
         });
         let passer = line.clone();
         Self {
@@ -74,7 +78,7 @@ impl Proxy {
 
     /// Starts a fault, in place of any other.
     pub fn inject(&self, fault: Fault) {
-        self.line.hits.store(0, Relaxed);
+        self.line.hits().clear();
         self.line.fault.send_replace(Some(fault));
         if matches!(fault, Fault::Drop | Fault::Refuse(_) | Fault::ExpireWatches) {
             self.hang_up();
@@ -94,19 +98,43 @@ impl Proxy {
     #[track_caller]
     pub fn has_hit(&self, requests: usize) {
         eventually(&format!("the fault to hit {requests} requests"), || {
-            (self.line.hits.load(Relaxed) >= requests).then_some(())
+            (self.line.hits().len() >= requests).then_some(())
         });
+    }
+
+    /// Waits until the last fault has twice hit a request with this method and end of its path,
+    /// and gives the time between the two.
+    #[track_caller]
+    pub fn pause_between(&self, method: &str, ending: &str) -> Duration {
+        eventually(&format!("a second {method} of {ending}"), || {
+            let hits = self.line.hits();
+            let mut times = (hits.iter())
+                .filter(|(request, _)| request.starts_with(method) && request.ends_with(ending))
+                .map(|(_, at)| *at);
+            let first = times.next()?;
+            Some(times.next()? - first)
+        })
     }
 }
 
 impl Line {
+    fn hits(&self) -> MutexGuard<'_, Vec<(String, Instant)>> {
+        self.hits.lock().expect("no panic under this lock")
+    }
+
     async fn pass(self: Arc<Self>, mut request: Request<Bytes>) -> Result<Reply> {
         let fault = (*self.fault.borrow()).filter(|fault| fault.hits(&request));
-        self.hits.fetch_add(fault.is_some().into(), Relaxed);
+        let what = |_| format!("{} {}", request.method(), request.uri().path());
+        self.hits()
+            .extend(fault.map(what).zip(Some(Instant::now())));
         self.flows().await;
         match fault {
             Some(Fault::Drop) => bail!("dropped"),
             Some(Fault::Refuse(code)) => return refusal(code),
+            Some(Fault::Throttle(seconds)) => {
+                let head = Response::builder().status(429).header(RETRY_AFTER, seconds);
+                return reply(head, "Too many requests, please try again later.".into());
+            }
             Some(Fault::ExpireWatches) => *request.uri_mut() = from_first_version(request.uri())?,
             _ => {}
         }
@@ -153,7 +181,7 @@ impl Fault {
     fn hits(&self, request: &Request<Bytes>) -> bool {
         let uri = request.uri();
         match self {
-            Self::Stall | Self::Drop | Self::Refuse(_) => true,
+            Self::Stall | Self::Drop | Self::Refuse(_) | Self::Throttle(_) => true,
             Self::LoseReplies(matches, _) => {
                 request.method() != Method::GET
                     && serde_json::from_slice(request.body()).is_ok_and(|body| matches(&body))
@@ -171,10 +199,12 @@ fn refusal(code: u16) -> Result<Reply> {
         "apiVersion": "v1", "kind": "Status", "status": "Failure",
         "code": code, "message": format!("the proxy answers {code}"),
     });
-    let body = stream::iter([Ok(Frame::data(status.to_string().into()))]);
-    Ok(Response::builder()
-        .status(code)
-        .body(StreamBody::new(body.boxed()))?)
+    reply(Response::builder().status(code), status.to_string())
+}
+
+fn reply(head: http::response::Builder, body: String) -> Result<Reply> {
+    let body = stream::iter([Ok(Frame::data(body.into()))]);
+    Ok(head.body(StreamBody::new(body.boxed()))?)
 }
 
 fn from_first_version(uri: &Uri) -> Result<Uri> {
