@@ -1494,7 +1494,7 @@ spec:
             - --leader-elect
             - --lease-name=argo-wait
             - --lease-namespace=argo-wait
-            - --lease-duration=15s
+            - --lease-duration=8s
           ports:
             - name: admin
               containerPort: 8080

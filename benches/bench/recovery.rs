@@ -31,19 +31,11 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         ));
         trials.push((
             "the leader's clean stop",
-            scope.spawn(|| {
-                handover(rig, "stop", "15s", |leader| {
-                    assert!(leader.stop().success())
-                })
-            }),
+            scope.spawn(|| handover(rig, "stop", |leader| assert!(leader.stop().success()))),
         ));
         trials.push((
-            "the leader's death, with the default lease of 15s",
-            scope.spawn(|| handover(rig, "death", "15s", |leader| leader.kill())),
-        ));
-        trials.push((
-            "the leader's death, with a lease of 7s",
-            scope.spawn(|| handover(rig, "short-lease", "7s", |leader| leader.kill())),
+            "the leader's death, with the default lease",
+            scope.spawn(|| handover(rig, "death", |leader| leader.kill())),
         ));
         let join =
             |(what, trial): (_, std::thread::ScopedJoinHandle<_>)| (what, trial.join().unwrap());
@@ -123,15 +115,9 @@ fn restart(rig: &Rig) -> Duration {
     trial.verdict(began)
 }
 
-fn handover(rig: &Rig, name: &str, lease: &str, end: fn(&mut Controller)) -> Duration {
+fn handover(rig: &Rig, name: &str, end: fn(&mut Controller)) -> Duration {
     let trial = Trial::new(rig, name);
-    let flags = [
-        "--leader-elect",
-        "--lease-namespace",
-        name,
-        "--lease-duration",
-        lease,
-    ];
+    let flags = ["--leader-elect", "--lease-namespace", name];
     let candidate = || trial.start(|builder| builder.args(flags));
     let (mut leader, _standby) = (candidate(), candidate());
     let began = Instant::now();

@@ -33,9 +33,9 @@ replicaCount: 2
 leaderElection:
   # Can be turned off only with a single replica.
   enabled: true
-  # How long a standby waits for a leader that has died. Less is safe, but a
-  # slow API server then interrupts the leader sooner.
-  leaseDurationSeconds: 15
+  # How long a standby waits for a leader that has died. The leader pauses when
+  # it cannot renew for two thirds of this, so raise it for a slow API server.
+  leaseDurationSeconds: 8
 
 # Where /metrics, /healthz and /readyz are served.
 admin:

@@ -15,7 +15,7 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use super::readiness::Readiness;
+use super::{pulse::PATIENCE, readiness::Readiness};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
@@ -68,7 +68,10 @@ fn route<Body>(request: &Request<Body>, readiness: &Readiness) -> Response<Strin
         return response;
     }
     match request.uri().path() {
-        // The process exits when a core task ends, so an answer is all that liveness needs.
+        "/healthz" | "/readyz" if readiness.pulse.has_stopped() => plain(
+            StatusCode::SERVICE_UNAVAILABLE,
+            &format!("the engine has hung for over {} s", PATIENCE.as_secs()),
+        ),
         "/healthz" => plain(StatusCode::OK, "ok"),
         "/readyz" => match readiness.problems().as_slice() {
             [] => plain(StatusCode::OK, "ok"),

@@ -63,7 +63,7 @@ pub struct Args {
     #[arg(long, env = "ARGO_WAIT_LEASE_NAMESPACE", value_parser = namespace, value_name = "NAMESPACE")]
     pub(super) lease_namespace: Option<String>,
     /// How long a standby waits for a silent leader
-    #[arg(long, env = "ARGO_WAIT_LEASE_DURATION", default_value = "15s", value_parser = term, value_name = "DURATION")]
+    #[arg(long, env = "ARGO_WAIT_LEASE_DURATION", default_value = "8s", value_parser = term, value_name = "DURATION")]
     pub(super) lease_duration: Term,
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(

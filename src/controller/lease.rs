@@ -15,13 +15,10 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{
-    Api,
-    api::{ObjectMeta, PostParams},
-};
+use kube::{Api, api::PostParams};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, sleep, sleep_until, timeout_at},
 };
 use tracing::{info, warn};
 
@@ -33,7 +30,7 @@ use crate::{cache::Failure, cluster::within};
 pub struct Term(pub u16);
 
 impl Term {
-    pub const DEFAULT: Self = Self(15);
+    pub const DEFAULT: Self = Self(8);
 
     fn length(self) -> Duration {
         Duration::from_secs(self.0.into())
@@ -44,14 +41,14 @@ impl Term {
         self.length() * 2 / 3
     }
 
-    /// Leaves room for a second attempt within the deadline.
-    fn attempt_timeout(self) -> Duration {
+    /// Leaves room for a second request within the deadline.
+    fn request_timeout(self) -> Duration {
         self.renew_deadline() / 2
     }
 
-    /// It does not grow past the default's, so that a clean stop always hands over quickly.
+    /// It does not grow past 2 s, so that a clean stop always hands over quickly.
     fn retry(self) -> Duration {
-        self.length().min(Self::DEFAULT.length()) * 2 / 15
+        (self.length() * 2 / 15).min(Duration::from_secs(2))
     }
 }
 
@@ -65,6 +62,10 @@ pub struct Election {
     /// The record as last read, and since when it has been so. Other machines' clocks are never
     /// compared with ours.
     seen: Option<(LeaseSpec, Instant)>,
+    /// The Lease as this process last wrote it, so that a renewal takes one request.
+    held: Option<Lease>,
+    /// The end of the last `Retry-After`.
+    not_before: Instant,
 }
 
 impl Election {
@@ -84,6 +85,8 @@ impl Election {
             term,
             readiness,
             seen: None,
+            held: None,
+            not_before: Instant::now(),
         }
     }
 
@@ -94,7 +97,7 @@ impl Election {
             never = self.campaign(&leading) => match never {},
             () = leading.closed() => {}
         }
-        if let Err(error) = within(self.term.attempt_timeout(), self.release()).await {
+        if let Err(error) = within(self.term.request_timeout(), self.release()).await {
             warn!(lease = self.name, %error, "cannot release the lease, so it will run out");
         }
     }
@@ -106,11 +109,15 @@ impl Election {
             self.announce(true, leading);
             info!(lease = self.name, "leading");
             while let Ok(Some(at)) =
-                timeout_at(renewed + self.term.renew_deadline(), self.renew()).await
+                timeout_at(renewed + self.term.renew_deadline(), self.renew(renewed)).await
             {
                 renewed = at;
             }
             self.announce(false, leading);
+            // A log that nobody reads may be what the engine hangs on.
+            while self.readiness.pulse.has_stopped() {
+                sleep(self.term.retry()).await;
+            }
             warn!(lease = self.name, "lost the lease, standing by");
         }
     }
@@ -127,7 +134,9 @@ impl Election {
         {
             spec.holder_identity = None;
             spec.lease_duration_seconds = Some(1);
-            match self.replace(&lease).await {
+            let params = PostParams::default();
+            let written = self.leases.replace(&self.name, &params, &lease).await;
+            match written.map(drop).map_err(Failure::from) {
                 // Our last renewal was still on its way.
                 Err(failure) if failure.is_conflict() => {}
                 result => {
@@ -138,26 +147,27 @@ impl Election {
         Ok(())
     }
 
-    /// Returns when the winning attempt began: a standby's clock cannot have started earlier.
     async fn acquire(&mut self) -> Instant {
         loop {
-            let began = Instant::now();
-            if self.attempt().await == Attempt::Won {
-                return began;
+            if let Attempt::Won(at) = self.attempt().await {
+                return at;
             }
             // Jittered downwards, so that a released lease is taken within one period.
             let jitter = f64::from(random()) / f64::from(u32::MAX);
-            sleep(self.term.retry().mul_f64(1.0 - jitter / 2.0)).await;
+            let now = Instant::now();
+            let next = now + self.term.retry().mul_f64(1.0 - jitter / 2.0);
+            let expiry = (self.seen.as_ref()).map(|(spec, since)| *since + duration(spec));
+            sleep_until(expiry.filter(|at| (now..next).contains(at)).unwrap_or(next)).await;
         }
     }
 
     /// Like [`acquire`](Self::acquire), but gives up when another process holds the lease.
-    async fn renew(&mut self) -> Option<Instant> {
+    async fn renew(&mut self, mut last: Instant) -> Option<Instant> {
         loop {
-            sleep(self.term.retry()).await;
-            let began = Instant::now();
+            sleep_until(last + self.term.retry()).await;
+            last = Instant::now();
             match self.attempt().await {
-                Attempt::Won => return Some(began),
+                Attempt::Won(at) => return Some(at),
                 Attempt::HeldByAnother => return None,
                 Attempt::Undecided => {}
             }
@@ -165,7 +175,11 @@ impl Election {
     }
 
     async fn attempt(&mut self) -> Attempt {
-        let result = within(self.term.attempt_timeout(), self.claim()).await;
+        sleep_until(self.not_before).await;
+        if self.readiness.pulse.has_stopped() {
+            return Attempt::Undecided;
+        }
+        let result = self.claim().await;
         self.readiness
             .metrics
             .count_request("lease", result.as_ref().map(drop));
@@ -173,69 +187,59 @@ impl Election {
             .as_ref()
             .err()
             .filter(|failure| !failure.is_conflict());
+        self.not_before = Instant::now() + problem.map_or(Duration::ZERO, Failure::retry_after);
         self.readiness
             .set_problem(name_of(&self.name), problem.map(Failure::to_string));
         result.unwrap_or(Attempt::Undecided)
     }
 
     async fn claim(&mut self) -> Result<Attempt, Failure> {
-        let Some(mut lease) = self.leases.get_opt(&self.name).await? else {
-            return self.create().await;
-        };
-        let spec = lease.spec.take().unwrap_or_default();
-        let unchanged_for = self.note(&spec);
-        if !may_claim(&spec, &self.identity, unchanged_for) {
-            return Ok(Attempt::HeldByAnother);
+        if let Some(held) = self.held.take() {
+            match self.write(held).await {
+                Err(failure) if failure.is_conflict() || failure.is_not_found() => {}
+                result => return result,
+            }
         }
-        lease.spec = Some(claimed(spec, &self.identity, self.term, Timestamp::now()));
-        self.replace(&lease).await?;
-        Ok(Attempt::Won)
-    }
-
-    async fn create(&self) -> Result<Attempt, Failure> {
+        let found = within(self.term.request_timeout(), self.leases.get_opt(&self.name)).await?;
+        if let Some(lease) = &found {
+            self.note(lease);
+        }
         // A deleted Lease does not stop its holder, who creates it again on the next renewal.
         if let Some((last, since)) = &self.seen
             && !may_claim(last, &self.identity, since.elapsed())
         {
             return Ok(Attempt::HeldByAnother);
         }
-        let lease = Lease {
-            metadata: ObjectMeta {
-                name: Some(self.name.clone()),
-                ..ObjectMeta::default()
-            },
-            spec: Some(claimed(
-                LeaseSpec::default(),
-                &self.identity,
-                self.term,
-                Timestamp::now(),
-            )),
+        let mut lease = found.unwrap_or_default();
+        lease.metadata.name = Some(self.name.clone());
+        self.write(lease).await
+    }
+
+    /// The resourceVersion in `lease`, or the lack of one, lets only one of two candidates win.
+    async fn write(&mut self, mut lease: Lease) -> Result<Attempt, Failure> {
+        let (began, limit) = (Instant::now(), self.term.request_timeout());
+        let spec = lease.spec.take().unwrap_or_default();
+        lease.spec = Some(claimed(spec, &self.identity, self.term, Timestamp::now()));
+        let params = PostParams::default();
+        let written = match lease.metadata.resource_version {
+            Some(_) => within(limit, self.leases.replace(&self.name, &params, &lease)).await?,
+            None => within(limit, self.leases.create(&params, &lease)).await?,
         };
-        self.leases.create(&PostParams::default(), &lease).await?;
-        Ok(Attempt::Won)
+        self.note(&written);
+        self.held = Some(written);
+        Ok(Attempt::Won(began))
     }
 
-    /// The resourceVersion in `lease` lets only one of two candidates win.
-    async fn replace(&self, lease: &Lease) -> Result<(), Failure> {
-        self.leases
-            .replace(&self.name, &PostParams::default(), lease)
-            .await?;
-        Ok(())
-    }
-
-    /// Returns how long the record has been as it is now.
-    fn note(&mut self, spec: &LeaseSpec) -> Duration {
-        self.seen.take_if(|(last, _)| last != spec);
-        let (_, since) = self
-            .seen
-            .get_or_insert_with(|| (spec.clone(), Instant::now()));
-        since.elapsed()
+    fn note(&mut self, lease: &Lease) {
+        let spec = lease.spec.clone().unwrap_or_default();
+        self.seen.take_if(|(last, _)| *last != spec);
+        self.seen.get_or_insert((spec, Instant::now()));
     }
 }
 
-#[derive(PartialEq)]
 enum Attempt {
-    Won,
+    /// With when the write began: a standby's clock cannot have started earlier.
+    Won(Instant),
     HeldByAnother,
     Undecided,
 }
@@ -254,12 +258,15 @@ fn holder(spec: &LeaseSpec) -> Option<&str> {
         .filter(|holder| !holder.is_empty())
 }
 
-fn may_claim(spec: &LeaseSpec, identity: &str, unchanged_for: Duration) -> bool {
+fn duration(spec: &LeaseSpec) -> Duration {
     let seconds = spec
         .lease_duration_seconds
         .unwrap_or(Term::DEFAULT.0.into());
-    let duration = Duration::from_secs(seconds.try_into().unwrap_or(0));
-    holder(spec).is_none_or(|holder| holder == identity || unchanged_for >= duration)
+    Duration::from_secs(seconds.try_into().unwrap_or(0))
+}
+
+fn may_claim(spec: &LeaseSpec, identity: &str, unchanged_for: Duration) -> bool {
+    holder(spec).is_none_or(|holder| holder == identity || unchanged_for >= duration(spec))
 }
 
 fn claimed(mut spec: LeaseSpec, identity: &str, term: Term, now: Timestamp) -> LeaseSpec {
@@ -286,8 +293,14 @@ mod tests {
     }
 
     #[test]
-    fn the_default_periods_are_those_of_client_go() {
-        let term = Term::DEFAULT;
+    fn a_standby_takes_over_within_ten_seconds_by_default() {
+        // It sees the last renewal one period late at most, and looks again as the lease runs out.
+        assert!(Term::DEFAULT.length() + Term::DEFAULT.retry() < Duration::from_millis(9500));
+    }
+
+    #[test]
+    fn the_periods_of_client_gos_term_are_those_of_client_go() {
+        let term = Term(15);
         let periods = [term.length(), term.renew_deadline(), term.retry()];
         assert_eq!(periods, [15, 10, 2].map(Duration::from_secs));
     }

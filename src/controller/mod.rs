@@ -7,6 +7,7 @@ mod heap;
 mod lease;
 mod metrics;
 mod milestones;
+mod pulse;
 mod readiness;
 mod report;
 mod variables;
@@ -114,6 +115,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     tokio::select! {
         ended = driver::drive(cluster, args.settings(), args.waits(), leading, &mut report, stop) => ended?,
         Some(Err(died)) = tasks.join_next() => return Err(TaskDied::from(died).into()),
+        never = readiness.pulse.beat() => match never {},
         never = heap::trim_after(&readiness.work) => match never {},
         Err(died) = admin => return Err(TaskDied::from(died).into()),
     }

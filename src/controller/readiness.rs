@@ -1,4 +1,4 @@
-//! What the admin port shows: the metrics, and why the controller is not ready.
+//! What the admin port shows: the metrics, and why the controller is not alive or not ready.
 
 use std::{
     collections::BTreeMap,
@@ -9,10 +9,11 @@ use std::{
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
-use super::metrics::Metrics;
+use super::{metrics::Metrics, pulse::Pulse};
 
 pub struct Readiness {
     pub metrics: Metrics,
+    pub pulse: Pulse,
     /// Notified whenever the driver has done something.
     pub work: Notify,
     /// By the part that has the problem, such as a watch.
@@ -30,6 +31,7 @@ impl Readiness {
     pub fn new() -> Self {
         Self {
             metrics: Metrics::new(),
+            pulse: Pulse::default(),
             work: Notify::new(),
             problems: Mutex::default(),
         }

@@ -1,5 +1,9 @@
 //! Faults of the controller's own processes, and several of them at once.
 
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
 use testbed::manifests::merged;
 use testbed::{Controller, ControllerBuilder, Scenario, Wait, eventually, json};
 
@@ -66,6 +70,46 @@ fn the_leader_is_frozen_and_thawed() {
 
         flight.lands(&newcomer);
         leads(&leader, false);
+    });
+}
+
+/// Nobody reads its log, so the engine blocks in its next line while all other threads run on.
+#[test]
+fn a_leader_whose_engine_hangs_fails_its_probe_and_is_replaced() {
+    beside_others(|s| {
+        let [pipe, wrapper] = ["pipe", "wrapper"].map(|name| s.cluster.path(s.name(name)));
+        testbed::run(Command::new("mkfifo").arg(&pipe));
+        let _unread = File::options().read(true).write(true).open(&pipe).unwrap();
+        let script = format!("#!/bin/sh\nexec {BINARY:?} \"$@\" 2> {pipe:?}");
+        fs::write(&wrapper, script).unwrap();
+        fs::set_permissions(&wrapper, Permissions::from_mode(0o755)).unwrap();
+        let flags = ["--leader-elect", "--lease-namespace", &s.namespace];
+        let leader = s.own_controller(wrapper).args(flags).start();
+        leads(&leader, true);
+        let standby = s.own_controller(BINARY).args(flags).start();
+
+        let fill = ["-c", r#"exec cat /dev/zero > "$0""#];
+        let _filler = s.spawn(Command::new("sh").args(fill).arg(&pipe));
+        let easy_wait = || s.wait(json!({"apps": [{"name": s.name("gone"), "until": "Deleted"}]}));
+        easy_wait().succeeds();
+        let late = easy_wait();
+
+        let cause = eventually("/healthz to fail", || {
+            Some(leader.get("/healthz")).filter(|(code, _)| *code == 503)
+        });
+        assert!(cause.1.contains("engine"), "{cause:?}");
+        leads(&standby, true);
+        late.succeeds();
+        assert_eq!(standby.get("/healthz").0, 200);
+
+        let _reader = s.spawn(
+            Command::new("sh")
+                .args(["-c", r#"exec wc "$0""#])
+                .arg(&pipe),
+        );
+        eventually("/healthz to recover", || {
+            (leader.get("/healthz").0 == 200).then_some(())
+        });
     });
 }
 
