@@ -14,6 +14,7 @@ mod watches;
 use std::{
     collections::{BTreeMap, BTreeSet},
     num::NonZeroU32,
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -31,6 +32,9 @@ use reads::Reads;
 use refreshes::Refreshes;
 use sets::Sets;
 use watches::{Role, Watches};
+
+/// An API server that outlives a restore of etcd keeps its cache, so listing again does not help.
+const RELIST_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What waits must look at again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +57,8 @@ pub struct Cache {
     /// By revision and pin: whether the one contains the other, once git has answered.
     ancestry: BTreeMap<(Str, Str), Option<Result<bool, Failure>>>,
     outbox: Outbox,
+    is_rewound: bool,
+    started_over: Option<Timestamp>,
 }
 
 /// What the parts of the cache have in store for the driver.
@@ -84,6 +90,22 @@ impl Cache {
             holds: Holds::default(),
             ancestry: BTreeMap::new(),
             outbox: Outbox::default(),
+            is_rewound: false,
+            started_over: None,
+        }
+    }
+
+    /// Whether versions have gone back, so that nothing in here can be trusted.
+    pub fn is_rewound(&self) -> bool {
+        self.is_rewound
+    }
+
+    /// Forgets all objects and proofs, and asks for the same watches again.
+    pub fn start_over(&mut self, refresh_rate: NonZeroU32, now: Timestamp) {
+        let old = std::mem::replace(self, Self::new(refresh_rate));
+        self.started_over = Some(now);
+        for (scope, _) in old.watches() {
+            self.ask(Need::Watch(scope.clone()), Lane::default(), now);
         }
     }
 
@@ -236,6 +258,10 @@ impl Cache {
     pub fn observe(&mut self, scope: &WatchScope, event: WatchEvent<Object>, now: Timestamp) {
         match event {
             WatchEvent::Listed(objects, version) => {
+                self.is_rewound |= objects.iter().any(|listed| {
+                    (self.objects.get(&listed.key))
+                        .is_some_and(|old| old.meta.version.is_lost(listed.meta.version, version))
+                });
                 self.watches.note_list(scope, version);
                 let listed: BTreeSet<_> = objects.iter().map(|object| &object.key).collect();
                 let is_gone = |old: &&Object| {
@@ -280,6 +306,7 @@ impl Cache {
                     self.forget_object(&object.key);
                 }
             }
+            WatchEvent::Rewound => self.is_rewound = true,
             WatchEvent::State(state) => {
                 if self.watches.set_state(scope, state) {
                     self.outbox.changes.push(Change::Everything);
@@ -330,6 +357,7 @@ impl Cache {
                 ..
             } => {
                 let cached = matches!(subscription, Subscription::Object(key) if self.objects.contains_key(key));
+                let result = self.refuse_rewind(*asked, result, now);
                 self.reads
                     .answer(subscription, *asked, result, cached, now, &mut self.outbox);
                 self.reads.catch_up(&self.watches, &mut self.outbox);
@@ -381,6 +409,24 @@ impl Cache {
         }
     }
 
+    /// A read that finds less than was cached before it proves the opposite of being current.
+    fn refuse_rewind(
+        &mut self,
+        asked: Seq,
+        result: Result<Reply, Failure>,
+        now: Timestamp,
+    ) -> Result<Reply, Failure> {
+        match result {
+            Ok(Reply::Version(version)) if Some(version) < self.reads.cached_when(asked) => {
+                self.is_rewound |=
+                    (self.started_over).is_none_or(|at| now >= time::after(at, RELIST_INTERVAL));
+                let cause = "the API server's cache is ahead of etcd, as after a restore";
+                Err(Failure::new(None, &format!("{cause}; restart it")))
+            }
+            other => other,
+        }
+    }
+
     /// It is removed whether or not any wait still follows the set.
     fn remove_nudge(&mut self, set: &Key, asked: Seq) {
         self.outbox.requests.push(Request::Wake {
@@ -421,7 +467,7 @@ impl Cache {
 
     /// The requests to make now.
     pub fn take_requests(&mut self, now: Timestamp) -> Vec<Request> {
-        self.reads.dispatch(&mut self.outbox);
+        self.reads.dispatch(&self.objects, &mut self.outbox);
         self.refreshes
             .dispatch(&self.objects, now, &mut self.outbox);
         std::mem::take(&mut self.outbox.requests)

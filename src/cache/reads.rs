@@ -1,13 +1,16 @@
 //! Uncached reads, which prove that the cache has caught up with the cluster.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
 use super::{Change, Failure, Outbox, Reply, Request, Seq, Subscription, watches::Watches};
 use crate::{
     fair_queue::{FairQueue, Lane},
-    objects::{Object, Version},
+    objects::{Key, Object, Version},
     time,
 };
 
@@ -19,7 +22,8 @@ const LONGEST_LAG: Duration = Duration::from_secs(5);
 pub(super) struct Reads {
     subscriptions: HashMap<Subscription, Read>,
     queue: FairQueue<Subscription>,
-    in_flight: usize,
+    /// When each was asked, and the version of its object that was cached then.
+    in_flight: Vec<(Seq, Option<Version>)>,
     /// Answered reads whose version the watch has yet to reach.
     lagging: HashMap<Subscription, (Seq, Version)>,
 }
@@ -56,6 +60,10 @@ impl Reads {
         (*asked > since).then_some(failure)
     }
 
+    pub fn cached_when(&self, asked: Seq) -> Option<Version> {
+        self.in_flight.iter().find(|(seq, _)| *seq == asked)?.1
+    }
+
     pub fn forget(&mut self, subscription: &Subscription) {
         self.subscriptions.remove(subscription);
         self.lagging.remove(subscription);
@@ -85,13 +93,17 @@ impl Reads {
         self.queue.push(lane, subscription);
     }
 
-    pub fn dispatch(&mut self, outbox: &mut Outbox) {
-        while self.in_flight < MAX_IN_FLIGHT
+    pub fn dispatch(&mut self, objects: &BTreeMap<Key, Object>, outbox: &mut Outbox) {
+        while self.in_flight.len() < MAX_IN_FLIGHT
             && let Some(subscription) = self.queue.pop()
         {
             if let Some(read) = self.subscriptions.get(&subscription) {
-                self.in_flight += 1;
                 let asked = outbox.next_seq();
+                let cached = match &subscription {
+                    Subscription::Object(key) => objects.get(key).map(|it| it.meta.version),
+                    _ => None,
+                };
+                self.in_flight.push((asked, cached));
                 outbox.requests.push(Request::Read {
                     subscription,
                     asked,
@@ -110,7 +122,7 @@ impl Reads {
         now: Timestamp,
         outbox: &mut Outbox,
     ) {
-        self.in_flight = self.in_flight.saturating_sub(1);
+        self.in_flight.retain(|(seq, _)| *seq != asked);
         let Some(read) = self.subscriptions.get_mut(subscription) else {
             return;
         };

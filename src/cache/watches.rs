@@ -34,6 +34,8 @@ pub enum WatchEvent<T> {
     Applied(T),
     Deleted(T),
     State(WatchState),
+    /// Versions have gone back, since etcd was restored from an older copy. A list follows.
+    Rewound,
 }
 
 impl WatchScope {

@@ -16,6 +16,7 @@ use crate::{
     cache::{WatchEvent, WatchState},
     cluster::Collection,
     crd::{ApplicationWaitStatus, GoDuration},
+    objects::Version,
     reconcile::{Authority, Policy, WITHDRAWAL_LIMIT, Wait, WaitId},
     time,
 };
@@ -124,6 +125,10 @@ async fn relay(
             None | Some(WatchEvent::State(WatchState::NotInstalled)) => break,
             Some(WatchEvent::State(state)) => {
                 send(watch(state));
+                continue;
+            }
+            Some(WatchEvent::Rewound) => {
+                latest.0.version = Version::default();
                 continue;
             }
             Some(WatchEvent::Listed(mut listed, version)) => {

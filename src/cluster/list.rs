@@ -37,13 +37,17 @@ pub(super) struct Versioned {
 }
 
 impl Cluster {
-    /// The list may be stale, like any cache here: runs prove it current before they conclude.
+    /// A first list may be stale, like any cache here: runs prove it current before they conclude.
+    /// A later one is not, so that its version can go back only if etcd's has.
     pub(super) async fn list<T: Send + 'static>(
         &self,
         collection: &Collection,
         parse: impl Parse<T>,
+        is_first: bool,
     ) -> Result<(Vec<T>, Version), Failure> {
-        let request = collection.url.list(&collection.list_params().match_any())?;
+        let params = collection.list_params();
+        let params = if is_first { params.match_any() } else { params };
+        let request = collection.url.list(&params)?;
         let mut body = pin!(within(LIST_TIMEOUT, self.client.request_stream(request)).await?);
         let (mut splitter, mut items) = (Splitter::default(), Vec::new());
         loop {

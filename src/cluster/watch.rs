@@ -3,9 +3,9 @@
 //! kube's watcher hides what matters most here: it reports nothing when a broken watch is mended,
 //! and one object that it cannot parse fails its whole list.
 
-use std::{pin::pin, time::Duration};
+use std::{pin::Pin, time::Duration};
 
-use futures::AsyncBufReadExt;
+use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -25,6 +25,8 @@ use crate::{
 const LIFETIME: Duration = Duration::from_secs(60);
 /// A watch that ends sooner than this is not opened again at once.
 const SHORT_LIVED: Duration = Duration::from_secs(1);
+/// How long a watch that was cut may take to open again before it counts as broken.
+const RESUMPTION: Duration = Duration::from_secs(1);
 /// The right to an optional watch may be withheld for good, so it is seldom asked for again.
 const WITHHELD: Duration = Duration::from_mins(1);
 
@@ -35,6 +37,20 @@ pub(super) enum Cue {
     /// Some watch works again, so the others may too.
     Recovered,
 }
+
+/// What must come before the next watch. After a restore of etcd, one that starts at a version
+/// which is now in the future is accepted, and stays silent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Opening {
+    /// The last one ended on time.
+    Resume,
+    /// The last one ended early, so the server may be another.
+    CheckVersion,
+    /// Also after an outage, in which a restored etcd may have passed the version again.
+    List,
+}
+
+type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -51,7 +67,8 @@ struct Watch<P, W, I> {
     sender: mpsc::Sender<I>,
     cues: watch::Receiver<Cue>,
     state: WatchState,
-    /// Absent while a list is needed.
+    opening: Opening,
+    /// Absent until the first list.
     version: Option<Version>,
 }
 
@@ -73,40 +90,62 @@ impl Cluster {
             sender,
             cues,
             state: WatchState::Listing,
+            opening: Opening::List,
             version: None,
         };
-        let mut failures = 0;
+        let (mut failures, mut resume_by) = (0, Instant::now());
         while !watch.sender.is_closed() {
             let began = Instant::now();
-            let mut was_refused = false;
-            if let Err(failure) = watch.follow().await {
-                // A refusal can be slow: after a long list, or a wait in the API server's queue.
-                was_refused = failure.code.is_some() && watch.state != WatchState::Live;
-                watch.fail(failure).await;
+            let (mut was_refused, mut retry_after) = (false, Duration::ZERO);
+            let result = match watch.open().await {
+                Ok(body) => {
+                    let result = watch.follow(body, began).await;
+                    if began.elapsed() >= SHORT_LIVED {
+                        resume_by = Instant::now() + RESUMPTION;
+                    }
+                    result
+                }
+                Err(failure) => Err(failure),
+            };
+            match result {
+                Ok(()) => {}
+                // Load balancers cut connections, and a watch that resumes has missed nothing.
+                Err(cut) if cut.code.is_none() && Instant::now() < resume_by => {}
+                Err(failure) => {
+                    // A refusal can be slow: after a long list, or a wait in the API server's queue.
+                    was_refused = failure.code.is_some() && watch.state != WatchState::Live;
+                    retry_after = failure.retry_after();
+                    watch.fail(failure).await;
+                }
             }
             failures = if was_refused || began.elapsed() < SHORT_LIVED {
                 failures + 1
             } else {
                 0
             };
-            if failures > 0 {
-                let is_withheld = watch.collection.optional
-                    && matches!(&watch.state, WatchState::Broken(failure) if failure.is_forbidden());
-                let pause = if is_withheld {
-                    WITHHELD
-                } else {
-                    time::backoff(failures)
-                };
-                tokio::select! {
-                    () = sleep(pause) => {}
-                    _ = watch.cues.changed(), if matches!(watch.state, WatchState::Broken(_)) => {}
-                }
-            }
+            watch.pause(failures, retry_after).await;
         }
     }
 }
 
 impl<P, W, I> Watch<P, W, I> {
+    async fn pause(&mut self, failures: u32, retry_after: Duration) {
+        let (is_broken, is_forbidden) = match &self.state {
+            WatchState::Broken(failure) => (true, failure.is_forbidden()),
+            _ => (false, false),
+        };
+        let pause = match failures {
+            0 => Duration::ZERO,
+            _ if is_forbidden && self.collection.optional => WITHHELD,
+            _ => time::backoff(failures),
+        };
+        sleep(retry_after).await;
+        tokio::select! {
+            () = sleep(pause.saturating_sub(retry_after)) => {}
+            _ = self.cues.changed(), if is_broken => {}
+        }
+    }
+
     async fn send<T>(&mut self, event: WatchEvent<T>)
     where
         W: Fn(WatchEvent<T>) -> I,
@@ -137,37 +176,47 @@ impl<P, W, I> Watch<P, W, I> {
             }
             _ => WatchState::Broken(failure),
         };
-        if !matches!(state, WatchState::Broken(_)) {
-            self.version = None;
+        if !matches!(&state, WatchState::Broken(failure) if !failure.is_outage()) {
+            self.opening = Opening::List;
         }
         self.enter(state).await;
     }
 
-    /// Lists if need be, then watches until the connection ends.
-    async fn follow<T: Send + 'static>(&mut self) -> Result<(), Failure>
+    /// Lists if need be, and starts to watch.
+    async fn open<T: Send + 'static>(&mut self) -> Result<Body, Failure>
     where
         P: Parse<T>,
         W: Fn(WatchEvent<T>) -> I,
     {
         let was_broken = matches!(self.state, WatchState::Broken(_));
-        let (listed, version) = match self.version {
-            Some(version) => (None, version),
-            None => self
-                .cluster
-                .list(&self.collection, self.parse.clone())
-                .await
-                .map(|(items, version)| (Some(items), version))?,
+        let opening = self.opening;
+        self.opening = opening.max(Opening::CheckVersion);
+        let (cluster, collection) = (&self.cluster, &self.collection);
+        let (listed, version) = match (opening, self.version) {
+            (Opening::Resume, Some(version)) => (None, version),
+            (Opening::CheckVersion, Some(version))
+                if cluster.newest_version(collection).await? >= version =>
+            {
+                (None, version)
+            }
+            (_, reached) => {
+                let list = cluster.list(collection, self.parse.clone(), reached.is_none());
+                list.await.map(|(items, version)| (Some(items), version))?
+            }
         };
+        if Some(version) < self.version {
+            (self.opening, self.version) = (Opening::List, None);
+            self.send(WatchEvent::Rewound).await;
+        }
         let params = self
             .collection
             .watch_params()
             .timeout(LIFETIME.as_secs() as u32);
         let request = self.collection.url.watch(&params, &version.to_string())?;
         self.cues.mark_unchanged();
-        let mut body =
-            pin!(within(REQUEST_TIMEOUT, self.cluster.client.request_stream(request)).await?);
+        let body = within(REQUEST_TIMEOUT, self.cluster.client.request_stream(request)).await?;
         // A list is handed over only now, so that it is never live without its watch.
-        self.version = Some(version);
+        (self.opening, self.version) = (Opening::CheckVersion, Some(version));
         if let Some(items) = listed {
             self.state = WatchState::Live;
             self.send(WatchEvent::Listed(items, version)).await;
@@ -176,7 +225,15 @@ impl<P, W, I> Watch<P, W, I> {
         if was_broken {
             self.cluster.reconnect.send_replace(Cue::Recovered);
         }
+        Ok(Box::pin(body))
+    }
 
+    /// Passes on the events of a watch that was asked for after `began`, until its connection ends.
+    async fn follow<T>(&mut self, mut body: Body, began: Instant) -> Result<(), Failure>
+    where
+        P: Parse<T>,
+        W: Fn(WatchEvent<T>) -> I,
+    {
         let end = Instant::now() + LIFETIME + REQUEST_TIMEOUT;
         loop {
             let mut line = String::new();
@@ -188,6 +245,9 @@ impl<P, W, I> Watch<P, W, I> {
                 () = suspected => 0,
             };
             if length == 0 {
+                if (began + LIFETIME..end).contains(&Instant::now()) {
+                    self.opening = Opening::Resume;
+                }
                 return Ok(());
             }
             self.deliver(&line).await?;
@@ -202,9 +262,8 @@ impl<P, W, I> Watch<P, W, I> {
         let Event { r#type, object } = serde_json::from_str(line)?;
         let change = match r#type {
             "ERROR" => {
-                self.version = None;
-                let status: Status = serde_json::from_str(object.get())?;
-                return Err(Failure::new(Some(status.code), &status.message));
+                self.opening = Opening::List;
+                return Err(serde_json::from_str::<Status>(object.get())?.into());
             }
             "ADDED" | "MODIFIED" => self.parse.or_log(object.get()).map(WatchEvent::Applied),
             "DELETED" => self.parse.or_log(object.get()).map(WatchEvent::Deleted),

@@ -24,7 +24,7 @@ use crate::{
     crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Inputs, Policy, Run, SyncOrder, Wait, WaitId},
+    reconcile::{self, Inputs, Policy, Run, StatusKind, SyncOrder, Wait, WaitId},
     time,
 };
 
@@ -82,9 +82,13 @@ pub struct Stored {
 pub struct Engine {
     policy: Policy,
     store_interval: Duration,
+    refresh_rate: NonZeroU32,
     cache: Cache,
     waits: BTreeMap<WaitId, Box<Entry>>,
     wait_watches: BTreeMap<Option<Str>, WatchState>,
+    /// The watches of waits whose next list is the first since a restore of etcd.
+    restored: BTreeSet<Option<Str>>,
+    has_started_over: bool,
     leading: bool,
     index: Index,
     timers: BTreeSet<(Timestamp, WaitId)>,
@@ -122,9 +126,12 @@ impl Engine {
         Self {
             policy: settings.policy,
             store_interval: settings.store_interval,
+            refresh_rate: settings.refresh_rate,
             cache,
             waits: BTreeMap::new(),
             wait_watches: BTreeMap::new(),
+            restored: BTreeSet::new(),
+            has_started_over: false,
             leading: false,
             index: Index::default(),
             timers: BTreeSet::new(),
@@ -148,7 +155,48 @@ impl Engine {
                 }
             }
         }
+        if self.cache.is_rewound() {
+            self.start_over(now);
+        }
         self.spread_changes(now);
+    }
+
+    /// Whether the last input showed that etcd was restored. The host must then drop all watches
+    /// and requests with what they have yet to tell, and watch the waits anew.
+    pub fn take_start_over(&mut self) -> bool {
+        std::mem::take(&mut self.has_started_over)
+    }
+
+    /// Keeps only the stored statuses, to compare the restored ones with.
+    fn start_over(&mut self, now: Timestamp) {
+        self.cache.start_over(self.refresh_rate, now);
+        for entry in self.waits.values_mut() {
+            (entry.run, entry.follows, entry.timer) = Default::default();
+        }
+        self.restored
+            .extend(std::mem::take(&mut self.wait_watches).into_keys());
+        (self.index, self.timers, self.commands) = Default::default();
+        (self.decisive_writes, self.routine_writes) = Default::default();
+        (self.open_runs, self.writes_in_flight) = (0, 0);
+        self.has_started_over = true;
+    }
+
+    /// Takes a wait from the first list since a restore.
+    fn restore(&mut self, (wait, status): (Wait, Status), now: Timestamp) {
+        let known = (self.waits.remove(&wait.id)).filter(|known| known.wait.uid == wait.uid);
+        let inputs = Inputs {
+            wait: &wait,
+            stored: &status,
+            cache: &self.cache,
+            policy: &self.policy,
+            now,
+        };
+        let known = known.as_ref().map(|known| known.store.stored());
+        let (id, latest) = (wait.id.clone(), reconcile::after_restore(known, inputs));
+        self.upsert((wait, status));
+        if let Some(entry) = self.waits.get_mut(&id) {
+            entry.store.update(latest, None);
+        }
     }
 
     /// Runs what has fallen due, and returns the commands to carry out. Each needs an
@@ -244,7 +292,16 @@ impl Engine {
                 };
             }
             WatchEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
-            WatchEvent::Listed(listed, _) => {
+            WatchEvent::Rewound => return self.start_over(now),
+            WatchEvent::Listed(listed, version) => {
+                let is_restored = self.restored.remove(&scope);
+                let has_gone_back = |wait: &Wait| {
+                    (self.waits.get(&wait.id))
+                        .is_some_and(|known| known.wait.version.is_lost(wait.version, version))
+                };
+                if !is_restored && listed.iter().any(|listed| has_gone_back(&listed.0)) {
+                    return self.start_over(now);
+                }
                 let present: BTreeSet<_> =
                     listed.iter().map(|listed| listed.0.id.clone()).collect();
                 for id in self
@@ -255,7 +312,11 @@ impl Engine {
                     self.remove(id);
                 }
                 for listed in listed {
-                    self.upsert(*listed);
+                    if is_restored {
+                        self.restore(*listed, now);
+                    } else {
+                        self.upsert(*listed);
+                    }
                 }
                 WatchState::Live
             }
@@ -338,11 +399,23 @@ impl Engine {
                 let Some(entry) = self.waits.get_mut(&id) else {
                     return;
                 };
+                let is_too_large = result.as_ref().is_err_and(Failure::is_too_large);
                 if entry
                     .store
                     .answer(version, result, &mut entry.wait, now, &mut self.stored)
                 {
                     self.commands.push(Command::Request(Request::Reconnect));
+                }
+                if is_too_large && entry.wait.version == version {
+                    let inputs = Inputs {
+                        wait: &entry.wait,
+                        stored: entry.store.stored(),
+                        cache: &self.cache,
+                        policy: &self.policy,
+                        now,
+                    };
+                    let failure = reconcile::after_overflow(entry.store.latest(), inputs);
+                    entry.store.update(failure, Some(StatusKind::Ordinary));
                 }
                 self.step(&id, None, now);
             }

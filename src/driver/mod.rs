@@ -54,31 +54,9 @@ pub async fn drive(
     observer: &mut impl Observer,
     stop: impl Future<Output = ()>,
 ) -> Result<(), TaskDied> {
-    let (sender, mut events) = mpsc::channel(64);
-    let mut io = Io::new(cluster, matches!(waits, Waits::Local(_)), sender);
     let mut engine = Engine::new(settings, time::now());
     let mut input = Some(Input::Leading(*leading.borrow_and_update()));
-    match waits {
-        Waits::Local(wait) => {
-            let listed = WatchEvent::Listed(
-                vec![Box::new((*wait, ApplicationWaitStatus::default()))],
-                Version::default(),
-            );
-            engine.handle(Input::Waits(None, listed), time::now());
-        }
-        Waits::Stored {
-            namespaces: None,
-            selector,
-        } => io.watch_waits(None, selector, observer),
-        Waits::Stored {
-            namespaces: Some(namespaces),
-            selector,
-        } => {
-            for namespace in namespaces {
-                io.watch_waits(Some(namespace.into()), selector.clone(), observer);
-            }
-        }
-    }
+    let (mut io, mut events) = connect(&cluster, &waits, &mut engine, observer);
 
     tokio::pin!(stop);
     loop {
@@ -86,6 +64,10 @@ pub async fn drive(
         if let Some(input) = input {
             observer::report(&input, observer);
             engine.handle(input, now);
+        }
+        if engine.take_start_over() {
+            tracing::warn!("resource versions went back, so etcd was restored; listing again");
+            (io, events) = connect(&cluster, &waits, &mut engine, observer);
         }
         for command in engine.poll(now) {
             io.carry_out(command, observer);
@@ -112,4 +94,35 @@ pub async fn drive(
     // What is cut short here is safe to lose: every write is guarded, and every intent is stored.
     let _ = tokio::time::timeout(DRAIN, io.requests.count()).await;
     Ok(())
+}
+
+/// Starts to tell the engine of its waits.
+fn connect(
+    cluster: &Cluster,
+    waits: &Waits,
+    engine: &mut Engine,
+    observer: &mut impl Observer,
+) -> (Io, mpsc::Receiver<Input>) {
+    let (sender, events) = mpsc::channel(64);
+    let mut io = Io::new(cluster.clone(), matches!(waits, Waits::Local(_)), sender);
+    match waits {
+        Waits::Local(wait) => {
+            let wait = (Wait::clone(wait), ApplicationWaitStatus::default());
+            let listed = WatchEvent::Listed(vec![Box::new(wait)], Version::default());
+            engine.handle(Input::Waits(None, listed), time::now());
+        }
+        Waits::Stored {
+            namespaces: None,
+            selector,
+        } => io.watch_waits(None, selector.clone(), observer),
+        Waits::Stored {
+            namespaces: Some(namespaces),
+            selector,
+        } => {
+            for namespace in namespaces {
+                io.watch_waits(Some(namespace.into()), selector.clone(), observer);
+            }
+        }
+    }
+    (io, events)
 }

@@ -24,7 +24,7 @@ pub(super) fn report(input: &Input, observer: &mut impl Observer) {
         match event {
             WatchEvent::Listed(..) => Some(&WatchState::Live),
             WatchEvent::State(state) => Some(state),
-            WatchEvent::Applied(_) | WatchEvent::Deleted(_) => None,
+            WatchEvent::Applied(_) | WatchEvent::Deleted(_) | WatchEvent::Rewound => None,
         }
     }
     match input {

@@ -110,6 +110,12 @@ impl Version {
     pub fn parse(text: &str) -> Option<Self> {
         text.parse().ok().map(Self)
     }
+
+    /// Whether a list at version `list` has lost this version of an object, which it shows at
+    /// `listed`. Even a stale list holds every change up to its own version.
+    pub fn is_lost(self, listed: Self, list: Self) -> bool {
+        listed < self && self <= list
+    }
 }
 
 impl fmt::Display for Version {

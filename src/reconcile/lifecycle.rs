@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Inputs, orders, report};
+use super::{Inputs, orders, overflow, report};
 use crate::{
     crd::{
         ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
@@ -25,6 +25,9 @@ pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>)
     let Inputs { wait, now, .. } = inputs;
     let seen = std::mem::replace(&mut status.observed_generation, wait.generation);
     let is_edited = seen != wait.generation;
+    if overflow::is_bare(status) && !is_edited {
+        return Stage::Idle;
+    }
     if is_edited && !status.run_hash.is_empty() {
         status.run_generation.get_or_insert(seen);
         status.attempt_generation.get_or_insert(seen);

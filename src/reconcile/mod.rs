@@ -17,11 +17,13 @@ mod lifecycle;
 mod members;
 mod object;
 mod orders;
+mod overflow;
 mod owners;
 mod permission;
 mod preflight;
 mod project;
 mod report;
+mod restore;
 mod run;
 mod sync;
 mod target;
@@ -29,7 +31,9 @@ mod wait;
 
 use jiff::Timestamp;
 
+pub use overflow::after_overflow;
 pub use permission::{Authority, Namespaces, Policy};
+pub use restore::after_restore;
 pub use run::Run;
 pub(crate) use run::WITHDRAWAL_LIMIT;
 pub use sync::SyncOrder;

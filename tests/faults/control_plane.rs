@@ -4,7 +4,7 @@ use testbed::Component::{ApiServer, ApplicationController, Etcd};
 use testbed::manifests::deployment;
 
 use crate::flight::Flight;
-use crate::{BINARY, alone, reports_blindness};
+use crate::{BINARY, alone, prints, reports_blindness};
 
 #[test]
 fn the_api_server_and_etcd_are_killed() {
@@ -41,11 +41,10 @@ fn the_command_line_outlives_the_api_server_and_syncs_once() {
         let app = s.app("web").create();
         let mut command = s.cluster.command(BINARY);
         let mut cli = s.spawn(command.args(["app", &app.name, "--start-sync"]));
-        let says = |words| testbed::eventually(words, || cli.log().contains(words).then_some(()));
-        says("Progressing");
+        prints(&mut cli, "Progressing");
 
         s.cluster.kill(ApiServer);
-        says("trying again");
+        prints(&mut cli, "trying again");
         for component in [ApiServer, ApplicationController] {
             s.cluster.launch(&[component]).unwrap();
         }

@@ -3,6 +3,7 @@
 mod argo;
 mod control_plane;
 mod controllers;
+mod credentials;
 #[path = "../cluster/fixtures.rs"]
 #[expect(dead_code, reason = "the scenarios use the rest")]
 mod fixtures;
@@ -12,11 +13,13 @@ mod fleet;
 mod fleets;
 mod flight;
 mod network;
+mod restore;
+mod size;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{LazyLock, PoisonError, RwLock};
 
-use testbed::{ArgoCd, Cluster, Controller, Options, Scenario, eventually};
+use testbed::{ArgoCd, Cluster, Controller, Options, Process, Scenario, eventually};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_argo-wait");
 
@@ -60,6 +63,16 @@ fn reports_blindness(controller: &Controller, cause: &str) {
         controller,
         r#"argo_wait_watch_healthy{kind="Application"} 0"#,
     );
+}
+
+/// Waits until a program has printed these words, and fails if it ends without them.
+#[track_caller]
+fn prints(process: &mut Process, words: &str) {
+    let log = eventually(words, || {
+        let has_ended = process.exit_status().is_some();
+        Some(process.log()).filter(|log| has_ended || log.contains(words))
+    });
+    assert!(log.contains(words), "{words:?} is not in:\n{log}");
 }
 
 /// Waits until `/metrics` has this line.

@@ -1,8 +1,11 @@
 //! Faults between the controller and the API server.
 
+use std::time::Duration;
+
 use jiff::SignedDuration;
 use testbed::{Controller, Fault, Proxy, Scenario, Value, eventually, json};
 
+use crate::fixtures::running_app;
 use crate::flight::Flight;
 use crate::{BINARY, beside_others, reports_blindness};
 
@@ -35,6 +38,58 @@ fn dropped_connections() {
 #[test]
 fn too_many_requests() {
     survives_an_outage(Fault::Refuse(429), "the proxy answers 429");
+}
+
+#[test]
+fn nothing_is_sent_again_before_its_retry_after() {
+    beside_others(|s| {
+        let (proxy, seconds) = (Proxy::new(&s.cluster), 2);
+        let is_patient = |method, ending| {
+            let pause = proxy.pause_between(method, ending);
+            let is_long_enough = pause >= Duration::from_secs(seconds);
+            assert!(is_long_enough, "{method} {ending} came again in {pause:?}");
+        };
+        proxy.inject(Fault::Throttle(seconds));
+        let standby = s.own_controller(BINARY).kubeconfig(proxy.kubeconfig());
+        let flags = ["--leader-elect", "--lease-namespace", &s.namespace];
+        let standby = standby.args(flags).spawn();
+        is_patient("GET", "/applications");
+        is_patient("GET", "/leases/argo-wait");
+        drop(standby);
+
+        proxy.heal();
+        let controller = s.own_controller(BINARY).kubeconfig(proxy.kubeconfig());
+        let _controller = controller.start();
+        proxy.inject(Fault::Throttle(seconds));
+        let gone = s.name("gone");
+        let wait = s.wait(json!({"apps": [{"name": gone, "until": "Deleted"}]}));
+        is_patient("GET", &gone);
+        is_patient("PUT", "/status");
+        proxy.hang_up();
+        is_patient("GET", "/applications");
+        proxy.heal();
+
+        wait.succeeds();
+    });
+}
+
+/// As by a load balancer that limits the age of connections.
+#[test]
+fn watches_that_are_cut_and_resume_do_not_restart_stable_for() {
+    beside_others(|s| {
+        let (proxy, _controller) = behind_a_proxy(s);
+        let (app, _) = running_app(s);
+        let wait = s.wait(json!({"stableFor": "7s", "apps": [{"name": app}]}));
+        wait.blocks_on("Stabilizing");
+
+        eventually("the period to end", || {
+            proxy.hang_up();
+            std::thread::sleep(Duration::from_secs(3));
+            wait.status().is_finished().then_some(())
+        });
+
+        wait.succeeds();
+    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
-    cache::{Reply, Request, Subscription, WatchEvent},
+    cache::{Failure, Reply, Request, Subscription, WatchEvent},
     crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Engine, Input, Settings},
     objects::Version,
@@ -22,6 +22,7 @@ pub struct TestEngine {
     pub reads: usize,
     /// While present, reads are put here and not answered.
     pub held_reads: Option<Vec<(Command, Reply)>>,
+    pub next_store_fails: Option<Failure>,
     /// These two are left unanswered.
     pub syncs: Vec<Command>,
     pub writes: Vec<Request>,
@@ -46,6 +47,7 @@ impl TestEngine {
             stores: 0,
             reads: 0,
             held_reads: None,
+            next_store_fails: None,
             syncs: Vec::new(),
             writes: Vec::new(),
             apps: BTreeMap::new(),
@@ -104,6 +106,11 @@ impl TestEngine {
                 return;
             }
             for command in commands {
+                let is_store = matches!(command, Command::Store { .. });
+                if let Some(failure) = self.next_store_fails.take_if(|_| is_store) {
+                    (self.engine).handle(Input::Answer(command, Err(failure)), self.now);
+                    continue;
+                }
                 let Some(reply) = self.reply_to(&command) else {
                     continue;
                 };

@@ -13,6 +13,7 @@ mod operations;
 mod overlaps;
 mod owners;
 mod parsers;
+mod restore;
 mod runs;
 mod stored;
 mod trees;

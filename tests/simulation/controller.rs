@@ -321,5 +321,6 @@ fn map<T>(event: WatchEvent<usize>, parse: impl Fn(usize) -> T) -> WatchEvent<T>
         WatchEvent::Applied(version) => WatchEvent::Applied(parse(version)),
         WatchEvent::Deleted(version) => WatchEvent::Deleted(parse(version)),
         WatchEvent::State(state) => WatchEvent::State(state),
+        WatchEvent::Rewound => WatchEvent::Rewound,
     }
 }

@@ -1,0 +1,112 @@
+//! etcd is restored from an older copy, or has no room for a status.
+
+use argo_wait::{
+    cache::{Failure, Reply, WatchEvent},
+    crd::{Phase::*, Reason},
+    driver::Input,
+    objects::Version,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    engine::TestEngine,
+    fixtures::{B, apps, git, patched, ready, wait},
+};
+
+fn web() -> Vec<Value> {
+    vec![ready("web", git(), B)]
+}
+
+fn syncing() -> Value {
+    wait(&json!({"apps": [{"name": "web", "revision": B, "sync": {}}]}))
+}
+
+fn with_status(wait: &Value, engine: &TestEngine) -> Value {
+    patched(wait.clone(), &json!({"status": engine.status}))
+}
+
+fn restore(engine: &mut TestEngine, wait: &Value) {
+    engine.feed(Input::Objects(apps(), WatchEvent::Rewound));
+    assert!(engine.engine.take_start_over());
+    engine.syncs.clear();
+    engine.list_apps(web());
+    engine.list_wait(wait);
+}
+
+#[test]
+fn a_sync_that_the_copy_does_not_show_as_begun_is_not_requested_again() {
+    for has_intent in [false, true] {
+        let mut engine = TestEngine::new(&syncing(), web());
+        assert_eq!(engine.syncs.len(), 1);
+        let copy = match has_intent {
+            true => with_status(&syncing(), &engine),
+            false => syncing(),
+        };
+
+        restore(&mut engine, &copy);
+        engine.pass(60);
+
+        engine.expect(Failed, Reason::SyncResultLost, "restored");
+        assert!(engine.status.not_retryable && engine.syncs.is_empty());
+    }
+}
+
+#[test]
+fn a_wait_that_comes_back_from_deletion_syncs_nothing() {
+    let mut before = TestEngine::new(&syncing(), Vec::new());
+    before.expect(Waiting, Reason::NotFound, "");
+    let copy = with_status(&syncing(), &before);
+    before.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(9))));
+
+    restore(&mut before, &copy);
+
+    before.expect(Failed, Reason::SyncResultLost, "restored");
+    assert!(before.syncs.is_empty());
+}
+
+#[test]
+fn a_run_that_has_synced_nothing_carries_on_with_its_deadline() {
+    let mut engine = TestEngine::new(&syncing(), Vec::new());
+    let started_at = engine.status.started_at;
+
+    restore(&mut engine, &syncing());
+
+    assert_eq!(engine.syncs.len(), 1);
+    assert_eq!(engine.status.started_at, started_at);
+}
+
+/// An API server that outlives the restore serves its old cache, and only reads reach etcd.
+#[test]
+fn a_read_that_is_older_than_the_cache_proves_nothing() {
+    let pinned = wait(&json!({"apps": [{"name": "web", "revision": B}]}));
+    let mut engine = TestEngine::new(&pinned, Vec::new());
+    engine.held_reads = Some(Vec::new());
+    engine.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(9))));
+
+    for starts_over in [true, false] {
+        engine.list_apps(web());
+        engine.list_wait(&pinned);
+        let (read, _) = engine.held_reads.as_mut().unwrap().pop().unwrap();
+        engine.feed(Input::Answer(read, Ok(Reply::Version(Version(7)))));
+        assert_eq!(engine.engine.take_start_over(), starts_over);
+    }
+
+    engine.pass(2);
+    engine.expect(Waiting, Reason::CannotObserve, "restart it");
+}
+
+#[test]
+fn a_status_that_outgrows_etcd_keeps_the_record_of_its_sync() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let record = engine.status.targets[0].sync.clone();
+    assert!(record.is_some());
+
+    let refusal = Failure::new(Some(500), "etcdserver: request is too large");
+    engine.next_store_fails = Some(refusal);
+    let order = engine.syncs.pop().unwrap();
+    engine.feed(Input::Answer(order, Err(Failure::new(Some(403), "no"))));
+    engine.pass(5);
+
+    engine.expect(Failed, Reason::TooLarge, "no room");
+    assert_eq!(engine.status.targets[0].sync, record);
+}
