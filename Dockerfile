@@ -2,8 +2,8 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 # Linked statically, so that the image needs no libc.
-RUN cargo rustc --release --locked --package argo-wait --bin argo-wait -- -C target-feature=+crt-static \
-    && install -D target/release/argo-wait /rootfs/usr/local/bin/argo-wait \
+RUN cargo rustc --profile dist --locked --package argo-wait --bin argo-wait -- -C target-feature=+crt-static \
+    && install -D target/dist/argo-wait /rootfs/usr/local/bin/argo-wait \
     && install -D -m 644 LICENSE /rootfs/LICENSE \
     && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /rootfs/etc/ssl/certs/ca-certificates.crt
 

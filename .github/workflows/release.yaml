@@ -61,7 +61,7 @@ jobs:
           docker push "$IMAGE"
       - name: Build the binary
         if: runner.os != 'Linux'
-        run: cargo build --release --locked --package argo-wait && cp target/release/argo-wait .
+        run: cargo build --profile dist --locked --package argo-wait && cp target/dist/argo-wait .
       - run: ./argo-wait --version && tar -czf "argo-wait-$PLATFORM.tar.gz" argo-wait LICENSE
       - uses: actions/upload-artifact@v4
         with:
