@@ -1489,6 +1489,7 @@ spec:
             - controller
             - --argocd-namespace=argocd
             - --refresh-rate=20
+            - --max-members=100000
             - --log-format=json
             - --admin-addr=0.0.0.0:8080
             - --leader-elect

@@ -1,39 +1,85 @@
 //! A queue in which a burst from one sender cannot starve another.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use jiff::Timestamp;
 
 /// Who an item is for. Namespaces take turns, and within each its waits do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lane {
     pub namespace: u64,
     pub wait: u64,
+    /// When its run began. The oldest gets every other turn, so later ones cannot starve it.
+    pub since: Option<Timestamp>,
+}
+
+impl Lane {
+    pub fn is_older_than(self, other: Self) -> bool {
+        self.since
+            .is_some_and(|own| other.since.is_none_or(|other| own < other))
+    }
 }
 
 /// Serves its lanes in turn, and each lane in order.
 #[derive(Debug)]
-pub struct FairQueue<T>(Turns<Turns<VecDeque<T>>>);
+pub struct FairQueue<T> {
+    namespaces: Turns<Turns<VecDeque<T>>>,
+    /// By age, namespace and wait. One that has run empty is dropped when its turn comes.
+    by_age: BTreeSet<(Timestamp, u64, u64)>,
+    is_turn_of_oldest: bool,
+}
 
 impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        Self(Turns::default())
+        Self {
+            namespaces: Turns::default(),
+            by_age: BTreeSet::new(),
+            is_turn_of_oldest: false,
+        }
     }
 }
 
 impl<T> FairQueue<T> {
     pub fn push(&mut self, lane: Lane, item: T) {
-        let waits = self.0.queues.entry(lane.namespace).or_default();
+        let waits = self.namespaces.queues.entry(lane.namespace).or_default();
         waits.queues.entry(lane.wait).or_default().push_back(item);
+        self.by_age
+            .extend(lane.since.map(|since| (since, lane.namespace, lane.wait)));
     }
 
     pub fn pop(&mut self) -> Option<T> {
-        self.0.serve(|waits| {
-            let item = waits.serve(|items| (items.pop_front(), items.is_empty()));
-            (item, waits.queues.is_empty())
-        })
+        self.is_turn_of_oldest = !self.is_turn_of_oldest;
+        while self.is_turn_of_oldest
+            && let Some(&(_, namespace, wait)) = self.by_age.first()
+        {
+            if let Some(item) = self.take(namespace, wait) {
+                return Some(item);
+            }
+            self.by_age.pop_first();
+        }
+        let Some((namespace, waits)) = self.namespaces.next_turn() else {
+            self.by_age.clear();
+            return None;
+        };
+        let (wait, _) = waits.next_turn()?;
+        self.take(namespace, wait)
+    }
+
+    fn take(&mut self, namespace: u64, wait: u64) -> Option<T> {
+        let waits = &mut self.namespaces.queues.get_mut(&namespace)?.queues;
+        let items = waits.get_mut(&wait)?;
+        let item = items.pop_front();
+        if items.is_empty() {
+            waits.remove(&wait);
+        }
+        if waits.is_empty() {
+            self.namespaces.queues.remove(&namespace);
+        }
+        item
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.queues.is_empty()
+        self.namespaces.queues.is_empty()
     }
 }
 
@@ -44,16 +90,11 @@ struct Turns<Q> {
 }
 
 impl<Q> Turns<Q> {
-    /// `take` gives an item of the queue whose turn it is, and whether that was its last.
-    fn serve<T>(&mut self, take: impl FnOnce(&mut Q) -> (Option<T>, bool)) -> Option<T> {
+    fn next_turn(&mut self) -> Option<(u64, &mut Q)> {
         let later = self.queues.range(self.next..).next();
         let (&turn, _) = later.or(self.queues.first_key_value())?;
         self.next = turn.wrapping_add(1);
-        let (item, was_last) = take(self.queues.get_mut(&turn)?);
-        if was_last {
-            self.queues.remove(&turn);
-        }
-        item
+        Some((turn, self.queues.get_mut(&turn)?))
     }
 }
 
@@ -64,7 +105,14 @@ mod tests {
     fn served(items: &[(u64, u64, char)]) -> String {
         let mut queue = FairQueue::default();
         for &(namespace, wait, item) in items {
-            queue.push(Lane { namespace, wait }, item);
+            queue.push(
+                Lane {
+                    namespace,
+                    wait,
+                    since: None,
+                },
+                item,
+            );
         }
         std::iter::from_fn(|| queue.pop()).collect()
     }

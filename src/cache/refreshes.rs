@@ -41,7 +41,8 @@ pub(super) struct Refreshes {
 struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
     queued: Option<Queued>,
-    in_queue: bool,
+    /// The oldest lane in which it has a place.
+    lane: Option<Lane>,
     in_flight: Option<InFlight>,
     answered: Seq,
     answered_hard: Seq,
@@ -135,7 +136,7 @@ impl Refreshes {
         }
         (refresh.in_flight, refresh.hold_until) = (None, None);
         refresh.required |= !optional;
-        if refresh.enqueue(if hard { Queued::Hard } else { Queued::Normal }) {
+        if refresh.enqueue(if hard { Queued::Hard } else { Queued::Normal }, lane) {
             self.queue.push(lane, object.key.clone());
         }
     }
@@ -148,7 +149,7 @@ impl Refreshes {
         let due = time::after(*refresh.pending_since.get_or_insert(now), delay);
         if now < due {
             outbox.alarms.insert((due, Subscription::Object(key)));
-        } else if refresh.enqueue(Queued::Nudge) {
+        } else if refresh.enqueue(Queued::Nudge, lane) {
             self.queue.push(lane, key);
         }
     }
@@ -171,7 +172,7 @@ impl Refreshes {
             else {
                 continue;
             };
-            refresh.in_queue = false;
+            refresh.lane = None;
             let Some(queued) = refresh.queued.take() else {
                 continue;
             };
@@ -248,10 +249,14 @@ impl Refreshes {
 }
 
 impl Refresh {
-    /// Returns whether the object needs a place in the queue.
-    fn enqueue(&mut self, queued: Queued) -> bool {
+    /// Returns whether the object needs a place in this lane.
+    fn enqueue(&mut self, queued: Queued, lane: Lane) -> bool {
         self.queued = self.queued.max(Some(queued));
-        !std::mem::replace(&mut self.in_queue, true)
+        let needs_place = self.lane.is_none_or(|known| lane.is_older_than(known));
+        if needs_place {
+            self.lane = Some(lane);
+        }
+        needs_place
     }
 
     fn land(&mut self, object: &Object) {

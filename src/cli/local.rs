@@ -18,7 +18,7 @@ use super::{
 use crate::{
     cache::{Failure, WatchState},
     crd::Reason,
-    driver::{self, Observer, Settings, Stored, Waits},
+    driver::{self, Limits, Observer, Settings, Stored, Waits},
     reconcile::{Authority, Policy, Wait, WaitId},
     time,
 };
@@ -49,6 +49,10 @@ pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
             policy: policy.clone(),
             refresh_rate: REFRESH_RATE,
             store_interval: STORE_INTERVAL,
+            limits: Limits {
+                members: usize::MAX,
+                ..Limits::default()
+            },
         };
         panels.push(Panel::new(&wait, &policy, Default::default()));
         let mut relay = Relay {

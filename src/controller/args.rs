@@ -1,12 +1,17 @@
 //! The controller's flags, and the settings that follow from them.
 
-use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, time::Duration};
+use std::{
+    collections::BTreeSet,
+    net::SocketAddr,
+    num::{NonZeroU32, NonZeroUsize},
+    time::Duration,
+};
 
 use super::lease::Term;
 use crate::{
     cache::WatchScope,
     crd::{GoDuration, LabelSelector},
-    driver::{Settings, Waits},
+    driver::{Limits, Settings, Waits},
     objects::Kind,
     reconcile::{Authority, Namespaces, Policy},
 };
@@ -53,6 +58,14 @@ pub struct Args {
         value_name = "N"
     )]
     refresh_rate: NonZeroU32,
+    /// The most members of selectors and trees that all open waits may have. Past it the largest wait fails
+    #[arg(
+        long,
+        env = "ARGO_WAIT_MAX_MEMBERS",
+        default_value = "100000",
+        value_name = "N"
+    )]
+    max_members: NonZeroUsize,
     /// Act only while holding a Lease, so that several replicas can run
     #[arg(long, env = "ARGO_WAIT_LEADER_ELECT")]
     pub(super) leader_elect: bool,
@@ -140,6 +153,10 @@ impl Args {
             },
             refresh_rate: self.refresh_rate,
             store_interval: STORE_INTERVAL,
+            limits: Limits {
+                members: self.max_members.get(),
+                ..Limits::default()
+            },
         }
     }
 }

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use super::{
     index::Index,
     store::{Store, Urgency},
+    waits::{Entry, Waits},
 };
 use crate::{
     cache::{
@@ -40,6 +41,25 @@ pub struct Settings {
     pub refresh_rate: NonZeroU32,
     /// The least time between two stores of one wait, unless the second decides something.
     pub store_interval: Duration,
+    pub limits: Limits,
+}
+
+/// What keeps the engine's memory in step with the number of objects and waits.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// How many members of selectors and trees all open runs may hold. Each has proofs of its own.
+    pub members: usize,
+    /// How many waits are kept as structs. The others are compressed.
+    pub unpacked_waits: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            members: 100_000,
+            unpacked_waits: 256,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -84,7 +104,7 @@ pub struct Engine {
     store_interval: Duration,
     refresh_rate: NonZeroU32,
     cache: Cache,
-    waits: BTreeMap<WaitId, Box<Entry>>,
+    waits: Waits,
     wait_watches: BTreeMap<Option<Str>, WatchState>,
     /// The watches of waits whose next list is the first since a restore of etcd.
     restored: BTreeSet<Option<Str>>,
@@ -96,18 +116,29 @@ pub struct Engine {
     decisive_writes: FairQueue<WaitId>,
     routine_writes: FairQueue<WaitId>,
     writes_in_flight: usize,
-    open_runs: usize,
+    load: Load,
+    max_members: usize,
     commands: Vec<Command>,
     stored: Vec<Stored>,
 }
 
-#[derive(Debug)]
-struct Entry {
-    wait: Wait,
-    run: Option<Box<Run>>,
-    store: Store,
-    follows: Vec<Subscription>,
-    timer: Option<Timestamp>,
+/// What the open runs hold.
+#[derive(Debug, Default)]
+struct Load {
+    runs: usize,
+    members: usize,
+}
+
+impl Load {
+    fn add(&mut self, run: Option<&Run>) {
+        self.runs += usize::from(run.is_some());
+        self.members += run.map_or(0, Run::members);
+    }
+
+    fn remove(&mut self, run: Option<&Run>) {
+        self.runs -= usize::from(run.is_some());
+        self.members -= run.map_or(0, Run::members);
+    }
 }
 
 /// What is new about a wait that its watch has delivered.
@@ -128,7 +159,7 @@ impl Engine {
             store_interval: settings.store_interval,
             refresh_rate: settings.refresh_rate,
             cache,
-            waits: BTreeMap::new(),
+            waits: Waits::new(settings.limits.unpacked_waits),
             wait_watches: BTreeMap::new(),
             restored: BTreeSet::new(),
             has_started_over: false,
@@ -138,7 +169,8 @@ impl Engine {
             decisive_writes: FairQueue::default(),
             routine_writes: FairQueue::default(),
             writes_in_flight: 0,
-            open_runs: 0,
+            load: Load::default(),
+            max_members: settings.limits.members,
             commands: Vec::new(),
             stored: Vec::new(),
         }
@@ -257,7 +289,7 @@ impl Engine {
     }
 
     pub fn open_runs(&self) -> usize {
-        self.open_runs
+        self.load.runs
     }
 
     /// A wait is stepped only while its own watch is live, since its spec may have changed unseen.
@@ -270,7 +302,7 @@ impl Engine {
 
     fn ids_in(&self, scope: Option<&Str>) -> Vec<WaitId> {
         self.waits
-            .keys()
+            .ids()
             .filter(|id| covers(scope, id))
             .cloned()
             .collect()
@@ -329,7 +361,7 @@ impl Engine {
     fn upsert(&mut self, (wait, status): (Wait, Status)) -> News {
         if self
             .waits
-            .get(&wait.id)
+            .get_mut(&wait.id)
             .is_some_and(|entry| entry.wait.uid != wait.uid)
         {
             self.remove(&wait.id);
@@ -342,7 +374,7 @@ impl Engine {
                 follows: Vec::new(),
                 timer: None,
             };
-            self.waits.insert(entry.wait.id.clone(), Box::new(entry));
+            self.waits.insert(entry);
             return News::Spec;
         };
         if wait.version <= entry.wait.version {
@@ -355,7 +387,7 @@ impl Engine {
         entry.wait.id = id;
         if !entry.store.observe(status, &entry.wait, &mut self.stored) {
             // Another process has written. Its status stands, and the run carries on from there.
-            self.open_runs -= usize::from(entry.run.take().is_some());
+            self.load.remove(entry.run.take().as_deref());
         }
         if edited { News::Spec } else { News::Version }
     }
@@ -364,7 +396,7 @@ impl Engine {
         let Some(entry) = self.waits.remove(id) else {
             return;
         };
-        self.open_runs -= usize::from(entry.run.is_some());
+        self.load.remove(entry.run.as_deref());
         self.index.unfollow(id, entry.follows, &mut self.cache);
         entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
     }
@@ -429,12 +461,7 @@ impl Engine {
                 Change::Membership(key) => self
                     .index
                     .followers(&Subscription::all(key.kind(), key.namespace())),
-                Change::Everything => self
-                    .waits
-                    .iter()
-                    .filter(|(_, entry)| entry.run.is_some())
-                    .map(|(id, _)| id.clone())
-                    .collect(),
+                Change::Everything => self.waits.runs().map(|(id, _)| id.clone()).collect(),
             };
             for id in followers {
                 self.step(&id, Some(&change), now);
@@ -443,22 +470,42 @@ impl Engine {
     }
 
     fn step(&mut self, id: &WaitId, change: Option<&Change>, now: Timestamp) {
+        self.reconcile(id, change, false, now);
+        if self.load.members <= self.max_members {
+            return;
+        }
+        // The largest gives way, so that no wait fails for the sake of a greedier one.
+        let runs = self.waits.runs();
+        if let Some((largest, _)) = runs.max_by_key(|(other, run)| (run.members(), *other == id)) {
+            self.reconcile(&largest.clone(), None, true, now);
+        }
+    }
+
+    fn reconcile(
+        &mut self,
+        id: &WaitId,
+        change: Option<&Change>,
+        is_evicted: bool,
+        now: Timestamp,
+    ) {
         let active = self.is_active(id);
         let Some(entry) = self.waits.get_mut(id).filter(|_| active) else {
             return;
         };
         let mut status = entry.store.latest().clone();
-        let was_open = entry.run.is_some();
-        let same_run = was_open && entry.wait.is_described_by(&status);
+        let same_run = entry.run.is_some() && entry.wait.is_described_by(&status);
         let inputs = Inputs {
             wait: &entry.wait,
             stored: entry.store.stored(),
             cache: &self.cache,
             policy: &self.policy,
+            max_members: self.max_members,
+            is_evicted,
             now,
         };
+        self.load.remove(entry.run.as_deref());
         let actions = reconcile::reconcile(&mut entry.run, &mut status, inputs, change);
-        self.open_runs = self.open_runs + usize::from(entry.run.is_some()) - usize::from(was_open);
+        self.load.add(entry.run.as_deref());
 
         if !same_run || entry.run.is_none() {
             self.index
@@ -471,7 +518,11 @@ impl Engine {
                 .filter(|subscription| self.index.follow(id, subscription)),
         );
         for need in actions.needs {
-            self.cache.ask(need, lane(id), now);
+            let lane = Lane {
+                since: status.started_at,
+                ..lane(id)
+            };
+            self.cache.ask(need, lane, now);
         }
         self.commands.extend(
             actions
@@ -523,6 +574,7 @@ fn lane(id: &WaitId) -> Lane {
     Lane {
         namespace: fingerprint(id.namespace()),
         wait: fingerprint(id.name()),
+        since: None,
     }
 }
 

@@ -8,13 +8,14 @@ mod index;
 mod io;
 mod observer;
 mod store;
+mod waits;
 
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use tokio::sync::{mpsc, watch};
 
-pub use engine::{Command, Engine, Input, Settings, Stored};
+pub use engine::{Command, Engine, Input, Limits, Settings, Stored};
 pub use observer::Observer;
 
 use crate::{

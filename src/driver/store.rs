@@ -56,6 +56,23 @@ impl Store {
         }
     }
 
+    /// All that it knows, if no write is due, under way or held back.
+    pub fn packed(&self) -> Option<(&Status, Option<Timestamp>)> {
+        let is_idle = !self.is_behind()
+            && self.sent.is_none()
+            && self.in_flight.is_none()
+            && self.queued.is_none()
+            && self.hold_until.is_none();
+        is_idle.then_some((&self.stored, self.written_at))
+    }
+
+    pub fn unpack((stored, written_at): (Status, Option<Timestamp>)) -> Self {
+        Self {
+            written_at,
+            ..Self::new(stored)
+        }
+    }
+
     pub fn stored(&self) -> &Status {
         &self.stored
     }

@@ -54,6 +54,10 @@ pub struct Inputs<'a> {
     pub stored: &'a ApplicationWaitStatus,
     pub cache: &'a Cache,
     pub policy: &'a Policy,
+    /// How many members of selectors and trees all open runs may hold.
+    pub max_members: usize,
+    /// They hold more, and this run holds the most.
+    pub is_evicted: bool,
     pub now: Timestamp,
 }
 

@@ -149,17 +149,18 @@ impl TargetRun {
     }
 
     /// Judges the members that `change` concerns. `falls_due` is set in the one pass that first
-    /// finds the deadline passed.
+    /// finds the deadline passed. Returns whether there are more members than before.
     pub fn judge(
         &mut self,
         target: &Target<'_>,
         change: Option<&Change>,
         falls_due: bool,
         cx: &mut Context<'_>,
-    ) {
+    ) -> bool {
         let Some(members) = &mut self.members else {
-            return;
+            return false;
         };
+        let had = members.count();
         let change = if std::mem::take(&mut self.is_new) {
             Some(&Change::Everything)
         } else {
@@ -169,6 +170,12 @@ impl TargetRun {
         if falls_due {
             members.recheck(Recheck::Worst, target, &mut self.shared, cx);
         }
+        members.count() > had
+    }
+
+    /// For a run that has ended, and is kept only to withdraw its syncs.
+    pub fn drop_members(&mut self) {
+        self.members = None;
     }
 
     /// The members of a target that has passed, for which it matters whether they must still hold.

@@ -46,8 +46,11 @@ pub struct Wait {
     pub spec: Result<ApplicationWaitSpec, InvalidSpec>,
     run_hash: Str,
     /// The annotations that give orders.
-    orders: Box<[(&'static str, Str)]>,
+    orders: Box<[(Str, Str)]>,
 }
+
+/// All of a wait but its id, in a form that serde writes briefly.
+type PackedWait<Spec> = (Str, u64, i64, bool, bool, Spec, Str, Box<[(Str, Str)]>);
 
 impl Wait {
     /// A wait that no cluster stores. The `uid` must be unique, since it marks the wait's syncs.
@@ -97,7 +100,7 @@ impl Wait {
             has_health: !metadata.is_set("argocd.argoproj.io/ignore-healthcheck"),
             orders: [CANCEL, SKIP]
                 .into_iter()
-                .filter_map(|name| Some((name, metadata.annotation(name)?.into())))
+                .filter_map(|name| Some((name.into(), metadata.annotation(name)?.into())))
                 .collect(),
             ..Self::new(
                 WaitId::new(&metadata.namespace, &metadata.name),
@@ -115,8 +118,37 @@ impl Wait {
         Ok((wait, status))
     }
 
+    /// Absent beside a spec that cannot be read, whose status would not read back whole.
+    pub(crate) fn packed(&self) -> Option<PackedWait<&ApplicationWaitSpec>> {
+        Some((
+            self.uid.clone(),
+            self.version.0,
+            self.generation,
+            self.deleting,
+            self.has_health,
+            self.spec.as_ref().ok()?,
+            self.run_hash.clone(),
+            self.orders.clone(),
+        ))
+    }
+
+    pub(crate) fn unpack(id: WaitId, packed: PackedWait<ApplicationWaitSpec>) -> Self {
+        let (uid, version, generation, deleting, has_health, spec, run_hash, orders) = packed;
+        Self {
+            id,
+            uid,
+            version: Version(version),
+            generation,
+            deleting,
+            has_health,
+            spec: Ok(spec),
+            run_hash,
+            orders,
+        }
+    }
+
     pub fn annotation(&self, name: &str) -> Option<&str> {
-        let order = self.orders.iter().find(|(known, _)| *known == name);
+        let order = self.orders.iter().find(|(known, _)| known == name);
         order.map(|(_, value)| value.as_str())
     }
 

@@ -10,14 +10,16 @@ use argo_wait::{
     reconcile::Wait,
 };
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::fixtures::{START, apps, parse, patched, settings};
+use crate::fixtures::{START, apps, parse, patched, settings, wait};
 
 pub struct TestEngine {
     pub engine: Engine,
     pub now: Timestamp,
     pub status: ApplicationWaitStatus,
+    /// The last that was stored of each wait, by name.
+    pub statuses: BTreeMap<String, ApplicationWaitStatus>,
     pub stores: usize,
     pub reads: usize,
     /// While present, reads are put here and not answered.
@@ -44,6 +46,7 @@ impl TestEngine {
             engine: Engine::new(settings, START),
             now: START,
             status: ApplicationWaitStatus::default(),
+            statuses: BTreeMap::new(),
             stores: 0,
             reads: 0,
             held_reads: None,
@@ -71,6 +74,12 @@ impl TestEngine {
         self.pass(1);
     }
 
+    pub fn add_wait(&mut self, name: &str, spec: &Value) {
+        let named = json!({"metadata": {"name": name, "uid": format!("uid-{name}")}});
+        let wait = Wait::parse(&patched(wait(spec), &named).to_string()).unwrap();
+        self.feed(Input::Waits(None, WatchEvent::Applied(Box::new(wait))));
+    }
+
     fn stamp(&mut self, mut app: Value) -> argo_wait::objects::Object {
         self.version += 1;
         app["metadata"]["resourceVersion"] = self.version.to_string().into();
@@ -80,9 +89,10 @@ impl TestEngine {
         object
     }
 
-    pub fn patch(&mut self, name: &str, patch: &Value) {
+    pub fn patch(&mut self, name: &str, patch: &Value) -> Version {
         let object = self.stamp(patched(self.apps[name].1.clone(), patch));
         self.feed(Input::Objects(apps(), WatchEvent::Applied(object)));
+        self.apps[name].0
     }
 
     pub fn pass(&mut self, seconds: u64) {
@@ -127,8 +137,12 @@ impl TestEngine {
     fn reply_to(&mut self, command: &Command) -> Option<Reply> {
         match command {
             Command::Store {
-                version, status, ..
+                id,
+                version,
+                status,
             } => {
+                self.statuses
+                    .insert(id.name().into(), ApplicationWaitStatus::clone(status));
                 (self.status, self.stores) =
                     (ApplicationWaitStatus::clone(status), self.stores + 1);
                 Some(Reply::Version(Version(version.0 + 1)))

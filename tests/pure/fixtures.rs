@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
     cache::WatchScope,
-    driver::Settings,
+    driver::{Limits, Settings},
     objects::{Kind, Object},
     reconcile::{Authority, Policy, Wait},
 };
@@ -27,6 +27,7 @@ pub fn settings() -> Settings {
         watches: vec![apps()],
         refresh_rate: NonZeroU32::new(20).unwrap(),
         store_interval: Duration::from_secs(1),
+        limits: Limits::default(),
     }
 }
 

@@ -9,6 +9,7 @@ mod fleets;
 mod holding;
 mod hydrator;
 mod judging;
+mod load;
 mod operations;
 mod overlaps;
 mod owners;

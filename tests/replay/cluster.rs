@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
 use argo_wait::crd::ApplicationWaitStatus;
-use argo_wait::driver::{Command, Engine, Input, Settings};
+use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
 use argo_wait::objects::{Key, Kind, Object, Version};
 use argo_wait::reconcile::Wait;
 use jiff::Timestamp;
@@ -64,6 +64,7 @@ impl<'a> Replay<'a> {
         let settings = Settings {
             watches: watches.iter().map(|watch| watch.scope.clone()).collect(),
             store_interval: Duration::ZERO,
+            limits: Limits::default(),
             ..settings()
         };
         let mut replay = Self {

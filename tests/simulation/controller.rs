@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
     cache::{Failure, Reply, Request, WatchEvent, WatchScope, WatchState},
-    driver::{Command, Engine, Input, Settings},
+    driver::{Command, Engine, Input, Limits, Settings},
     objects::{Kind, Object, Version},
     reconcile::{Authority, Policy, Wait},
 };
@@ -111,6 +111,11 @@ fn engine(now: Time) -> Engine {
         .into(),
         refresh_rate: NonZeroU32::new(20).unwrap(),
         store_interval: Duration::from_secs(1),
+        // Of two waits, one is then compressed whenever it is idle.
+        limits: Limits {
+            unpacked_waits: 1,
+            ..Limits::default()
+        },
     };
     let mut engine = Engine::new(settings, timestamp(now));
     engine.handle(Input::Leading(true), timestamp(now));

@@ -45,6 +45,9 @@ spec:
             - {{ printf "--wait-selector=%s" . | quote }}
             {{- end }}
             - --refresh-rate={{ .Values.refreshRate }}
+            {{- with .Values.maxMembers }}
+            - --max-members={{ int . }}
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             - --admin-addr={{ .Values.admin.host }}:{{ .Values.admin.port }}
             {{- if .Values.leaderElection.enabled }}

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
+use litemap::LiteMap;
 
 use super::Member;
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 pub(super) struct Blockers {
     /// The worst first, and among equals the deepest, which is the cause. Those that only wait
     /// for their turn come last.
-    open: BTreeSet<Rank>,
+    open: LiteMap<Rank, ()>,
     faults: BTreeSet<(Timestamp, Key)>,
     /// The members that have notes, whether they hold or not.
     pub noted: BTreeSet<Key>,
@@ -44,7 +45,7 @@ impl Blockers {
         self.queue
             .extend((state.to_sync.is_some() || is_awaited).then(|| key.clone()));
         self.ready += usize::from(state.to_sync.is_some());
-        self.open.extend(rank(key, member));
+        rank(key, member).map(|rank| self.open.insert(rank, ()));
         self.faults.extend(fault(key, member));
         self.noted
             .extend((!state.notes.is_empty()).then(|| key.clone()));
@@ -70,7 +71,7 @@ impl Blockers {
 
     /// The worst first.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Key> + DoubleEndedIterator {
-        self.open.iter().map(|(.., key)| key)
+        self.open.keys().map(|(.., key)| key)
     }
 
     pub fn worst(&self) -> Option<&Key> {

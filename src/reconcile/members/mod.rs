@@ -10,6 +10,8 @@ mod summary;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use litemap::LiteMap;
+
 pub(super) use failures::Toll;
 pub(super) use summary::Summary;
 
@@ -37,7 +39,8 @@ pub(super) const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Members {
-    members: BTreeMap<Key, Box<Member>>,
+    /// Not a B-tree, whose smallest node is as large as the one member that most targets have.
+    members: LiteMap<Key, Box<Member>>,
     blockers: Blockers,
     failures: Failures,
     roots: Roots,
@@ -90,15 +93,15 @@ impl Members {
     pub fn new(target: &Target<'_>, status: &TargetStatus, cx: &Context<'_>) -> Self {
         let seen = &status.seen;
         let roots = match target.name {
-            Some(name) => Roots::Named(Key::new(
-                target.object_kind(),
-                cx.namespace_of(target),
-                name,
-            )),
+            Some(name) => {
+                let key = Key::new(target.object_kind(), cx.namespace_of(target), name);
+                // The cache's copy takes no more room.
+                Roots::Named(cx.cache.get(&key).map_or(key, |object| object.key.clone()))
+            }
             None => Roots::Selected(Box::new(Selection::new(target, seen, cx))),
         };
         let mut members = Self {
-            members: BTreeMap::new(),
+            members: LiteMap::with_capacity(1),
             blockers: Blockers::default(),
             roots,
             readers: BTreeMap::new(),
@@ -135,6 +138,10 @@ impl Members {
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.members.keys()
+    }
+
+    pub fn count(&self) -> usize {
+        self.members.len()
     }
 
     pub fn contains(&self, key: &Key) -> bool {

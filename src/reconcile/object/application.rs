@@ -121,6 +121,7 @@ impl ObjectState {
             access,
             refreshed,
             settled: cx.cache.refreshed(key, epoch, false).is_some(),
+            has_passed: self.verdict.standing == Standing::Passed,
             pin: self.seen.pin.as_ref(),
             own_sync,
             inherited,

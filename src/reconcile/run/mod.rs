@@ -5,7 +5,7 @@ mod end;
 
 pub use end::WITHDRAWAL_LIMIT;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
@@ -57,7 +57,7 @@ impl Run {
             policy.require_readable(wait, policy.namespace_of(wait, &target))?;
         }
         Ok(Box::new(Self {
-            graph: Arc::new(graph),
+            graph: share(graph),
             targets: (spec.targets().zip(&status.targets).enumerate())
                 .map(|(index, (target, status))| TargetRun::new(index, &target, status, inputs))
                 .collect(),
@@ -89,6 +89,14 @@ impl Run {
         }
     }
 
+    /// How many members it holds, beyond one for each target.
+    pub fn members(&self) -> usize {
+        let members = self.targets.iter().filter_map(TargetRun::members);
+        members
+            .map(|members| members.count().saturating_sub(1))
+            .sum()
+    }
+
     pub(super) fn advance(
         &mut self,
         spec: &ApplicationWaitSpec,
@@ -98,21 +106,11 @@ impl Run {
     ) -> Actions {
         let graph = Arc::clone(&self.graph);
         let mut cx = Context::new(inputs, spec, &graph, status, self.read_floor);
-        if status.ending.is_none() {
-            let targets: Vec<_> = spec.targets().collect();
-            let summaries = self.judge(&targets, &mut status.targets, change, &mut cx);
-            let mut summaries = self.aggregate(summaries, &targets, &status.targets, &mut cx);
-            self.act(&mut summaries, &targets, &mut status.targets, &mut cx);
-            for (index, summary) in summaries.iter().enumerate() {
-                if let Some(summary) = summary {
-                    self.targets[index].report(
-                        summary,
-                        &targets[index],
-                        &mut status.targets[index],
-                    );
-                }
-            }
-            self.conclude(&summaries, status, &mut cx);
+        if status.ending.is_none()
+            && let Err(refusal) = self.pass(status, change, &mut cx)
+        {
+            self.targets.iter_mut().for_each(TargetRun::drop_members);
+            report::conclude(status, &refusal, cx.now);
         }
         if status.phase.is_final() || status.ending.is_some() {
             self.end(status, &mut cx);
@@ -120,6 +118,37 @@ impl Run {
         report::count(status);
         status.heads = cx.heads;
         cx.actions
+    }
+
+    fn pass(
+        &mut self,
+        status: &mut ApplicationWaitStatus,
+        change: Option<&Change>,
+        cx: &mut Context<'_>,
+    ) -> Check {
+        let targets: Vec<_> = cx.spec.targets().collect();
+        let summaries = self.judge(&targets, &mut status.targets, change, cx)?;
+        let mut summaries = self.aggregate(summaries, &targets, &status.targets, cx);
+        self.act(&mut summaries, &targets, &mut status.targets, cx);
+        for (index, summary) in summaries.iter().enumerate() {
+            if let Some(summary) = summary {
+                self.targets[index].report(summary, &targets[index], &mut status.targets[index]);
+            }
+        }
+        self.conclude(&summaries, status, cx);
+        Ok(())
+    }
+
+    fn require_room(&self, cx: &Context<'_>) -> Check {
+        if !cx.is_evicted && self.members() <= cx.max_members {
+            return Ok(());
+        }
+        let detail = format!(
+            "the selectors and trees of all open waits have over {} members, and this wait has the most",
+            cx.max_members
+        );
+        Err(Verdict::refused(Reason::TooLarge, detail)
+            .advising("select each object once, or raise the controller's --max-members"))
     }
 
     /// Judges the members of each target whose dependencies have passed. A target that passes here
@@ -130,7 +159,8 @@ impl Run {
         statuses: &mut [TargetStatus],
         change: Option<&Change>,
         cx: &mut Context<'_>,
-    ) -> Vec<Option<Summary>> {
+    ) -> Check<Vec<Option<Summary>>> {
+        self.require_room(cx)?;
         let falls_due = self.deadline.falls_due(cx);
         let mut summaries = vec![None; targets.len()];
         for &index in cx.graph.order() {
@@ -164,8 +194,10 @@ impl Run {
                 let done = self.earlier_syncs(index, targets);
                 self.targets[index].start(&targets[index], &statuses[index], earlier, done, cx);
             }
+            if self.targets[index].judge(&targets[index], change, falls_due, cx) {
+                self.require_room(cx)?;
+            }
             let (run, status) = (&mut self.targets[index], &mut statuses[index]);
-            run.judge(&targets[index], change, falls_due, cx);
             if status.passed_at.is_none() {
                 let summary = run.aggregate(&targets[index], cx);
                 if summary.standing() == Standing::Passed {
@@ -176,7 +208,7 @@ impl Run {
                 summaries[index] = Some(summary);
             }
         }
-        summaries
+        Ok(summaries)
     }
 
     /// What the target of `revisionFrom` reached, or else, for a sync to be compared with, its dependencies.
@@ -308,5 +340,14 @@ fn require_revisions(target: &Target<'_>, statuses: &[TargetStatus]) -> Check {
                 .advising("skip this target too, or pin it"))
         }
         _ => Ok(()),
+    }
+}
+
+/// Most waits have one target, and so the same graph.
+fn share(graph: Graph) -> Arc<Graph> {
+    static SINGLE: OnceLock<Arc<Graph>> = OnceLock::new();
+    match graph.order() {
+        [_] => Arc::clone(SINGLE.get_or_init(|| Arc::new(graph))),
+        _ => Arc::new(graph),
     }
 }

@@ -82,7 +82,8 @@ impl<'a> Facts<'a> {
     /// Requires a comparison that can be trusted.
     pub(super) fn require_comparison(&self) -> Check {
         let app = self.app;
-        if self.meta.refresh_pending() {
+        // Whoever asks after the app has passed is about a later push, and must not starve this run.
+        if self.meta.refresh_pending() && !self.evidence.has_passed {
             return Err(refreshing());
         }
         self.require_no_error()?;

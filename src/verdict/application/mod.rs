@@ -76,6 +76,8 @@ pub struct Evidence<'a> {
     pub refreshed: bool,
     /// It has answered one that was asked for after the run saw the present [`epoch`].
     pub settled: bool,
+    /// The version before this one passed, with every proof.
+    pub has_passed: bool,
     pub pin: Option<&'a PinSighting>,
     /// The sync that this run has started.
     pub own_sync: Option<&'a SyncRecord>,
