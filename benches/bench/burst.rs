@@ -45,7 +45,7 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     table.check(
         format!("One update finishes {count} waits, share of the bare write rate"),
         (100.0 * rate(burst) / rate(floor), "%"),
-        AtLeast(80.0),
+        AtLeast(90.0),
         format!("{:.0}/s, bare {:.0}/s", rate(burst), rate(floor)),
     );
     table.note(

@@ -98,3 +98,10 @@ pub fn wait(namespace: &str, name: &str, app: &str) -> Value {
 pub fn names(prefix: &str, numbers: std::ops::Range<usize>) -> Vec<String> {
     numbers.map(|number| format!("{prefix}-{number}")).collect()
 }
+
+pub fn deployment(name: &str) -> Value {
+    json!({
+        "metadata": {"name": name, "namespace": ARGOCD_NAMESPACE},
+        "spec": {"template": {"spec": {"containers": [{"name": "main", "image": "web:2"}]}}},
+    })
+}

@@ -37,7 +37,7 @@ pub fn measure(size: Size, table: &mut Table) {
     );
 }
 
-fn fleet(rig: &Rig, count: usize) -> (Scenario, Vec<App>) {
+pub fn fleet(rig: &Rig, count: usize) -> (Scenario, Vec<App>) {
     let (s, names) = (Scenario::new(&rig.cluster), names("app", 0..count));
     for name in &names {
         let manifest = config_map(name, "v1").to_string();

@@ -49,7 +49,7 @@ pub fn compare(rig: &Rig, controller: &Controller, what: &str, table: &mut Table
     }
     echo.abort();
 
-    for (name, percent, limit) in [("median", 50, 1.2), ("p99", 99, 1.5)] {
+    for (name, percent, limit) in [("median", 50, 1.1), ("p99", 99, 1.5)] {
         let [ours, echo] = sides
             .each_ref()
             .map(|(.., latencies)| percentile(latencies, percent));

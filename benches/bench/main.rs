@@ -9,16 +9,20 @@ mod busy_set;
 mod chain;
 mod churn;
 mod cli;
+mod engine;
 mod fixtures;
 mod fleet;
 mod generated;
+mod large;
 mod latency;
 mod owners;
 mod records;
 mod recovery;
+mod refreshes;
 mod rig;
 mod scale;
 mod server;
+mod shapes;
 mod table;
 mod tree;
 mod usage;
@@ -56,7 +60,11 @@ enum Section {
     Fleet,
     Records,
     Recovery,
+    Refreshes,
+    Shapes,
     Scale,
+    Large,
+    Finished,
     Churn,
 }
 
@@ -97,6 +105,10 @@ fn main() {
             Section::Records => records::measure(&rig(), &mut table),
             Section::Recovery => recovery::measure(&rig(), &mut table),
             Section::Scale => scale::measure(&rig(), &mut table),
+            Section::Refreshes => refreshes::measure(size, &mut table),
+            Section::Shapes => shapes::measure(size, &mut table),
+            Section::Large => large::measure(&rig(), &mut table),
+            Section::Finished => large::finished(&rig(), &mut table),
             Section::Churn => churn::measure(&rig(), &mut table),
         }
         eprintln!("{section:?} took {:.0?}", began.elapsed());

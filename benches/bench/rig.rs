@@ -136,6 +136,18 @@ impl Rig {
             .count()
     }
 
+    pub fn await_count(&self, namespace: &str, phase: &str, count: usize) {
+        let began = Instant::now();
+        while self.count(namespace, phase) < count {
+            assert!(
+                began.elapsed() < 5 * PATIENCE,
+                "too few in {namespace} are {phase}"
+            );
+            // Each count lists them all.
+            std::thread::sleep(Duration::from_millis(count as u64));
+        }
+    }
+
     /// Starts to note when each wait in a namespace is seen to succeed.
     pub fn successes(&self, namespace: &str) -> Successes {
         let mut waits = block_on(self.api.watch(waits(namespace)));

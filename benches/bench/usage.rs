@@ -73,3 +73,11 @@ impl Usage {
         }
     }
 }
+
+/// What this process has allocated and not freed, with the allocator's own headers.
+pub fn heap_mib() -> f64 {
+    #[expect(unsafe_code)]
+    // SAFETY: it takes no pointers, and only reads the allocator's counters.
+    let heap = unsafe { libc::mallinfo2() };
+    (heap.uordblks + heap.hblkhd) as f64 / 1024.0 / 1024.0
+}

@@ -1,0 +1,145 @@
+//! The engine alone, whose reads and stores are answered at once.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
+use argo_wait::crd::ApplicationWaitStatus;
+use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
+use argo_wait::objects::{Kind, Object, Version};
+use argo_wait::reconcile::{Authority, Policy, Wait};
+use jiff::Timestamp;
+use testbed::{ARGOCD_NAMESPACE, Value, json};
+
+use crate::fixtures;
+
+const WATCHED: [Kind; 3] = [Kind::Application, Kind::Rollout, Kind::ReplicaSet];
+
+pub struct BareEngine {
+    engine: Engine,
+    now: Timestamp,
+    version: u64,
+    busy: Duration,
+    /// The last status that was stored, of any wait.
+    pub status: Arc<ApplicationWaitStatus>,
+}
+
+impl BareEngine {
+    pub fn new() -> Self {
+        let settings = Settings {
+            policy: Policy {
+                argocd_namespace: ARGOCD_NAMESPACE.into(),
+                authority: Authority::Controller {
+                    readable: [ARGOCD_NAMESPACE].into_iter().collect(),
+                },
+            },
+            watches: WATCHED.map(|kind| WatchScope::of(kind, None)).into(),
+            refresh_rate: NonZeroU32::MAX,
+            store_interval: Duration::from_secs(1),
+            limits: Limits::default(),
+        };
+        let now = Timestamp::constant(1_800_000_000, 123_456_000);
+        let mut bare = Self {
+            engine: Engine::new(settings, now),
+            now,
+            version: 1_000_000,
+            busy: Duration::ZERO,
+            status: Arc::default(),
+        };
+        bare.feed(Input::Leading(true));
+        bare.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(1))));
+        for kind in WATCHED {
+            let none = WatchEvent::Listed(vec![], Version(1));
+            bare.feed(Input::Objects(WatchScope::of(kind, None), none));
+        }
+        bare
+    }
+
+    /// The object as the API server would send it next.
+    fn stamp(&mut self, object: &mut Value) -> String {
+        self.version += 1;
+        let meta = &mut object["metadata"];
+        let name = argo_wait::objects::fingerprint(meta["name"].as_str());
+        meta["uid"] = format!("{name:036x}").into();
+        meta["resourceVersion"] = self.version.to_string().into();
+        meta["generation"] = 1.into();
+        object.to_string()
+    }
+
+    pub fn apply(&mut self, kind: Kind, mut object: Value) {
+        let (json, began) = (self.stamp(&mut object), Instant::now());
+        let event = WatchEvent::Applied(Object::parse(kind, &json).unwrap());
+        self.feed(Input::Objects(WatchScope::of(kind, None), event));
+        self.busy += began.elapsed();
+    }
+
+    pub fn create_wait(&mut self, mut wait: Value) {
+        let (json, began) = (self.stamp(&mut wait), Instant::now());
+        let wait = Box::new(Wait::parse(&json).unwrap());
+        self.feed(Input::Waits(None, WatchEvent::Applied(wait)));
+        self.busy += began.elapsed();
+    }
+
+    /// The time spent on parsing and on what followed from it, since the last call.
+    pub fn take_busy_time(&mut self) -> Duration {
+        std::mem::take(&mut self.busy)
+    }
+
+    pub fn open_runs(&self) -> usize {
+        self.engine.open_runs()
+    }
+
+    pub fn pass(&mut self, seconds: u64) {
+        let end = self.now + Duration::from_secs(seconds);
+        while let Some(at) = self.engine.next_wake().filter(|at| *at <= end) {
+            self.now = self.now.max(at);
+            self.settle();
+        }
+        self.now = end;
+    }
+
+    fn feed(&mut self, input: Input) {
+        self.engine.handle(input, self.now);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        while let commands @ [_, ..] = &self.engine.poll(self.now)[..] {
+            for command in commands {
+                if let Some(reply) = self.reply_to(command) {
+                    let answer = Input::Answer(command.clone(), Ok(reply));
+                    self.engine.handle(answer, self.now);
+                }
+            }
+        }
+        self.engine.take_stored();
+    }
+
+    fn reply_to(&mut self, command: &Command) -> Option<Reply> {
+        match command {
+            Command::Store {
+                version, status, ..
+            } => {
+                self.status = Arc::clone(status);
+                Some(Reply::Version(Version(version.0 + 1)))
+            }
+            Command::Request(Request::Read {
+                subscription: Subscription::Unwatched(key),
+                ..
+            }) => {
+                let json = self.stamp(&mut fixtures::deployment(key.name()));
+                let object = Object::parse(key.kind(), &json).unwrap();
+                Some(Reply::Object(Box::new(object)))
+            }
+            Command::Request(Request::Read { .. }) => Some(Reply::Version(Version(1))),
+            _ => None,
+        }
+    }
+}
+
+/// A wait with this spec, whose time does not run out.
+pub fn wait_with(name: &str, mut spec: Value) -> Value {
+    spec["timeout"] = "1h".into();
+    json!({"metadata": {"namespace": ARGOCD_NAMESPACE, "name": name}, "spec": spec})
+}
