@@ -41,6 +41,8 @@ const RELIST_INTERVAL: Duration = Duration::from_secs(30);
 pub enum Change {
     /// The object, or what is known of its freshness.
     Subscription(Subscription),
+    /// A read of what is watched has got further. That is news only to the waits that need one.
+    Proof(Subscription),
     /// The object came, went, or changed its labels or owner.
     Membership(Key),
     Everything,

@@ -144,9 +144,10 @@ impl Reads {
                 read.hold_until = Some(time::after(now, time::backoff(read.failures)));
             }
         }
-        outbox
-            .changes
-            .push(Change::Subscription(subscription.clone()));
+        outbox.changes.push(match subscription {
+            Subscription::Unwatched(_) => Change::Subscription(subscription.clone()),
+            _ => Change::Proof(subscription.clone()),
+        });
     }
 
     pub fn catch_up(&mut self, watches: &Watches, outbox: &mut Outbox) {
@@ -159,7 +160,7 @@ impl Reads {
             if let Some(read) = self.subscriptions.get_mut(&subscription) {
                 read.confirm(asked, None);
             }
-            outbox.changes.push(Change::Subscription(subscription));
+            outbox.changes.push(Change::Proof(subscription));
         }
     }
 }

@@ -458,6 +458,7 @@ impl Engine {
         for change in self.cache.take_changes(now) {
             let followers = match &change {
                 Change::Subscription(subscription) => self.index.followers(subscription),
+                Change::Proof(subscription) => self.index.take_readers(subscription),
                 Change::Membership(key) => self
                     .index
                     .followers(&Subscription::all(key.kind(), key.namespace())),
@@ -518,6 +519,9 @@ impl Engine {
                 .filter(|subscription| self.index.follow(id, subscription)),
         );
         for need in actions.needs {
+            if let Need::Read { subscription, .. } = &need {
+                self.index.add_reader(id, subscription);
+            }
             let lane = Lane {
                 since: status.started_at,
                 ..lane(id)

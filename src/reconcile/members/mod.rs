@@ -261,7 +261,7 @@ impl Members {
     fn touched_by(&self, change: &Change, cx: &Context<'_>) -> Vec<Key> {
         match change {
             Change::Everything => self.keys().cloned().collect(),
-            Change::Subscription(subscription) => {
+            Change::Subscription(subscription) | Change::Proof(subscription) => {
                 let itself = match subscription {
                     Subscription::Object(key) => Some(key),
                     _ => None,

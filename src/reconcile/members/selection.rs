@@ -81,7 +81,7 @@ impl Selection {
             Change::Membership(key) if (key.kind(), key.namespace()) == (kind, namespace) => {
                 vec![key.clone()]
             }
-            Change::Membership(_) | Change::Subscription(_) => Vec::new(),
+            Change::Membership(_) | Change::Subscription(_) | Change::Proof(_) => Vec::new(),
             Change::Everything => {
                 let listed = cx.cache.all(kind, namespace).map(|object| &object.key);
                 listed.chain(&self.matched).cloned().collect()
