@@ -202,14 +202,16 @@ impl Engine {
     /// Keeps only the stored statuses, to compare the restored ones with.
     fn start_over(&mut self, now: Timestamp) {
         self.cache.start_over(self.refresh_rate, now);
-        for entry in self.waits.values_mut() {
-            (entry.run, entry.follows, entry.timer) = Default::default();
+        for id in self.ids_in(None) {
+            if let Some(entry) = self.waits.get_mut(&id) {
+                (entry.run, entry.follows, entry.timer) = Default::default();
+            }
         }
         self.restored
             .extend(std::mem::take(&mut self.wait_watches).into_keys());
         (self.index, self.timers, self.commands) = Default::default();
         (self.decisive_writes, self.routine_writes) = Default::default();
-        (self.open_runs, self.writes_in_flight) = (0, 0);
+        (self.load, self.writes_in_flight) = Default::default();
         self.has_started_over = true;
     }
 
@@ -221,6 +223,8 @@ impl Engine {
             stored: &status,
             cache: &self.cache,
             policy: &self.policy,
+            max_members: self.max_members,
+            is_evicted: false,
             now,
         };
         let known = known.as_ref().map(|known| known.store.stored());
@@ -327,8 +331,8 @@ impl Engine {
             WatchEvent::Rewound => return self.start_over(now),
             WatchEvent::Listed(listed, version) => {
                 let is_restored = self.restored.remove(&scope);
-                let has_gone_back = |wait: &Wait| {
-                    (self.waits.get(&wait.id))
+                let mut has_gone_back = |wait: &Wait| {
+                    (self.waits.get_mut(&wait.id))
                         .is_some_and(|known| known.wait.version.is_lost(wait.version, version))
                 };
                 if !is_restored && listed.iter().any(|listed| has_gone_back(&listed.0)) {
@@ -444,6 +448,8 @@ impl Engine {
                         stored: entry.store.stored(),
                         cache: &self.cache,
                         policy: &self.policy,
+                        max_members: self.max_members,
+                        is_evicted: false,
                         now,
                     };
                     let failure = reconcile::after_overflow(entry.store.latest(), inputs);
