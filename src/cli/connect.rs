@@ -44,6 +44,7 @@ pub struct Connection {
 
 pub struct Connected {
     pub cluster: Cluster,
+    pub config: Config,
     pub server: String,
     /// The context or service account in use, in words.
     pub source: String,
@@ -70,6 +71,7 @@ impl Connection {
                 port.unwrap_or_default()
             ),
             namespace: (self.namespace.clone()).unwrap_or_else(|| config.default_namespace.clone()),
+            config: config.clone(),
             cluster: Cluster::connect(config)
                 .map_err(|failure| Error::new(format!("cannot use the kubeconfig: {failure}")))?,
         })

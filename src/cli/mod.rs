@@ -18,6 +18,7 @@ mod proxy;
 mod session;
 mod stored;
 mod syntax;
+mod trial;
 mod view;
 mod watches;
 
@@ -60,6 +61,8 @@ enum Command {
     Cancel(OrderArgs),
     /// Have an ApplicationWait pass over some of its targets
     Skip(SkipArgs),
+    /// Try the controller from your kubeconfig, with no image, and say what the cluster lacks
+    Try(trial::TryArgs),
     /// Run the ApplicationWaits that are stored in a cluster
     Controller(Box<controller::Args>),
     /// Print the CustomResourceDefinition
@@ -121,6 +124,7 @@ impl Command {
             Self::Retry(args) => in_foreground(orders::give(Order::Retry, &args)),
             Self::Cancel(args) => in_foreground(orders::give(Order::Cancel, &args)),
             Self::Skip(args) => in_foreground(orders::give(Order::Skip(&args.ids), &args.wait)),
+            Self::Try(args) => in_foreground(trial::run(&args)),
             Self::Controller(args) => {
                 let mut builder = Builder::new_multi_thread();
                 let runtime = builder.worker_threads(2).enable_all().build()?;

@@ -61,6 +61,11 @@ pub enum Error {
 
 /// Runs the controller until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> Result<(), Error> {
+    run_on(args, None).await
+}
+
+/// Without a `config`, the cluster is that of the environment.
+pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(), Error> {
     start_logging(args.log_format)?;
     for stray in variables::strays(env::vars_os().filter_map(|(name, _)| name.into_string().ok())) {
         match stray {
@@ -72,7 +77,10 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let listener = TcpListener::bind(args.admin_addr)
         .await
         .map_err(|error| Error::AdminPort(args.admin_addr, error))?;
-    let config = kube::Config::infer().await.map_err(Box::new)?;
+    let config = match config {
+        Some(config) => config,
+        None => kube::Config::infer().await.map_err(Box::new)?,
+    };
     let connect = || Cluster::connect(config.clone()).map_err(Error::Client);
     let cluster = connect()?;
     let host = Reporter::from("")

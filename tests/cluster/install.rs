@@ -14,7 +14,7 @@ use crate::{BINARY, CLUSTER, RELEASE, scenario};
 const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 
 /// Everything that a user may do in a namespace, as `verb group/resource[:name]`.
-fn rights(cluster: &Cluster, kubeconfig: &Path, namespace: &str) -> BTreeSet<String> {
+pub fn rights(cluster: &Cluster, kubeconfig: &Path, namespace: &str) -> BTreeSet<String> {
     let review = json!({
         "apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview",
         "spec": {"namespace": namespace},

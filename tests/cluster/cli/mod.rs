@@ -6,6 +6,7 @@ mod orders;
 mod owners;
 mod pasted;
 mod terminal;
+mod trial;
 mod usage;
 mod waiting;
 

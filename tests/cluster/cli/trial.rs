@@ -1,0 +1,101 @@
+//! `try`, with each line that it prints run as it is.
+
+use std::path::Path;
+
+use testbed::{Cluster, Kind, Options, Scenario, eventually, json};
+
+use super::{Cli, start, start_as};
+use crate::fixtures::{deployed, unsynced_app};
+use crate::install::rights;
+use crate::{BINARY, scenario};
+
+/// The lines that are meant to be pasted.
+fn lines(cli: &Cli) -> Vec<String> {
+    let log = cli.process.log();
+    let indented = log.lines().filter_map(|line| line.strip_prefix("  "));
+    indented.map(String::from).collect()
+}
+
+/// Runs a line as the administrator, and gives its standard output.
+fn paste(s: &Scenario, line: &str) -> String {
+    let kubectl = s.cluster.kubectl();
+    let line = line.replace("argo-wait ", &format!("{BINARY:?} ")).replace(
+        "kubectl ",
+        &format!("{:?} ", Path::new(kubectl.get_program())),
+    );
+    testbed::run(s.cluster.command("sh").args(["-ec", &line]))
+}
+
+fn becomes_enough(s: &Scenario, kubeconfig: &Path, line: &str) {
+    eventually("the mended cluster to pass the check", || {
+        let mut cli = start_as(s, kubeconfig, &format!("{line} --check"));
+        (cli.process.exits().success() && lines(&cli).is_empty()).then_some(())
+    });
+}
+
+#[test]
+fn an_empty_cluster_is_told_all_that_it_lacks() {
+    let options = Options {
+        crds: Vec::new(),
+        ..Options::api_server_only()
+    };
+    let cluster = Cluster::start(options).expect("a cluster");
+    let s = Scenario::new(&cluster);
+
+    let mut cli = start(&s, "try -n new");
+    cli.exits(2)
+        .says("Missing: the ApplicationWait CRD")
+        .says("Missing: the namespace new")
+        .says("Missing: Argo CD");
+    // The last one would fetch Argo CD.
+    for line in &lines(&cli)[..2] {
+        paste(&s, line);
+    }
+    for kind in [Kind::APPLICATION, Kind::APP_PROJECT] {
+        cluster.install_crd(kind);
+    }
+    s.apply(json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "default"}}));
+    let line = format!("try -n new --argocd-namespace {}", s.namespace);
+    start(&s, "try -n new").exits(2).says(&line);
+    becomes_enough(&s, &cluster.kubeconfig(), &line);
+
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/retries";
+    let patch = json!([{"op": "remove", "path": field}]);
+    paste(
+        &s,
+        &format!("kubectl patch crd applicationwaits.argo-wait.dev --type json -p '{patch}'"),
+    );
+    let mut cli = start(&s, &line);
+    cli.exits(2).says("an older one");
+    paste(&s, &lines(&cli)[0]);
+    becomes_enough(&s, &cluster.kubeconfig(), &line);
+}
+
+#[test]
+fn the_printed_roles_are_the_charts_and_let_a_wait_sync() {
+    let s = scenario();
+    let release = s.own_release(json!({"watchNamespaces": [s.namespace], "leaderElection": {"enabled": false}, "replicaCount": 1}));
+    let user = s.service_account("dev");
+    let line = format!("try -n {}", s.namespace);
+    let mut cli = start_as(&s, &user, &line);
+    cli.exits(2)
+        .says("Missing: the right to list applicationwaits");
+
+    paste(&s, &lines(&cli)[0]);
+    becomes_enough(&s, &user, &line);
+    for namespace in [s.namespace.as_str(), "argocd"] {
+        let of = |kubeconfig: &Path| rights(&s.cluster, kubeconfig, namespace);
+        assert_eq!(of(&user), of(&release.kubeconfig()));
+    }
+
+    // The release claims this scenario's waits and has no process, so only `try` serves them.
+    let app = unsynced_app(&s, "web");
+    let mut controller = start_as(&s, &user, &line);
+    s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
+        .succeeds();
+    assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
+    for line in lines(controller.says("follow")) {
+        paste(&s, &line.replace("NAME", &app.name));
+    }
+    controller.interrupt().exits(0);
+}
