@@ -80,7 +80,7 @@ impl Parent<'_> {
             .real_operation()
             .is_none_or(|last| last.finished_at < app.reconciled_at && !app.is_busy);
         Ok((self.is_child_patched || !is_applied || is_settled)
-            .then(|| format!("{name} differs from what its owner, {owner}, has in git")))
+            .then(|| format!("it differs from what its owner, {owner}, has in git")))
     }
 
     /// A child that is still to be written may come to match a selector, so its members are not final.

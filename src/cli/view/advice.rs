@@ -40,7 +40,7 @@ pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<S
     let advice = match reason {
         NotFound => "check the name, the namespace and the context",
         NoMatch => "check the selector or resource filter against what is there",
-        Refreshing => "check that this controller is running, and can reach the repository",
+        Refreshing => "check that Argo CD is running, and can reach the repository",
         WrongRevision if is_rollout => "check that the version with that hash was applied",
         WrongImage => "check that the image's name and tag are those in the deployed manifest",
         SyncQueued | Syncing => {
@@ -50,7 +50,7 @@ pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<S
             "deploy while the project allows syncs, or raise the timeout to wait for that"
         }
         Progressing | PodsNotReady if subject.kind != Kind::ApplicationSet => {
-            "its pods are not all ready, so look at their events, or raise the timeout if they are only slow"
+            "it is still starting, so look at the events of what is named and of its pods, or raise the timeout if it is only slow"
         }
         Stabilizing => "make the timeout longer than the deployment and the stable period together",
         AwaitingPromotion => {
@@ -62,7 +62,7 @@ pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<S
             "argo-wait deletes nothing itself, so delete the app, or find the resource that will not go"
         }
         Degraded => {
-            "a workload is failing, so look at its pods' events and logs; if it heals by itself, raise --failure-grace-period"
+            "what is named is failing, so look at its events and its pods' logs; if it heals by itself, raise the failure grace period"
         }
         ComparisonError | HydrationFailed => {
             "fix the manifests in the repository, or Argo CD's access to it"
@@ -88,9 +88,7 @@ pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<S
         PauseMissed => {
             "accept a Rollout that has moved on with until: PausedOrCompleted (--until paused-or-completed)"
         }
-        CannotObserve | Observing => {
-            "check the connection to the cluster, and the rights to watch it"
-        }
+        CannotObserve | Observing => "check that the cluster's API server is up and can be reached",
         _ => return None,
     };
     Some(advice.into())

@@ -67,27 +67,30 @@ impl Row {
 
     /// The message for a place beside the reason, without that word where it begins with it.
     pub fn detail(&self) -> &str {
-        let rest = self.message.strip_prefix(self.word());
-        let rest = rest.filter(|rest| rest.starts_with([' ', ':']));
-        rest.map_or(&self.message, |rest| rest.trim_start_matches([' ', ':']))
+        let rest = self.after_word(&self.message);
+        rest.map_or(&self.message, |rest| {
+            rest.trim_start_matches([' ', ':', ','])
+        })
+    }
+
+    /// The rest of a text that begins with the reason's word, in either case.
+    fn after_word<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let (start, rest) = text.split_at_checked(self.word().len())?;
+        let is_whole = rest.is_empty() || rest.starts_with([' ', ':', ',']);
+        (start.eq_ignore_ascii_case(self.word()) && is_whole).then_some(rest)
     }
 
     /// The id, the reason and the message. A message that has either of the others says it alone.
     pub fn line(&self, style: &Style) -> String {
-        let (id, word) = (&self.id, self.word());
-        let styled = style.apply_to(word);
+        let (id, styled) = (&self.id, style.apply_to(self.word()));
         let (path, rest) = match self.message.split_once(": ") {
             Some((path, rest)) if path.starts_with(&format!("{id} > ")) => (path, rest),
             _ => (id.as_str(), self.message.as_str()),
         };
         // In a selector, the member's name comes first.
         let mut starts = [0].into_iter().chain(rest.find(": ").map(|end| end + 2));
-        match starts.find(|start| rest[*start..].starts_with(word)) {
-            Some(start) => format!(
-                "{path}: {}{styled}{}",
-                &rest[..start],
-                &rest[start + word.len()..]
-            ),
+        match starts.find_map(|start| Some((&rest[..start], self.after_word(&rest[start..])?))) {
+            Some((member, detail)) => format!("{path}: {member}{styled}{detail}"),
             None => format!("{path}: {styled}: {rest}"),
         }
     }

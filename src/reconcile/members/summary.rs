@@ -130,7 +130,10 @@ impl Members {
                 (Goal::Rollout(_), Some(member)) => member.state.verdict.reason,
                 _ => Reason::Ready,
             };
-            Verdict::passed(reason, format!("all {} are ready", self.members.len()))
+            match self.members.len() {
+                1 => Verdict::passed(reason, "the only one is ready"),
+                all => Verdict::passed(reason, format!("all {all} are ready")),
+            }
         })
     }
 
@@ -255,7 +258,7 @@ impl Members {
         for key in self.blockers.noted.iter().take(BLOCKERS_SHOWN) {
             for note in &self.members[key].state.notes {
                 if !notes.iter().any(|shown| shown.ends_with(note)) {
-                    notes.push(if target.is_set() {
+                    notes.push(if target.is_set() && !note.starts_with(&key.to_string()) {
                         format!("{}: {note}", key.name())
                     } else {
                         note.clone()

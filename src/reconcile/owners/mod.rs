@@ -25,6 +25,8 @@ use crate::{
     },
 };
 
+const MEND_OWNER: &str = "fix that, or set ownerPolicy to Ignore (--owner-policy ignore)";
+
 #[derive(Debug)]
 pub(super) struct Owners {
     /// A refresh shows the push if it was requested after this.
@@ -279,7 +281,9 @@ impl Owners {
             return Err(unanswered(&owner.key, "answer a refresh"));
         }
         if let Some(error) = owner::error_of(app) {
-            return Err(owner::pending(&owner.key, "has an error").quoting(error));
+            return Err(owner::pending(&owner.key, "has an error")
+                .quoting(error)
+                .advising(MEND_OWNER));
         }
         // Argo CD can miss an edit that comes just as it finishes a comparison.
         let since = &mut self
@@ -336,7 +340,9 @@ impl Owners {
         let may_rewrite = is_target || !self.is_managed(owner, query, cx);
         let regenerated = self.regenerate(owner, may_rewrite, query, cx);
         if let Some(error) = owner.application_set().and_then(|set| set.error()) {
-            return Err(owner::pending(&owner.key, "has an error").quoting(&error.message));
+            return Err(owner::pending(&owner.key, "has an error")
+                .quoting(&error.message)
+                .advising(MEND_OWNER));
         }
         match regenerated {
             Regenerated::Pending => Err(unanswered(&owner.key, "generate its Applications again")),

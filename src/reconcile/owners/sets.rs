@@ -90,7 +90,7 @@ impl Owners {
                 Stage::Rewriting(since) if cx.cache.refreshed(key, *since, false).is_some() => {
                     self.has_news = true;
                     let note = format!(
-                        "{key} could only be refreshed by its annotation, which rewrites its spec"
+                        "{key} could only be refreshed by its annotation, which rewrites its spec; allow patch on applicationsets/status to avoid that"
                     );
                     Stage::Done(Regenerated::Yes(Some(note)))
                 }

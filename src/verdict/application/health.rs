@@ -98,7 +98,8 @@ impl<'a> Judge<'a> {
             ),
             (_, Some(operation)) => format!("{}; sync it again", failure(operation)),
             _ if unsynced.clone().all(|resource| resource.requires_pruning) => {
-                "they are gone from the source; sync with prune to delete them (--start-sync --prune)".into()
+                let flags = self.flags_to_sync().map_or(String::new(), |flags| format!("{flags} "));
+format!("they are gone from the source; sync with prune to delete them ({flags}--prune)")
             }
             (Deployed::NotYet, _) if self.has_tried_head() => {
                 "only a part of it was synced, and nothing will sync the rest by itself; sync it"
@@ -110,7 +111,13 @@ impl<'a> Judge<'a> {
             _ if self.app.auto_sync.is_some() || self.evidence.own_sync.is_some() => {
                 "it has come to differ from its source since it was synced; argocd app diff shows how".into()
             }
-            _ => format!("auto-sync is off, so sync it{}", self.way_to_sync()),
+            _ => match (self.flags_to_sync(), self.wanted.is_child) {
+                (None, _) => "auto-sync is off, so sync it".into(),
+                (Some(flags), is_child) => {
+                    let field = if is_child { "sync.recursive" } else { "sync" };
+                    format!("auto-sync is off, so sync it, or add {field} to this target ({flags})")
+                }
+            },
         };
         let detail = format!("OutOfSync at {}", short(&self.app.compared.revisions));
         Err(Verdict::blocked(Reason::OutOfSync, detail)
@@ -118,17 +125,13 @@ impl<'a> Judge<'a> {
             .advising(remedy))
     }
 
-    /// The setting that would have the wait sync this app, as the end of a sentence.
-    fn way_to_sync(&self) -> &'static str {
+    /// The flags that the command would still need to sync this app.
+    fn flags_to_sync(&self) -> Option<&'static str> {
         match (self.wanted.is_child, self.wanted.target_syncs) {
-            (false, false) => ", or add sync to this target (--start-sync)",
-            (true, false) => {
-                ", or add sync.recursive to this target (--start-sync --sync-recursive)"
-            }
-            (true, true) if !self.wanted.syncs_tree => {
-                ", or add sync.recursive to this target (--sync-recursive)"
-            }
-            (_, true) => "",
+            (false, false) => Some("--start-sync"),
+            (true, false) => Some("--start-sync --sync-recursive"),
+            (true, true) if !self.wanted.syncs_tree => Some("--sync-recursive"),
+            (_, true) => None,
         }
     }
 
@@ -223,7 +226,7 @@ impl<'a> Judge<'a> {
                 format!("{detail}, where {:?} is wanted", self.wanted.health),
             )
             .advising(match health {
-                Health::Suspended => "something in it is paused, so resume that, or set healthStatus to HealthyOrSuspended (--health --suspended)",
+                Health::Suspended => "something in it is paused, so resume that, or set healthStatus to HealthyOrSuspended (--health-status healthy-or-suspended)",
                 Health::Missing => "something in its source is not in the cluster, so sync it",
                 Health::Unknown => "Argo CD's health check has failed, so look at its conditions",
                 _ => "",
@@ -237,9 +240,9 @@ impl<'a> Judge<'a> {
         let suspects: Vec<_> = self.own_resources().filter(is_suspect).collect();
         let verdict = verdict.about(suspects.iter().map(|resource| &resource.id));
         match suspects[..] {
-            [_, _, ..] if !is_known && verdict.remedy.is_empty() => {
-                verdict.advising(format!("to see which of them, {PERSIST_HEALTH}"))
-            }
+            [_, _, ..] if !is_known && verdict.remedy.is_empty() => verdict.advising(format!(
+                "that may be any one of these, and to see which, {PERSIST_HEALTH}"
+            )),
             [
                 Resource {
                     health_message: Some(message),

@@ -218,7 +218,7 @@ impl Pin<'_> {
         let candidates = self.candidates(sources).unwrap_or_default();
         match candidates.first().map(|(_, source)| source.r#type()) {
             _ if is_sha(self.revision) && or_later => {
-                "nothing shows that this contains the pin; of a commit that Argo CD never saw, only the command can tell, in a git checkout"
+                "nothing shows that this contains the pin; if Argo CD never saw the pinned commit, only git can tell, so run the command in a git checkout that has both"
             }
             _ if is_sha(self.revision) => {
                 "check that it is pushed to that branch; if a later commit has overtaken it, use --or-later (revisionPolicy: OrLater) in a git checkout, or leave revision out"
