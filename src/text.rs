@@ -9,17 +9,14 @@ const NAMED: usize = 3;
 /// Returns `text` on one line, with no control characters, in at most `limit` bytes.
 pub fn plain(text: &str, limit: usize) -> String {
     let mut line = String::with_capacity(text.len().min(limit));
-    let words = text.split(is_break).filter(|word| !word.is_empty());
-    for character in words
-        .flat_map(|word| [' '].into_iter().chain(word.chars()))
-        .skip(1)
-    {
-        if line.len() + character.len_utf8() > limit {
+    for word in text.split(is_break).filter(|word| !word.is_empty()) {
+        line.extend((!line.is_empty()).then_some(' '));
+        line.push_str(&word[..word.ceil_char_boundary(limit.saturating_add(1))]);
+        if line.len() > limit {
             line.truncate(line.floor_char_boundary(limit.saturating_sub(ELLIPSIS.len_utf8())));
             line.extend((limit >= ELLIPSIS.len_utf8()).then_some(ELLIPSIS));
             break;
         }
-        line.push(character);
     }
     line
 }
