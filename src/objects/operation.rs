@@ -180,32 +180,39 @@ struct WireResult {
 }
 
 impl WireState {
-    /// Notes on each resource whether this operation has applied it.
+    /// Notes on each resource what this operation has done with it.
     pub(super) fn mark(&self, resources: &mut [Resource]) {
-        let is_done = self.phase == OperationPhase::Succeeded;
-        if self.operation.sync.dry_run || (is_done && resources.iter().all(Resource::is_synced)) {
+        if self.operation.sync.dry_run {
             return;
         }
-        let mut applied = HashMap::new();
+        let is_at_rest =
+            self.phase == OperationPhase::Succeeded && resources.iter().all(Resource::is_synced);
+        let mut results = HashMap::new();
         for result in &self.sync_result.resources {
-            if result.hook_type.is_empty()
-                && !["SyncFailed", "Pruned", "PruneSkipped"].contains(&&*result.status)
-            {
+            if result.hook_type.is_empty() && (!is_at_rest || result.is_left_over()) {
                 // The result of a cluster-scoped resource names the app's destination namespace.
                 for namespace in [&*result.namespace, ""] {
                     let id = (&*result.group, &*result.kind, namespace, &*result.name);
-                    applied.insert(id, result.hook_phase == "Running");
+                    results.insert(id, result);
                 }
             }
         }
         for resource in resources {
             let id = &resource.id;
-            let awaited = applied
-                .get(&(id.group(), id.kind(), id.namespace(), id.name()))
-                .copied();
-            resource.applied = awaited.is_some();
-            resource.awaited = awaited == Some(true);
+            let Some(result) = results.get(&(id.group(), id.kind(), id.namespace(), id.name()))
+            else {
+                continue;
+            };
+            resource.applied = !["SyncFailed", "Pruned", "PruneSkipped"].contains(&&*result.status);
+            resource.awaited = resource.applied && result.hook_phase == "Running";
+            resource.restored = result.is_left_over() && !resource.requires_pruning;
         }
+    }
+}
+
+impl WireResult {
+    fn is_left_over(&self) -> bool {
+        self.status == "PruneSkipped"
     }
 }
 

@@ -56,6 +56,8 @@ pub struct Resource {
     pub applied: bool,
     /// The last sync applied it, and was watching it until it is healthy.
     pub awaited: bool,
+    /// The last operation found it gone from the source and did not prune it, and now it is back.
+    pub restored: bool,
 }
 
 impl Resource {
@@ -201,6 +203,7 @@ pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
             wave: wire.sync_wave.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
             applied: false,
             awaited: false,
+            restored: false,
         });
     }
     resources.into()

@@ -19,6 +19,8 @@ pub(super) struct Context<'a> {
     pub graph: &'a Graph,
     /// The status's `heads`, while the pass may add to them.
     pub heads: Vec<SourceRevision>,
+    /// The sets whose spec a refresh by this run has rewritten, while the pass may add to them.
+    pub rewritten: Vec<Key>,
     /// The targets that have a sync and may still start one.
     pub syncs_to_come: Vec<usize>,
     /// How many syncs the whole run has on record.
@@ -64,6 +66,7 @@ impl<'a> Context<'a> {
                 .started_at
                 .zip(spec.time_limit())
                 .map(|(start, limit)| time::after(start, limit.get())),
+            rewritten: Vec::new(),
             is_retry: status.retries > 0,
             syncs_recorded: 0,
             may_begin_syncs: false,

@@ -140,7 +140,11 @@ pub(super) fn add_reached(
     own: Option<&SyncRecord>,
     pins: Pins<'_>,
 ) {
-    let own = own.filter(|own| app.hydration.is_none() && app.applied_revisions() == own.revisions);
+    let own = own.filter(|own| {
+        app.hydration.is_none()
+            && app.applied_revisions() == own.revisions
+            && !app.resources.iter().any(|resource| resource.restored)
+    });
     let revisions: &[Str] = match reached {
         _ if own.is_some() => app.applied_revisions(),
         Reached::Revision(revision) => std::slice::from_ref(revision),

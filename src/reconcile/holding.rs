@@ -4,7 +4,7 @@
 
 use super::{
     Context,
-    members::{MAX_DEPTH, Members},
+    members::{MAX_DEPTH, Members, Toll},
     sync::Syncs,
 };
 use crate::{
@@ -50,12 +50,7 @@ pub(super) fn must_hold(
     cx: &Context<'_>,
 ) -> MustHold {
     let is_named = target.name == Some(key.name()) && is_root(target, key, cx) == Answer::Yes;
-    if is_named
-        && dependents
-            .iter()
-            .filter_map(|dependent| dependent.members)
-            .any(|members| members.has_failed(key))
-    {
+    if is_named && dependents.iter().any(|dependent| dependent.tolerates(key)) {
         return MustHold::Again;
     }
     let (may_pause, may_finish) = match target.goal {
@@ -114,6 +109,12 @@ impl Dependent<'_> {
             cx.namespace_of(self.target),
             self.target.name?,
         ))
+    }
+
+    fn tolerates(&self, key: &Key) -> bool {
+        self.members.is_some_and(|members| {
+            members.has_failed(key) && members.toll(self.target) != Toll::Over
+        })
     }
 
     fn changes_its_members(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Verdict;
+use super::{Standing, Verdict};
 use crate::{
     crd::PinSighting,
     objects::{Key, Str},
@@ -11,6 +11,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Evaluation {
     pub verdict: Verdict,
+    /// Whether the status shows that the goal does not hold. A doubt can keep the verdict from saying so.
+    pub shows_break: bool,
     /// What a user should know, though it does not block.
     pub notes: Vec<String>,
     pub reached: Reached,
@@ -31,6 +33,7 @@ pub struct Evaluation {
 impl From<Verdict> for Evaluation {
     fn from(verdict: Verdict) -> Self {
         Self {
+            shows_break: verdict.standing >= Standing::Blocked,
             verdict,
             notes: Vec::new(),
             reached: Reached::Nothing,

@@ -369,3 +369,19 @@ proptest! {
         prop_assert_eq!(reason(&web(&json!({})), &json!({"revision": pin})), WrongRevision);
     }
 }
+
+#[test]
+fn a_filter_counts_a_missing_resource_only_where_argo_cd_does() {
+    let resource = |kind: &str, health: &str| json!({"group": "argoproj.io", "kind": kind, "name": "web", "status": "Synced", "health": {"status": health}});
+    let with = |kind: &str, whole: &str| {
+        let resources = [resource(kind, "Missing"), resource("Workflow", whole)];
+        let status = json!({"health": {"status": whole}, "resources": resources, "resourceHealthSource": null});
+        reason(
+            &web(&json!({"status": status})),
+            &json!({"ignoreResources": [{"kind": "Workflow"}]}),
+        )
+    };
+    assert_eq!(with("Rollout", "Healthy"), Ready);
+    assert_eq!(with("Rollout", "Missing"), Unhealthy);
+    assert_eq!(with("Application", "Degraded"), Ready);
+}

@@ -103,12 +103,14 @@ fn a_pin_is_synced_behind_the_head_on_evidence_of_the_same_branch_and_tenant() {
 
 #[test]
 fn a_pin_is_not_synced_over_a_later_deployment_nor_under_auto_sync_or_the_hydrator() {
-    let since = json!({"startedAt": "2026-01-01T00:00:40Z", "finishedAt": "2026-01-01T00:00:40Z"});
-    let deployed = behind(&json!({"status": {"operationState": since}}));
-    assert_eq!(
-        to_sync(&deployed, head(&json!({}))),
-        Err(Reason::Superseded)
-    );
+    for at in ["2026-01-01T00:00:30Z", "2026-01-01T00:00:40Z"] {
+        let since = json!({"startedAt": at, "finishedAt": at});
+        let deployed = behind(&json!({"status": {"operationState": since}}));
+        assert_eq!(
+            to_sync(&deployed, head(&json!({}))),
+            Err(Reason::Superseded)
+        );
+    }
     let automated = behind(&json!({"spec": {"syncPolicy": {"automated": {}}}}));
     assert_eq!(
         to_sync(&automated, head(&json!({}))),

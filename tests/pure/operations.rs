@@ -1,14 +1,17 @@
 //! What a running, partial or failed sync means for the verdict on an Application.
 
 use argo_wait::{
-    crd::{PinSighting, Reason::*},
-    verdict::{Standing, application::Evidence},
+    crd::{AppTarget, PinSighting, Reason::*, WantedHealth},
+    verdict::{
+        Standing,
+        application::{Evidence, Wanted},
+    },
 };
 use serde_json::{Value, json};
 
 use crate::{
     fixtures::{A, B, C, patched},
-    judging::{examine, judge, reason, refreshed, web},
+    judging::{evaluate, examine, judge, reason, refreshed, web},
 };
 
 #[test]
@@ -335,4 +338,122 @@ fn the_heads_pause_does_not_pass_for_an_override() {
     let verdict = judge(&paused_root(A), &target, refreshed());
     assert_eq!(verdict.reason, Syncing);
     assert!(verdict.to_string().contains("wait for the Rollout itself"));
+}
+
+fn paused(more: &Value) -> Value {
+    let rollout = json!({"group": "argoproj.io", "kind": "Rollout", "name": "web", "status": "Synced", "hookPhase": "Running"});
+    web(&json!({"operation": {}, "status": {
+        "sync": {"status": more["status"]}, "health": {"status": "Suspended"}, "resources": [rollout, more],
+        "operationState": {"phase": "Running", "syncResult": {"resources": [rollout]}},
+    }}))
+}
+
+#[test]
+fn a_tree_does_not_pass_at_a_pause_before_its_root_has_applied_a_child() {
+    let child = |status: &str| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": "leaf", "status": status});
+    for sync_status in ["Synced", "Any"] {
+        let target = json!({"healthStatus": "Suspended", "syncStatus": sync_status});
+        let tree = patched(target.clone(), &json!({"recursive": true}));
+        assert_eq!(reason(&paused(&child("OutOfSync")), &target), Ready);
+        assert_eq!(reason(&paused(&child("OutOfSync")), &tree), Syncing);
+        assert_eq!(reason(&paused(&child("Synced")), &tree), Ready);
+    }
+}
+
+#[test]
+fn the_pause_of_a_sync_that_replaces_an_override_does_not_count() {
+    let target = json!({"sync": {"overrideRevision": A}});
+    let target: AppTarget = serde_json::from_value(target).unwrap();
+    let own = json!({"phase": "Succeeded", "token": "own", "appUID": "", "resourceVersion": "1", "revisions": [A]});
+    let wanted = Wanted {
+        health: WantedHealth::Suspended,
+        sync: target.sync.as_ref(),
+        ..Wanted::default()
+    };
+    let evidence = Evidence {
+        own_sync: Some(&serde_json::from_value(own).unwrap()),
+        ..refreshed()
+    };
+    let app = paused(&json!({"kind": "ConfigMap", "name": "web", "status": "Synced"}));
+    assert_eq!(evaluate(&app, &wanted, evidence).verdict.reason, Syncing);
+}
+
+#[test]
+fn accepting_degraded_does_not_excuse_a_pin_whose_sync_stopped_short() {
+    let deployment = |name: &str, status: &str| json!({"group": "apps", "kind": "Deployment", "name": name, "status": status, "hookPhase": "Failed"});
+    let failed = |applied: Value| {
+        web(&json!({"status": {
+            "sync": {"status": "OutOfSync"}, "health": {"status": "Degraded"},
+            "resources": [deployment("db", "Synced"), deployment("web", "OutOfSync")],
+            "operationState": {"phase": "Failed", "syncResult": {"resources": applied}},
+        }}))
+    };
+    let short = failed(json!([deployment("db", "Synced")]));
+    let whole = failed(json!([
+        deployment("db", "Synced"),
+        deployment("web", "Synced")
+    ]));
+    let latest = json!({"healthStatus": "Degraded", "syncStatus": "Any"});
+    let pinned = patched(latest.clone(), &json!({"revision": B}));
+    assert_eq!(reason(&short, &pinned), SyncFailed);
+    assert_eq!(reason(&whole, &pinned), Ready);
+    assert_eq!(reason(&short, &latest), Ready);
+}
+
+#[test]
+fn a_commit_that_brings_back_what_the_pin_left_unpruned_has_replaced_it() {
+    let left_over = json!({"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "web", "status": "PruneSkipped"});
+    let app = web(
+        &json!({"status": {"sync": {"revision": C}, "operationState": {"syncResult": {"resources": [left_over]}}}}),
+    );
+    assert_eq!(reason(&app, &json!({"revision": B})), WrongRevision);
+    assert_eq!(
+        reason(&app, &json!({"revision": B, "sync": {}})),
+        Superseded
+    );
+    assert_eq!(
+        reason(&app, &json!({"revision": B, "syncStatus": "Any"})),
+        Ready
+    );
+    assert_eq!(reason(&app, &json!({"sync": {}})), Ready);
+}
+
+#[test]
+fn behind_the_head_a_filter_does_not_wait_for_what_only_the_head_has() {
+    let resource = |kind: &str, name: &str, health: Value| json!({"kind": kind, "name": name, "status": "OutOfSync", "health": health});
+    let deployed = resource("Service", "web", json!({"status": "Healthy"}));
+    let app = web(&json!({"status": {
+        "sync": {"status": "OutOfSync", "revision": C}, "resourceHealthSource": null,
+        "resources": [deployed, resource("Service", "new", json!({"status": "Missing"})), resource("ConfigMap", "web", Value::Null)],
+        "operationState": {"syncResult": {"resources": [{"kind": "Service", "name": "web", "status": "Synced"}]}},
+    }}));
+    let with = |filter: Value| {
+        reason(
+            &app,
+            &json!({"resources": [filter], "sync": {"overrideRevision": B}}),
+        )
+    };
+    assert_eq!(with(json!({"kind": "Service"})), Ready);
+    assert_eq!(with(json!({"name": "new"})), OutOfSync);
+    // Argo CD calls anything Missing that is absent, so a resource with no health is there.
+    assert_eq!(with(json!({"kind": "ConfigMap"})), Ready);
+}
+
+#[test]
+fn a_dry_run_that_uncovers_an_older_sync_supersedes_nothing() {
+    let mut seen = PinSighting::default();
+    seen.deployed = vec![B.into()];
+    let after_dry_run = |recorded: &str| {
+        let app = web(&json!({"status": {
+            "sync": {"status": "OutOfSync", "revision": C}, "history": [{"revision": recorded}],
+            "operationState": {"operation": {"sync": {"dryRun": true}}},
+        }}));
+        let evidence = Evidence {
+            pin: Some(&seen),
+            ..refreshed()
+        };
+        judge(&app, &json!({"revision": B}), evidence).reason
+    };
+    assert_eq!(after_dry_run(A), WrongRevision);
+    assert_eq!(after_dry_run(C), Superseded);
 }

@@ -245,3 +245,70 @@ fn revision_from_hands_on_the_pin_and_not_a_later_commit_that_changed_nothing() 
     engine.expect(Phase::Waiting, Reason::WrongRevision, "prod");
     assert_eq!(engine.status.targets[0].passed_with[0].revision, A);
 }
+
+#[test]
+fn revision_from_hands_on_a_revert_that_made_its_own_sync_synced() {
+    let targets = [
+        json!({"name": "dev", "sync": {}}),
+        json!({"name": "prod", "dependsOn": ["dev"], "revisionFrom": "dev"}),
+    ];
+    let mut engine = start(&targets, vec![behind("dev"), behind("prod")]);
+    let service = |status: &str| json!([{"kind": "Service", "name": "web", "status": status}]);
+    let [Command::Sync(_, order)] = &std::mem::take(&mut engine.syncs)[..] else {
+        panic!("{:#?}", engine.status);
+    };
+    let Request::Sync { operation, .. } = &order.request else {
+        panic!("{order:?}");
+    };
+    let reverted = json!({"status": {
+        "sync": {"revision": C}, "resources": service("Synced"),
+        "operationState": {"syncResult": {"resources": service("PruneSkipped")}},
+    }});
+
+    engine.patch(
+        "dev",
+        &patched(synced(&json!(B), &operation["info"]), &reverted),
+    );
+
+    assert_eq!(engine.status.targets[0].passed_with[0].revision, C);
+}
+
+#[test]
+fn a_root_that_is_taken_further_still_waits_for_a_child_that_it_lists_as_out_of_sync() {
+    let targets = [
+        json!({"id": "tree", "name": "root", "recursive": true}),
+        json!({"id": "rest", "name": "root", "dependsOn": ["tree"], "healthStatus": "Degraded", "syncStatus": "Any"}),
+    ];
+    let entry = |status: &str| json!([{"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": "leaf", "status": status}]);
+    let root = patched(
+        ready("root", git(), B),
+        &json!({"status": {"resources": entry("Synced")}}),
+    );
+    let mut engine = start(&targets, vec![root, ready("leaf", git(), B)]);
+
+    engine.patch(
+        "leaf",
+        &json!({"status": {"health": {"status": "Progressing"}}}),
+    );
+    let drifted = json!({"sync": {"status": "OutOfSync"}, "health": {"status": "Degraded"}, "resources": entry("OutOfSync")});
+    engine.patch("root", &json!({"status": drifted}));
+
+    engine.pass(2);
+    engine.expect(Phase::Waiting, Reason::Progressing, "root > leaf");
+}
+
+#[test]
+fn a_failure_over_the_budget_is_not_blamed_on_the_target_before() {
+    let targets = [
+        json!({"name": "a", "sync": {}}),
+        fleet(json!({"dependsOn": ["a"]})),
+    ];
+    let mut engine = start(&targets, vec![behind("a"), behind("b")]);
+    assert_eq!(finish_sync(&mut engine), "a");
+
+    engine.patch("a", &json!({"status": {"health": {"status": "Degraded"}}}));
+
+    engine.pass(4);
+    let phases = Vec::from_iter(engine.status.targets.iter().map(|target| target.phase));
+    assert_eq!(phases, [Phase::Succeeded, Phase::Failed]);
+}

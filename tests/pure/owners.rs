@@ -1,13 +1,15 @@
 //! Parents as owners and in deletions, on the engine.
 
 use argo_wait::{
-    cache::Request,
+    cache::{Request, WatchScope},
     crd::{Phase, Reason},
+    driver::Settings,
+    objects::Kind,
 };
 use serde_json::{Value, json};
 
 use crate::engine::TestEngine;
-use crate::fixtures::{A, B, git, patched, ready, wait};
+use crate::fixtures::{A, B, apps, git, patched, ready, settings, wait};
 
 fn parent(name: &str, children: impl Iterator<Item = String>, status: &str) -> Value {
     let entry = |name| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": name, "status": status});
@@ -207,4 +209,23 @@ fn a_parent_under_the_hydrator_is_not_fresh_while_a_dry_commit_may_be_queued() {
         Reason::OwnerPending,
         "hydrate its latest commit",
     );
+}
+
+#[test]
+fn a_sets_app_does_not_fail_the_wait_before_the_set_has_been_checked() {
+    let owner =
+        json!({"kind": "ApplicationSet", "name": "shops", "uid": "uid-shops", "controller": true});
+    let failed = json!({"metadata": {"ownerReferences": [owner]}, "status": {"operationState": {"phase": "Failed"}}});
+    let target = json!({"applicationSet": "shops", "revision": B, "ownerPolicy": "Ignore"});
+    let mut engine = TestEngine::empty(Settings {
+        watches: vec![apps(), WatchScope::of(Kind::ApplicationSet, None)],
+        ..settings()
+    });
+    engine.list_apps(vec![patched(ready("web", git(), B), &failed)]);
+
+    engine.list_wait(&wait(&json!({"apps": [target]})));
+
+    engine.pass(5);
+    engine.expect(Phase::Waiting, Reason::Observing, "listing ApplicationSets");
+    assert_eq!(engine.status.targets[0].progress, "0/1");
 }

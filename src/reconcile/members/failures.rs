@@ -72,6 +72,9 @@ impl Failures {
 impl Members {
     /// Moves the members that have failed from the blockers to the failures, where that may be tolerated.
     pub fn note_failures(&mut self, target: &Target<'_>, shared: &mut Shared, cx: &Context<'_>) {
+        if self.doubt_about_set(target).is_some() {
+            return;
+        }
         let has_failed = |key: &&Key| self.members[*key].state.verdict.standing == Standing::Failed;
         let failed = Vec::from_iter(self.blockers.iter().take_while(has_failed).cloned());
         for key in failed.iter().rev() {
@@ -120,6 +123,17 @@ impl Members {
         (self.failures.latest, self.failures.listed) = (Some(key.clone()), None);
         shared.syncs.iter_mut().for_each(|syncs| syncs.close(key));
         true
+    }
+
+    /// Until its ApplicationSet has generated again, a member may be about to go or to be rewritten,
+    /// so its fault does not count.
+    pub(super) fn doubt_about_set(&self, target: &Target<'_>) -> Option<Verdict> {
+        match &self.roots {
+            Roots::Selected(selection) if target.application_set().is_some() => selection
+                .verdict(target)
+                .filter(|verdict| verdict.standing == Standing::Unsure),
+            _ => None,
+        }
     }
 
     pub fn toll(&self, target: &Target<'_>) -> Toll {

@@ -51,7 +51,8 @@ pub(super) struct Members {
     syncs_tree: bool,
     /// How many heads and chosen revisions there were when the members to be synced were judged.
     revisions_known: usize,
-    has_newcomer: bool,
+    /// A member has joined or has shown a break, so `stableFor` starts over.
+    is_interrupted: bool,
     limit: usize,
     too_large: bool,
 }
@@ -109,7 +110,7 @@ impl Members {
             syncs_many: target.app().is_some_and(|app| app.syncs_many()),
             syncs_tree: target.app().is_some_and(|app| app.syncs_tree()),
             revisions_known: 0,
-            has_newcomer: false,
+            is_interrupted: false,
             limit: limit_of(target, cx),
             too_large: false,
         };
@@ -300,7 +301,7 @@ impl Members {
             may_be_synced: self.syncs_many,
             has_failed: self.failures.verdicts.contains_key(&key),
         };
-        self.has_newcomer = true;
+        self.is_interrupted = true;
         self.blockers.insert(&key, &member);
         self.members.insert(key, Box::new(member));
     }
@@ -332,6 +333,7 @@ impl Members {
             self.blockers.remove(&key, member);
             let children = member.state.update(&key, role, target, shared, cx);
             self.blockers.insert(&key, member);
+            self.is_interrupted |= member.state.shows_break;
             // A parent's sync may wait for its children, which would then wait for its place.
             let has_children = children
                 .as_ref()

@@ -60,6 +60,12 @@ impl fmt::Display for Summary {
 
 impl Members {
     pub fn summary(&self, target: &Target<'_>) -> Summary {
+        let is_faulty = |key: &Key| self.members[key].state.verdict.standing >= Standing::Faulty;
+        if self.blockers.worst().is_some_and(is_faulty)
+            && let Some(doubt) = self.doubt_about_set(target)
+        {
+            return doubt.into();
+        }
         let is_failed = |key: &&Key| self.members[*key].state.verdict.standing == Standing::Failed;
         if let Some(key) = self.blockers.worst().filter(is_failed) {
             return self.summary_of(key, target);
@@ -137,11 +143,11 @@ impl Members {
         })
     }
 
-    /// Whether something has happened since the last call that `stableFor` has not watched.
+    /// Whether something has happened since the last call that starts `stableFor` over.
     pub fn take_interruption(&mut self) -> bool {
         let is_listing =
             matches!(&self.roots, Roots::Selected(selection) if selection.is_listing());
-        std::mem::take(&mut self.has_newcomer) || self.blockers.unwatched > 0 || is_listing
+        std::mem::take(&mut self.is_interrupted) || self.blockers.unwatched > 0 || is_listing
     }
 
     pub fn has_released(&self) -> bool {

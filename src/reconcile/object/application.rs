@@ -129,7 +129,7 @@ impl ObjectState {
             chosen,
             closure: closure.as_ref(),
             argocd_namespace: &cx.policy.argocd_namespace,
-            rewritten: &shared.owners.rewritten,
+            rewritten: &cx.rewritten,
             objects: Some(cx),
         };
         let mut evaluation = application::evaluate(meta, app, &wanted, evidence);
@@ -288,6 +288,7 @@ impl ObjectState {
             sync,
             is_child: role == Role::Child,
             target_syncs: goal.sync.is_some(),
+            is_released: self.must_hold == MustHold::No,
             syncs_tree: goal.syncs_tree(),
             or_later: goal.revision_policy == RevisionPolicy::OrLater,
             shows_head: false,

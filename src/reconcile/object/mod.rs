@@ -57,6 +57,8 @@ pub(super) struct ObjectState {
     pub reached: Reached,
     pub to_sync: Option<Box<ToSync>>,
     pub must_hold: MustHold,
+    /// Whether its last version broke a stability period, even if the verdict is only unsure.
+    pub shows_break: bool,
     /// A refresh counts if it was requested after this.
     joined: Seq,
     read_since: Seq,
@@ -98,6 +100,7 @@ impl ObjectState {
             reached: Reached::Nothing,
             to_sync: None,
             must_hold: MustHold::Yes,
+            shows_break: false,
             joined: now,
             read_since: now,
             epoch: None,
@@ -133,6 +136,7 @@ impl ObjectState {
             }
             _ => verdict,
         };
+        self.shows_break &= !matches!(self.must_hold, MustHold::No | MustHold::Unknown);
         self.time_fault(&verdict, cx.now);
         self.verdict = verdict;
         children
@@ -184,6 +188,7 @@ impl ObjectState {
         };
 
         self.notes = evaluation.notes.into();
+        self.shows_break = evaluation.shows_break;
         if is_current
             && self.must_hold != MustHold::Unknown
             && let Some(object) = cx.cache.get(key)

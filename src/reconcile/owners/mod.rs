@@ -35,8 +35,6 @@ pub(super) struct Owners {
     /// By the object that is owned.
     links: BTreeMap<Key, Link>,
     states: BTreeMap<Key, OwnerState>,
-    /// The sets whose spec a refresh by this target has rewritten.
-    pub rewritten: Vec<Key>,
     has_news: bool,
 }
 
@@ -140,7 +138,6 @@ impl Owners {
             is_pin_seen: false,
             links: BTreeMap::new(),
             states: BTreeMap::new(),
-            rewritten: Vec::new(),
             has_news: false,
         }
     }
@@ -312,7 +309,7 @@ impl Owners {
         let parent = Parent {
             object: owner,
             app,
-            is_child_patched: query.is_patched(child) || self.rewritten.contains(&child.key),
+            is_child_patched: query.is_patched(child) || cx.rewritten.contains(&child.key),
             has_synced_pin: app
                 .last_recorded()
                 .is_some_and(|last| query.is_at_pin(last.iter()) && app.has_sources_of(last)),

@@ -101,8 +101,8 @@ impl Owners {
                     if let Some(refusal) = cx.cache.refresh_refusal(key, *since) {
                         return Regenerated::Refused(refusal.message.clone());
                     }
-                    if !self.rewritten.contains(key) {
-                        self.rewritten.push(key.clone());
+                    if !cx.rewritten.contains(key) {
+                        cx.rewritten.push(key.clone());
                     }
                     request_refresh(object, cx);
                     return Regenerated::Pending;

@@ -38,6 +38,7 @@ pub struct Run {
     deadline: Deadline,
     /// Reads from before this prove nothing: the run began, or events were missed, after them.
     read_floor: Seq,
+    rewritten: Box<[Key]>,
     preflight: Option<Box<Preflight>>,
     has_passed_preflight: bool,
     /// When it stops waiting for withdrawals.
@@ -63,6 +64,7 @@ impl Run {
                 .collect(),
             deadline: Deadline::default(),
             read_floor: inputs.cache.seq(),
+            rewritten: Box::default(),
             preflight: None,
             has_passed_preflight: false,
             ends_by: None,
@@ -106,6 +108,7 @@ impl Run {
     ) -> Actions {
         let graph = Arc::clone(&self.graph);
         let mut cx = Context::new(inputs, spec, &graph, status, self.read_floor);
+        cx.rewritten = std::mem::take(&mut self.rewritten).into();
         if status.ending.is_none()
             && let Err(refusal) = self.pass(status, change, &mut cx)
         {
@@ -117,6 +120,7 @@ impl Run {
         }
         report::count(status);
         status.heads = cx.heads;
+        self.rewritten = cx.rewritten.into();
         cx.actions
     }
 

@@ -89,6 +89,8 @@ impl Judge<'_> {
         }
         let is_behind = self.deployed.is_behind_head();
         let takes_unsynced = is_applied && !self.must_be_synced();
+        // Being OutOfSync does not hold such a parent up, so its children must speak for themselves.
+        let is_released = self.wanted.is_released;
         // A parent's sync may wait for a child's health, which then comes only from this run's sync.
         let is_just_applied = |entry: &Resource| {
             self.wanted.syncs_tree && entry.applied && self.app.running_operation().is_some()
@@ -99,6 +101,7 @@ impl Judge<'_> {
             entry.id.is_child()
                 && (is_behind || !entry.requires_pruning)
                 && (takes_unsynced
+                    || is_released
                     || is_just_applied(entry)
                     || (self.judged.is_in_sync(entry) && self.deployed != Deployed::Override))
         });
@@ -110,7 +113,7 @@ impl Judge<'_> {
         }
         let keys = written.filter_map(|entry| {
             let key = entry.id.key()?;
-            let is_only_in_head = is_behind
+            let is_only_in_head = (is_behind || is_released)
                 && !entry.is_synced()
                 && !entry.applied
                 && matches!(self.lookup(&key), Lookup::Absent);
@@ -121,6 +124,21 @@ impl Judge<'_> {
             stamp: fingerprint((&self.app.compared.revisions, ended_operation(self.app))),
             waves: (self.wanted.syncs_tree).then(|| Box::new(self.waves(takes_unsynced))),
         }))
+    }
+
+    /// A child that a paused sync has yet to write is not ready, whatever its old spec's status says.
+    pub(super) fn require_children_applied(&self) -> Check {
+        let is_owed = |entry: &&Resource| {
+            self.wanted.recursive && entry.id.is_child() && !entry.requires_pruning
+        };
+        let owed = self.judged.unsynced().filter(is_owed);
+        if owed.clone().next().is_none() {
+            return Ok(());
+        }
+        let detail = "its sync is paused, and has yet to apply a change to a child";
+        Err(Verdict::blocked(Reason::Syncing, detail)
+            .about(owed.map(|entry| &entry.id))
+            .advising("end the pause, or wait for it without recursive"))
     }
 
     fn waves(&self, takes_unsynced: bool) -> Waves {

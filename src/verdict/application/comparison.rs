@@ -122,7 +122,7 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn require_no_error(&self) -> Check {
+    pub(super) fn require_no_error(&self) -> Check {
         let Some(error) = self.error() else {
             return Ok(());
         };

@@ -57,7 +57,7 @@ impl<'a> Facts<'a> {
                 } else {
                     Deployed::Override
                 })
-            } else if is_at_head || !covers_judged {
+            } else if is_at_head || !covers_judged || self.is_reverted() {
                 None
             } else {
                 Some(if is_synced {
@@ -99,11 +99,15 @@ impl<'a> Facts<'a> {
 
     fn deployed_behind_head(&self) -> Deployed {
         let has_moved_on = |seen: &PinSighting| {
-            self.app.sync == SyncState::Synced || self.app.applied_revisions() != seen.deployed
+            // After a dry run, the history may show a sync from before the one that the run saw.
+            let is_last = self.app.real_operation().is_some() || self.has_tried_head();
+            self.app.sync == SyncState::Synced
+                || (is_last && self.app.applied_revisions() != seen.deployed)
         };
         if self.pin_runs() {
             Deployed::Carried
-        } else if self.app.applied().is_some_and(|last| self.has_pins(last)) {
+        } else if self.app.applied().is_some_and(|last| self.has_pins(last)) && !self.is_reverted()
+        {
             // Only a part of the pin was synced, and nothing has replaced that.
             Deployed::Unseen
         } else if self.evidence.own_sync.is_some() || self.evidence.pin.is_some_and(has_moved_on) {
@@ -137,8 +141,18 @@ impl<'a> Facts<'a> {
 
     fn pin_runs(&self) -> bool {
         let applied = self.app.applied();
-        (applied.is_some_and(|applied| self.has_pins(applied)) && self.is_applied_as_wanted())
-            || self.was_seen_at_pin(self.app.applied_revisions())
+        let is_applied = applied.is_some_and(|applied| self.has_pins(applied))
+            && self.is_applied_as_wanted()
+            && !self.is_reverted();
+        is_applied || self.was_seen_at_pin(self.app.applied_revisions())
+    }
+
+    /// Whether the app is Synced only because a later commit brought back what its last sync did not
+    /// prune. It was then never Synced at the revision of that sync.
+    fn is_reverted(&self) -> bool {
+        self.wanted.sync_status == WantedSync::Synced
+            && self.judged.is_synced()
+            && self.judged.iter().any(|resource| resource.restored)
     }
 
     /// Whether this run has seen that these revisions deploy the same as the pin.

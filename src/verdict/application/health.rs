@@ -147,14 +147,15 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
             return Known::Exactly(whole);
         }
         if self.app.resource_health_known {
-            let is_only_in_head = |resource: &&Resource| {
-                self.deployed.is_behind_head()
-                    && resource.health == Some(Health::Missing)
-                    && !resource.applied
+            // Argo CD lists some healths that it does not count: a child's that is Missing, and from
+            // 3.4 any absent resource's. What only the head has does not count either.
+            let counts = |resource: &&Resource| {
+                resource.health != Some(Health::Missing)
+                    || (whole >= Health::Missing
+                        && !resource.id.is_child()
+                        && (resource.applied || !self.deployed.is_behind_head()))
             };
-            let healths = part
-                .filter(|resource| !is_only_in_head(resource))
-                .filter_map(|resource| resource.health);
+            let healths = part.filter(counts).filter_map(|resource| resource.health);
             return Known::Exactly(healths.max().unwrap_or(Health::Healthy));
         }
         // Beside a Rollout, a pause of any other kind is too unlikely to hold a wait up.

@@ -3,7 +3,7 @@
 use super::{Judge, Lookup};
 use crate::{
     crd::{AppTarget, Reason, ResourceFilter},
-    objects::{Application, Health, Key, Kind, Resource, ResourceId, SyncState},
+    objects::{Application, Health, Key, Kind, OperationPhase, Resource, ResourceId, SyncState},
     text,
     verdict::{Check, Verdict},
 };
@@ -137,15 +137,35 @@ impl Judge<'_> {
             .app
             .last_recorded()
             .is_some_and(|last| self.app.is_compared_with(last));
-        self.chosen_and_unsynced().filter(move |resource| {
+        let is_needed = |resource: &&Resource| {
+            let has_no_other = |filter: &ResourceFilter| {
+                let mut matched = self
+                    .judged
+                    .iter()
+                    .filter(|other| matches(filter, &other.id));
+                matches(filter, &resource.id) && matched.all(|other| self.is_only_in_head(other))
+            };
+            !self.is_only_in_head(resource) || self.wanted.filters.chosen.iter().any(has_no_other)
+        };
+        (self.chosen_and_unsynced().filter(is_needed)).filter(move |resource| {
             let found = resource.id.key().map(|key| self.lookup(&key));
             match (resource.health, found) {
                 (Some(health), _) => health == Health::Missing,
+                (None, _) if self.app.resource_health_known => false,
                 (None, Some(Lookup::Found(_))) if self.app.deploys_locally => false,
                 (None, Some(Lookup::Absent)) if self.app.deploys_locally => true,
                 (None, _) => !resource.applied && !head_was_synced,
             }
         })
+    }
+
+    /// Whether a whole sync behind the head has shown that its revision lacks this resource.
+    fn is_only_in_head(&self, resource: &Resource) -> bool {
+        self.deployed.is_behind_head()
+            && !resource.is_synced()
+            && !resource.applied
+            && (self.app.real_operation())
+                .is_some_and(|last| last.phase == OperationPhase::Succeeded && !last.partial)
     }
 
     fn chosen_and_unsynced(&self) -> impl Iterator<Item = &Resource> + Clone {

@@ -62,6 +62,8 @@ pub struct Wanted<'a> {
     pub is_child: bool,
     /// The target has `sync`, whether or not that reaches this app.
     pub target_syncs: bool,
+    /// A dependent takes it further, so it is looked at only for its children.
+    pub is_released: bool,
     /// The run syncs the apps below it too.
     pub syncs_tree: bool,
     /// The wait itself, if it is stored in the cluster and so could be part of the app.
@@ -228,8 +230,24 @@ impl<'a> Judge<'a> {
             ..Verdict::passed(Reason::Ready, "").into()
         };
         let (Ok(verdict) | Err(verdict)) = self.verdict(valid_pins, &mut evaluation);
+        evaluation.shows_break = match verdict.standing {
+            Standing::Unsure => self.require_sound_status().is_err(),
+            standing => standing != Standing::Passed,
+        };
         evaluation.verdict = verdict;
         evaluation
+    }
+
+    /// What the status says if it is taken at its word.
+    fn require_sound_status(&self) -> Check {
+        self.require_no_error()?;
+        if self.app.is_busy {
+            return self.require_pause().map(drop);
+        }
+        self.require_no_failed_operation()?;
+        self.require_revision()?;
+        self.require_synced()?;
+        self.require_health()
     }
 
     /// Fills in the rest of `evaluation` as far as the status can be trusted.

@@ -77,17 +77,23 @@ impl<'a> Facts<'a> {
         let is_expected = can_pass
             && (health == WantedHealth::Degraded
                 || (health.names_degraded() && self.app.health == Health::Degraded));
-        let is_unwanted =
-            |last: &&Operation| !is_expected || last.phase == OperationPhase::Abandoned;
+        // However its sync ended, a pin must have been applied.
+        let is_unwanted = |last: &&Operation| {
+            !is_expected
+                || last.phase == OperationPhase::Abandoned
+                || (!self.wanted.pins.is_empty() && self.has_left_some(last))
+        };
         (self.failed_operation().filter(is_unwanted))
             .filter(|last| last.local || self.is_wanted(&last.release))
     }
 
     /// Whether a failure stopped the sync of the wanted revision before it reached all that is judged.
     pub(super) fn stopped_short(&self) -> bool {
-        let Some(operation) = self.unwanted_failure() else {
-            return false;
-        };
+        self.unwanted_failure()
+            .is_some_and(|operation| self.has_left_some(operation))
+    }
+
+    fn has_left_some(&self, operation: &Operation) -> bool {
         let has_rest = match self.head {
             // The later commit that Argo CD compares may be the revert, so being Synced proves nothing.
             Match::No => {
@@ -133,7 +139,6 @@ impl Judge<'_> {
         if matches!(self.deployed, Deployed::Unseen | Deployed::Replaced) {
             return Ok(());
         }
-        // However it ended, a pin must have been applied.
         if self.wanted.operation == WantedOperation::Any && !self.stopped_short() {
             return Ok(());
         }

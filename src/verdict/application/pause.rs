@@ -17,7 +17,9 @@ impl Judge<'_> {
     /// A paused Rollout keeps the operation running, so `Suspended` alone can pass before it ends.
     pub(super) fn require_pause(&self) -> Check<Verdict> {
         let running = operation::running(self.app);
-        if !self.wanted.health.names_suspended() {
+        if !self.wanted.health.names_suspended()
+            || matches!(self.deployed, Deployed::Unseen | Deployed::Replaced)
+        {
             return Err(running);
         }
         match self.health_of(self.judged.iter()) {
@@ -51,6 +53,7 @@ impl Judge<'_> {
             return Err(running);
         }
         self.require_chosen()?;
+        self.require_children_applied()?;
         let detail = format!(
             "Suspended at {}, where its sync waits",
             short(self.revisions())

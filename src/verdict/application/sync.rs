@@ -172,8 +172,9 @@ impl<'a> Judge<'a> {
                 .applied_revisions()
                 .get(index)
                 .filter(|last| **last != head.revision);
+            // Both times have whole seconds, and in a tie the deployment may be the later one.
             if let Some(last) =
-                last.filter(|last| *last == revision || app.applied_at() > head.compared_at)
+                last.filter(|last| *last == revision || app.applied_at() >= head.compared_at)
             {
                 return Err(rollback(&head.revision, last));
             }

@@ -223,7 +223,8 @@ fn without_the_right_to_its_status_a_set_is_rewritten_only_if_it_was_asked_for()
 
     let commit = release(&s, "web", "v2");
     // It holds long enough for the parent to show the drift.
-    let tree = json!({"stableFor": "3s", "apps": [{"name": root, "recursive": true}]});
+    let targets = json!([{"id": "tree", "name": root, "recursive": true}, {"name": root, "dependsOn": ["tree"]}]);
+    let tree = json!({"stableFor": "3s", "apps": targets});
     notes(&Host::Controller.succeeds(&s, tree), "rewrites its spec");
     runs(&s, "v2");
     root.until("has compared the commit", |root| {
