@@ -28,8 +28,8 @@ pub(super) struct Store {
     stored: Arc<Status>,
     latest: Arc<Status>,
     latest_kind: StatusKind,
-    /// The last status sent, until it is known to be stored. Its reply may have been lost.
-    sent: Option<Arc<Status>>,
+    /// The statuses sent, until one is known to be stored. Any of their replies may have been lost.
+    sent: Vec<Arc<Status>>,
     /// The version that the write in flight is for.
     in_flight: Option<Version>,
     queued: Option<Urgency>,
@@ -46,7 +46,7 @@ impl Store {
             latest: Arc::clone(&stored),
             latest_kind: StatusKind::default(),
             stored,
-            sent: None,
+            sent: Vec::new(),
             in_flight: None,
             queued: None,
             differs_since: None,
@@ -59,7 +59,7 @@ impl Store {
     /// All that it knows, if no write is due, under way or held back.
     pub fn packed(&self) -> Option<(&Status, Option<Timestamp>)> {
         let is_idle = !self.is_behind()
-            && self.sent.is_none()
+            && self.sent.is_empty()
             && self.in_flight.is_none()
             && self.queued.is_none()
             && self.hold_until.is_none();
@@ -115,7 +115,8 @@ impl Store {
     /// Takes the status of a newer version of the wait. Returns whether it is this process's own.
     pub fn observe(&mut self, status: Status, wait: &Wait, log: &mut Vec<Stored>) -> bool {
         (self.hold_until, self.failures) = (None, 0);
-        if self.sent.as_deref() == Some(&status) {
+        if let Some(index) = self.sent.iter().position(|sent| **sent == status) {
+            self.sent.truncate(index + 1);
             self.confirm(wait, log);
         } else if status != *self.stored {
             *self = Self {
@@ -128,7 +129,9 @@ impl Store {
     }
 
     fn confirm(&mut self, wait: &Wait, log: &mut Vec<Stored>) {
-        let Some(new) = self.sent.take() else { return };
+        let Some(new) = std::mem::take(&mut self.sent).pop() else {
+            return;
+        };
         let old = std::mem::replace(&mut self.stored, Arc::clone(&new));
         log.push(Stored {
             id: wait.id.clone(),
@@ -213,8 +216,8 @@ impl Store {
             .filter(|_| active && self.in_flight.is_none())?;
         let (id, version) = (wait.id.clone(), wait.version);
         let command = if self.is_behind() {
-            (self.sent, self.written_at, self.differs_since) =
-                (Some(Arc::clone(&self.latest)), Some(now), None);
+            self.sent.push(Arc::clone(&self.latest));
+            (self.written_at, self.differs_since) = (Some(now), None);
             Command::Store {
                 id,
                 version,
@@ -239,6 +242,9 @@ impl Store {
     ) -> bool {
         if self.in_flight.take_if(|version| *version == from).is_none() {
             return false;
+        }
+        if result.as_ref().is_err_and(Failure::is_rejection) {
+            self.sent.pop();
         }
         match result {
             // Unless the watch was faster than the reply.

@@ -24,6 +24,8 @@ pub struct TestEngine {
     pub reads: usize,
     /// While present, reads are put here and not answered.
     pub held_reads: Option<Vec<(Command, Reply)>>,
+    /// The same for stores.
+    pub held_stores: Option<Vec<Command>>,
     pub next_store_fails: Option<Failure>,
     /// These two are left unanswered.
     pub syncs: Vec<Command>,
@@ -50,6 +52,7 @@ impl TestEngine {
             stores: 0,
             reads: 0,
             held_reads: None,
+            held_stores: None,
             next_store_fails: None,
             syncs: Vec::new(),
             writes: Vec::new(),
@@ -135,6 +138,10 @@ impl TestEngine {
     }
 
     fn reply_to(&mut self, command: &Command) -> Option<Reply> {
+        if let (Command::Store { .. }, Some(held)) = (command, &mut self.held_stores) {
+            held.push(command.clone());
+            return None;
+        }
         match command {
             Command::Store {
                 id,

@@ -226,3 +226,65 @@ fn a_leader_that_was_away_does_not_trust_that_its_sync_never_ran() {
     engine.feed(Input::Leading(true));
     engine.expect(Failed, Reason::SyncResultLost, "");
 }
+
+#[test]
+fn a_break_behind_a_pending_refresh_restarts_the_stability_period() {
+    let refresh =
+        |value: Value| json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": value}}});
+    let after = |unrest: &Value| {
+        let mut engine = pinned(&json!({"stableFor": "30s"}), "Healthy");
+        engine.pass(20);
+        engine.patch("web", &refresh(json!("normal")));
+        engine.patch("web", unrest);
+        let mut calm = health("Healthy");
+        calm["operation"] = Value::Null;
+        engine.patch("web", &calm);
+        engine.patch("web", &refresh(Value::Null));
+        engine.pass(15);
+        engine.status.phase
+    };
+    assert_eq!(after(&json!({})), Succeeded);
+    assert_eq!(after(&health("Degraded")), Waiting);
+    assert_eq!(after(&json!({"operation": {}})), Waiting);
+}
+
+#[test]
+fn a_status_whose_reply_was_lost_is_still_its_own_after_a_later_one_was_sent() {
+    let spec = json!({"apps": [{"name": "web", "revision": B, "sync": {}, "refresh": "None"}]});
+    let unseen = patched(
+        ready("web", git(), B),
+        &json!({"status": {"reconciledAt": null}}),
+    );
+    let mut engine = TestEngine::new(&wait(&spec), vec![unseen]);
+    engine.held_stores = Some(Vec::new());
+    engine.patch(
+        "web",
+        &json!({"status": {"reconciledAt": "2026-01-01T00:01:00Z"}}),
+    );
+    let intent = engine.held_stores.as_mut().unwrap().pop().unwrap();
+    let Command::Store { status, .. } = intent.clone() else {
+        panic!("{intent:?}");
+    };
+    assert!(status.targets[0].sync.is_some(), "{status:#?}");
+    engine.feed(Input::Answer(intent, Err(Failure::new(None, "no answer"))));
+    engine.patch(
+        "web",
+        &json!({"operation": {}, "status": {"operationState": null}}),
+    );
+    engine.pass(5);
+    let later = engine.held_stores.take().unwrap().pop().unwrap();
+
+    let stored = patched(
+        wait(&spec),
+        &json!({"metadata": {"resourceVersion": "50"}, "status": *status}),
+    );
+    let event = WatchEvent::Applied(Box::new(Wait::parse(&stored.to_string()).unwrap()));
+    engine.feed(Input::Waits(None, event));
+    engine.feed(Input::Answer(
+        later,
+        Err(Failure::new(Some(409), "modified")),
+    ));
+
+    engine.pass(5);
+    engine.expect(Waiting, Reason::SyncQueued, "another operation");
+}
