@@ -271,7 +271,7 @@ impl History {
             spec,
             spec_json,
             created_at: now,
-            first_stored_at: None,
+            begun_at: Default::default(),
             status: Default::default(),
             tokens: Vec::new(),
             orders: Default::default(),

@@ -1,7 +1,7 @@
 //! Drives the engine through seeded histories, and checks its promises against their truth.
 //!
-//! `SIMULATION_HISTORIES` sets how many, and `SIMULATION_SEED` replays one with a trace. This is a
-//! model: the scenarios are what meets real Argo CD.
+//! `SIMULATION_HISTORIES` sets how many, `SIMULATION_FIRST_SEED` where they begin, and `SIMULATION_SEED`
+//! replays one with a trace. This is a model: the scenarios are what meets real Argo CD.
 
 mod blindness;
 mod controller;
@@ -76,14 +76,20 @@ fn every_history_keeps_the_promises() {
         return;
     }
     let histories = variable("SIMULATION_HISTORIES").unwrap_or(HISTORIES);
-    let (report, seeds, began) = (Mutex::new(Report::new()), AtomicU64::new(0), Instant::now());
+    let first = variable("SIMULATION_FIRST_SEED").unwrap_or(0);
+    let seeds = AtomicU64::new(first);
+    let (report, began) = (Mutex::new(Report::new()), Instant::now());
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 while let seed = seeds.fetch_add(1, Ordering::Relaxed)
-                    && seed < histories
+                    && seed < first + histories
                 {
                     let (steps, result) = play(seed, mode(seed));
+                    // A long run takes many minutes, and its faults can be looked into meanwhile.
+                    if let Err(fault) = &result {
+                        println!("SIMULATION_SEED={seed} ({steps} steps) {}", fault.kind);
+                    }
                     report.lock().unwrap().add(seed, steps, result);
                 }
             });

@@ -1,10 +1,10 @@
 //! The API server's side of each request. Every write is shown to the oracle before it lands.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use argo_wait::{
     cache::{Failure, Reply, Request, Subscription},
-    crd::ApplicationWaitStatus,
+    crd::{ApplicationWaitStatus, Reason},
     driver::Command,
     objects::{Key, Kind, Version},
 };
@@ -24,7 +24,8 @@ pub struct StoredWait {
     pub spec: Spec,
     pub spec_json: String,
     pub created_at: Time,
-    pub first_stored_at: Option<Time>,
+    /// By target: when the status first said more of it than that the engine is looking.
+    pub begun_at: BTreeMap<usize, Time>,
     pub status: Arc<ApplicationWaitStatus>,
     /// Every sync token that its status has held, with the target and the attempt.
     pub tokens: Vec<(String, usize, usize)>,
@@ -34,6 +35,13 @@ pub struct StoredWait {
     /// Whether its status has said how a run ends, ahead of a withdrawal.
     pub has_been_ending: bool,
 }
+
+const LOOKING: [Reason; 4] = [
+    Reason::WaitingForDependencies,
+    Reason::Observing,
+    Reason::CannotObserve,
+    Reason::Refreshing,
+];
 
 type Answer = Result<Reply, Failure>;
 
@@ -205,7 +213,6 @@ impl History {
         self.world
             .trace(|| describe(wait, status, &self.controller.deliveries));
         let stored = &mut self.waits[wait];
-        stored.first_stored_at.get_or_insert(self.world.now);
         for (index, entry) in status.targets.iter().enumerate() {
             let target = (0..).find(|target| target_id(*target) == entry.id).unwrap();
             let named = entry.sync.iter().map(|sync| &sync.resource_version);
@@ -214,6 +221,12 @@ impl History {
                 stored
                     .tokens
                     .push((token, target, status.attempt.unwrap_or(0) as usize));
+            }
+            if entry
+                .reason
+                .is_some_and(|reason| !LOOKING.contains(&reason))
+            {
+                stored.begun_at.entry(target).or_insert(self.world.now);
             }
             if entry.skipped {
                 stored.skipped_at.get_or_insert(self.world.now);

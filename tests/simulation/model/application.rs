@@ -65,6 +65,8 @@ pub struct Operation {
     pub next_wave: usize,
     pub results: ByResource<Phase>,
     pub pruned: ByResource<()>,
+    /// What is gone from the source, and stays since the request has no `prune`.
+    pub left_over: ByResource<()>,
     pub hook: Option<Phase>,
 }
 
@@ -156,6 +158,7 @@ impl Operation {
             next_wave: 0,
             results: ByResource::EMPTY,
             pruned: ByResource::EMPTY,
+            left_over: ByResource::EMPTY,
             hook: None,
         }
     }

@@ -101,7 +101,7 @@ impl World {
                 synced: wanted == live.map(|live| live.manifest)
                     && !(resource == Resource::Set && set_has_drifted),
                 requires_pruning: desired.is_some() && wanted.is_none(),
-                health: live.and_then(|live| live.health),
+                health: live.map_or(Some(Health::Missing), |live| live.health),
             })
         });
         let comparison = Comparison {
@@ -318,6 +318,11 @@ impl World {
                 None => operation.pruned[resource] = Some(()),
             }
         }
+        let (live, request) = (self.apps[app].truth().live, &operation.request);
+        operation.left_over = ByResource::from_fn(|resource| {
+            let is_gone = live[resource].is_some() && desired[resource].is_none();
+            (is_gone && !request.prune && request.only.is_none()).then_some(())
+        });
         operation.next_wave = wave + 1;
     }
 

@@ -324,6 +324,8 @@ fn operation(f: &mut fmt::Formatter, app: usize, state: &Operation) -> fmt::Resu
     let applied = (state.results.iter()).map(|(resource, phase)| result(resource, "Synced", phase));
     let pruned =
         (state.pruned.iter()).map(|(resource, ())| result(resource, "Pruned", Phase::Succeeded));
+    let left_over = (state.left_over.iter())
+        .map(|(resource, ())| result(resource, "PruneSkipped", Phase::Succeeded));
     let hook = state.hook.map(|phase| {
         format!(
             r#"{{"group":"batch","kind":"Job","namespace":"shop","name":"test","hookType":"PostSync","hookPhase":"{phase:?}"}}"#
@@ -331,7 +333,7 @@ fn operation(f: &mut fmt::Formatter, app: usize, state: &Operation) -> fmt::Resu
     });
     let (release, results) = (
         release(app, state.release),
-        list(applied.chain(pruned).chain(hook)),
+        list(applied.chain(pruned).chain(left_over).chain(hook)),
     );
     write!(
         f,

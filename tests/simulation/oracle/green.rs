@@ -7,6 +7,7 @@ use super::{
 use crate::{
     model::{
         Health, Id, SyncOutcome, Time, Truth,
+        application::Phase,
         git::{ByResource, Manifests, Release, Resource},
         rollout::{RolloutId, Stage},
     },
@@ -200,7 +201,7 @@ impl View<'_> {
             let Ok(member) = member else {
                 return require(!question.demands_proof(), "the app is gone");
             };
-            if !handed_on {
+            if !handed_on && (question.demands_proof() || !member.has_only(&rollouts)) {
                 member.rest_is_sound(&rollouts, question)?;
             }
             let manifests =
@@ -217,7 +218,14 @@ impl View<'_> {
         if goal.is_below {
             member.owners_owed_nothing()?;
         }
-        let holds_at = |(release, fidelity)| {
+        let holds_at = |(release, mut fidelity)| {
+            let is_aimed_at = goal.pin.is_some() || goal.sync.is_some();
+            if is_aimed_at
+                && !question.demands_proof()
+                && limits::hides_replacement(&member, release)
+            {
+                fidelity = Fidelity::Unchecked;
+            }
             let manifests = self
                 .world
                 .branch
@@ -227,6 +235,10 @@ impl View<'_> {
                 require(
                     !limits::hides_success(&member, release),
                     "the status cannot prove it",
+                )?;
+                require(
+                    !member.awaits_auto_prune(release),
+                    "auto-sync has yet to try it",
                 )?;
             }
             member.last_sync_went_well(release, question)?;
@@ -266,12 +278,12 @@ impl Member<'_> {
                 .collect(),
             (_, Some(pin), own) => {
                 // A pin is a commit. Unless the app must be Synced, the path may be an earlier one.
-                let earlier = own.or(last.filter(|_| goal.any_sync_status));
+                let earlier = own.into_iter().chain(last.filter(|_| goal.any_sync_status));
                 let earlier = earlier.map(|earlier| Release {
                     commit: pin,
                     ..earlier
                 });
-                earlier.into_iter().chain([at(pin)]).map(deployed).collect()
+                earlier.chain([at(pin)]).map(deployed).collect()
             }
             (_, _, Some(own)) => {
                 let newest = compared.commit.max(last.map_or(0, |last| last.commit));
@@ -373,6 +385,7 @@ impl Member<'_> {
             |resource: &Resource| wanted[*resource].is_some() || truth.live[*resource].is_some();
         let judged: Vec<_> = (Resource::ALL.into_iter().filter(exists))
             .filter(|resource| self.judges(*resource))
+            .filter(|resource| !(lenient && limits::hides_from_partial_sync(self, *resource)))
             .collect();
         require(
             self.goal.resources.is_none() || !judged.is_empty(),
@@ -396,10 +409,34 @@ impl Member<'_> {
                 "a sync is running",
             )?;
             require(healthy, "its health is another")?;
+            let mut children = judged
+                .iter()
+                .filter(|resource| self.goal.recursive && resource.is_child());
+            let least = if lenient {
+                Fidelity::Applied
+            } else {
+                Fidelity::Exact
+            };
+            require(
+                fidelity == Fidelity::Unchecked && lenient
+                    || children.all(|child| self.follows(*child, wanted, least, truth)),
+                "its paused sync has yet to apply a child",
+            )?;
             let is_new = |resource| self.follows(resource, wanted, Fidelity::Exact, truth);
             let pauses: Vec<_> = judged.iter().copied().filter(|r| is_paused(*r)).collect();
             if !lenient {
-                return require(!pauses.is_empty() && pauses.into_iter().all(is_new), "");
+                let results = self
+                    .object
+                    .operation
+                    .as_ref()
+                    .map(|running| running.results);
+                let is_awaited = |pause: &Resource| {
+                    results.is_some_and(|results| results[*pause] == Some(Phase::Running))
+                };
+                return require(
+                    pauses.iter().any(is_awaited) && pauses.into_iter().all(is_new),
+                    "",
+                );
             }
             if pauses
                 .iter()
@@ -457,6 +494,30 @@ impl Member<'_> {
             }
             Fidelity::Unchecked => true,
         }
+    }
+
+    /// Whether these are all of the Rollouts that are judged, so that the app itself is taken further.
+    fn has_only(&self, rollouts: &[Resource]) -> bool {
+        let mut judged = (Resource::ROLLOUTS.into_iter())
+            .filter(|rollout| self.judges(*rollout) && self.comparison.entries[*rollout].is_some())
+            .peekable();
+        judged.peek().is_some() && judged.all(|rollout| rollouts.contains(&rollout))
+    }
+
+    /// Whether auto-sync would prune something at this release, and no real sync has tried it.
+    fn awaits_auto_prune(&self, release: Release) -> bool {
+        let setup = self.view.world.apps[self.app].setup;
+        let mut entries = self.comparison.entries.iter();
+        let shown = self
+            .object
+            .operation
+            .as_ref()
+            .filter(|last| !last.request.dry_run);
+        setup.auto_sync
+            && setup.auto_prune
+            && self.comparison.release == release
+            && shown.is_none_or(|last| last.release != release)
+            && entries.any(|(resource, entry)| entry.requires_pruning && self.judges(resource))
     }
 
     /// While dependents take some of an app's Rollouts further, the rest of it must not go bad.

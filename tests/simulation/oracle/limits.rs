@@ -3,7 +3,7 @@
 
 use super::view::Member;
 use crate::model::{
-    Health, SECOND, Sync, SyncOutcome, Time, Truth,
+    Health, Id, SECOND, Sync, SyncOutcome, Time, Truth,
     application::{Application, Phase},
     git::{Release, Resource},
 };
@@ -11,9 +11,26 @@ use crate::model::{
 /// How long the engine may take to have its first look at a target.
 pub const START_UP: Time = 20 * SECOND;
 
-/// A dry run erases the last operation, and the history has only whole syncs that succeeded.
+/// A dry run erases the last operation, and the history has only whole syncs that succeeded. An app
+/// that is created again has neither.
 pub fn hides_last_sync(object: &Application, last: &Sync) -> bool {
-    object.result_is_erased() && object.last_in_history() != Some(last.deployed)
+    last.uid != object.uid
+        || (object.result_is_erased() && object.last_in_history() != Some(last.deployed))
+}
+
+/// Where a dry run hides the sync that replaced a release, the history still ends with that release.
+pub fn hides_replacement(member: &Member, release: Release) -> bool {
+    let object = member.object;
+    object.last_in_history() == Some(release)
+        && (member.last_sync()).is_some_and(|last| hides_last_sync(object, last))
+}
+
+/// `sync.resources` can match only what the app lists, which is what is live or in the head.
+pub fn hides_from_partial_sync(member: &Member, resource: Resource) -> bool {
+    member.comparison.entries[resource].is_none()
+        && (member.own_sync()).is_some_and(|own| {
+            own.request.only.is_some() && own.deployed != member.comparison.release
+        })
 }
 
 /// Argo CD compares with the head alone, so drift from an earlier release does not show.
@@ -65,13 +82,7 @@ pub fn hides_that_nothing_changed(member: &Member, release: Release, other: Rele
             && earlier.object.path == other.path
             && !earlier.object.refresh_requested
     };
-    // The engine may take a moment to begin, so only what it saw once it had reported counts.
-    let from = view
-        .oracle
-        .wait
-        .first_stored_at
-        .unwrap_or(view.at)
-        .max(view.released_at);
+    let from = view.begun_at();
     // What an app shows while its owners are being checked does not count.
     let setup = view.world.apps[member.app].setup;
     let has_owner = member.goal.checks_owners && (setup.generated || setup.parent.is_some());
@@ -117,9 +128,9 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
             || !is_compared
             || last.is_some_and(|last| last.deployed != release));
     let is_broken = !comparison.renders && goal.override_commit().is_none();
-    // Only the target that had the set rewritten knows why its parent is OutOfSync.
+    // Only the run that had the set rewritten knows why its parent is OutOfSync, until a restart.
     let set_has_drifted = comparison.entries[Resource::Set].is_some_and(|entry| !entry.synced)
-        && !member.view.judges_set();
+        && (member.view.had_outage() || member.view.world.version(Id::Wait(1)).is_some());
     // Without each resource's health, a parent blocks even on a Degraded child that is tolerated.
     let shares_childs_health = !member.view.world.persists_health
         && goal.recursive

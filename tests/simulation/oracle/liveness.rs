@@ -149,8 +149,14 @@ impl Member<'_> {
         };
         let is_at = |release: Release| release == comparison.release;
         // A target that waits for Degraded can still pass after a failed sync.
+        let mut entries = comparison.entries.iter();
+        let is_accepted = goal.health.accepts(Health::Degraded)
+            && comparison.health == Health::Degraded
+            && (goal.any_sync_status
+                || entries.all(|(resource, entry)| entry.synced || !self.judges(resource)));
         let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
             && goal.health != HealthStatus::Degraded
+            && !is_accepted
             && self.judges_failure_of(last);
         require(!(failed && is_at(last.deployed)), "its last sync failed")?;
         let degraded = comparison.synced

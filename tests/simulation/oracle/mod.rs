@@ -121,16 +121,11 @@ impl<'a> Oracle<'a> {
             &status.ending,
         ) {
             (Phase::Waiting, None, Some(ending)) if !was_decided => {
-                let at = ending.finished_at.map(time_of);
-                let moments = at.map_or_else(|| self.moments(), |at| vec![at]);
-                let mut checks = moments
-                    .into_iter()
-                    .map(|at| self.check_outcome(ending.phase, ending.reason, at));
-                let latest = checks.next().unwrap();
-                if latest.is_err() && !checks.any(|check| check.is_ok()) {
-                    return latest;
+                let check = |at| self.check_outcome(ending.phase, ending.reason, at);
+                match ending.finished_at {
+                    Some(at) => check(time_of(at)),
+                    None => self.at_some_moment(check),
                 }
-                Ok(())
             }
             (Phase::Waiting, None, _) => Ok(()),
             (Phase::Succeeded | Phase::Failed, Some(_), None)
@@ -163,14 +158,15 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    /// When the engine may have reached a verdict that has no timestamp, the latest first.
-    fn moments(&self) -> Vec<Time> {
+    /// Checks a verdict that has no timestamp, at each moment at which the engine may have reached it.
+    fn at_some_moment<E>(&self, check: impl Fn(Time) -> Result<(), E>) -> Result<(), E> {
         let learned = self.deliveries.positions.iter().rev().map(|(at, ..)| *at);
         // A grace period can run out just before the next version comes.
-        [self.world.now]
-            .into_iter()
-            .chain(learned.flat_map(|at| [at, at - 1]))
-            .collect()
+        let mut earlier = learned.flat_map(|at| [at, at - 1]);
+        check(self.world.now).or_else(|latest| match earlier.any(|at| check(at).is_ok()) {
+            true => Ok(()),
+            false => Err(latest),
+        })
     }
 
     pub fn targets(&self) -> std::ops::Range<usize> {

@@ -14,7 +14,7 @@ use crate::{
         git::Release,
         rollout::{RolloutId, Stage},
     },
-    spec::{GRACE_PERIOD, Goal, RolloutGoal, Until},
+    spec::{GRACE_PERIOD, Goal, RolloutGoal, Subject, Until},
 };
 
 impl Oracle<'_> {
@@ -53,7 +53,10 @@ impl View<'_> {
             return Ok(());
         }
         let is_beyond_budget = |app: usize| {
-            goal.max_failed == 0 || reason == Reason::InvalidSpec || self.is_parent(app)
+            goal.max_failed == 0
+                || reason == Reason::InvalidSpec
+                || self.is_parent(app)
+                || matches!(subject, Subject::Named(root) if root == app)
         };
         let culprits = scope.iter().rev().filter(|(app, _)| is_beyond_budget(*app));
         any(
@@ -133,7 +136,9 @@ impl View<'_> {
 
     fn could_lose_result(&self, app: usize) -> Check {
         let own = self.own_sync(app);
-        if own.is_some_and(|own| own.outcome_at(self.at) == Some(SyncOutcome::Abandoned)) {
+        // What was lost stays lost through a retry.
+        let last = (self.oracle.syncs_of(self.target)).rfind(|sync| sync.app == app);
+        if last.is_some_and(|last| last.outcome_at(self.at) == Some(SyncOutcome::Abandoned)) {
             return Ok(());
         }
         let since = own.map_or(self.released_at, |own| own.requested_at + 1);
@@ -144,8 +149,10 @@ impl View<'_> {
             "no other operation replaced it",
         )?;
         let unanswered = own.is_none() && !self.oracle.deliveries.unanswered_syncs.is_empty();
+        // A wait that has ended follows nothing until it is retried.
+        let had_ended = !self.oracle.wait.orders.retries.is_empty();
         require(
-            self.had_outage() || unanswered,
+            self.had_outage() || unanswered || had_ended,
             "the engine saw every version",
         )
     }
@@ -266,8 +273,10 @@ impl Member<'_> {
         match last.outcome_at(self.seen.from) {
             Some(SyncOutcome::Failed | SyncOutcome::Abandoned) => {}
             Some(SyncOutcome::FailedOnChildren) => {
+                // Behind the head, nobody will sync the waves that it never reached.
+                let is_behind = last.deployed.commit < self.comparison.release.commit;
                 require(
-                    !self.goal.recursive,
+                    !self.goal.recursive || (is_behind && self.goal.pin.is_some()),
                     "someone else's sync failed only on children",
                 )?;
             }
@@ -285,6 +294,11 @@ impl Member<'_> {
             None => last.deployed.commit >= self.latest(),
         };
         require(is_wanted, "that sync was of another commit")
+    }
+
+    /// Whether the branch is past this commit, and the run may never have seen it as the head.
+    fn has_moved_on_unseen(&self, commit: usize) -> bool {
+        self.comparison.release.commit > commit && !self.view.was_head(commit, self.view.begun_at())
     }
 
     fn is_superseded(&self) -> Check {
@@ -307,7 +321,8 @@ impl Member<'_> {
             && own.is_none()
             || self.goal.override_commit().is_some();
         let replaces = |other: Release| {
-            let is_later = (self.goal.pin.is_none()
+            // Once a target has chosen its commit, a later one is a hotfix to an app that it has yet to sync.
+            let is_later = ((self.goal.pin.is_none() && own.is_some())
                 || self.view.surely_accepts_later(self.app, &self.goal))
                 && self.goal.override_commit().is_none()
                 && other.commit >= wanted.commit
@@ -318,6 +333,9 @@ impl Member<'_> {
                     || is_literal
                     || limits::hides_that_nothing_changed(self, wanted, other))
         };
+        if self.goal.is_below && is_literal && self.has_moved_on_unseen(wanted.commit) {
+            return Ok(());
+        }
         let since = own.map_or(self.view.released_at, |own| own.requested_at);
         let is_recent = |sync: &&Sync| sync.outcome_at(since).is_none();
         let synced = self

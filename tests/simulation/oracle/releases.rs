@@ -2,7 +2,7 @@
 
 use argo_wait::crd::{ApplicationWaitStatus, Reason};
 
-use super::{Check, Fault, Oracle, any, entry, green::Question, require, view::View};
+use super::{Check, Fault, Oracle, entry, green::Question, require, view::View};
 use crate::{
     model::{
         Id, Initiator, Sync, SyncOutcome, Time,
@@ -82,18 +82,15 @@ impl<'a> Oracle<'a> {
         for failure in new {
             let app =
                 (0..self.world.apps.len()).find(|app| failure.object.ends_with(app_name(*app)));
-            let views = self
-                .moments()
-                .into_iter()
-                .filter_map(|at| self.view(target, at));
+            let is_true = |at| {
+                let view = self
+                    .view(target, at)
+                    .ok_or("before its dependency passed")?;
+                view.has_fault(failure.reason, app)
+            };
             let is_refusal = matches!(failure.reason, Reason::NotAllowed | Reason::InvalidSpec);
             require(!is_refusal, "that is never tolerated")
-                .and_then(|()| {
-                    any(
-                        views.map(|view| view.has_fault(failure.reason, app)),
-                        "before its dependency passed",
-                    )
-                })
+                .and_then(|()| self.at_some_moment(is_true))
                 .map_err(|cause| {
                     self.fault(
                         "red",

@@ -215,6 +215,12 @@ impl<'a> View<'a> {
             .map(|at| Self { at, ..*self })
     }
 
+    /// The engine takes a moment to begin, so only what it is given from then on surely counts.
+    pub fn begun_at(&self) -> Time {
+        let reported = self.oracle.wait.begun_at.get(&self.target);
+        reported.copied().unwrap_or(self.at).max(self.released_at)
+    }
+
     /// Whether the engine could have missed versions since the target was released.
     pub fn had_outage(&self) -> bool {
         let period = self.oracle.wait.created_at..=self.at;
@@ -246,13 +252,28 @@ impl<'a> View<'a> {
     pub fn surely_hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
         let oracle = &self.oracle;
         let judges_it = |other: usize| match oracle.wait.spec.targets[other].goal {
-            Goal::Apps(subject, goal) => (oracle.app_scope(subject, goal).iter())
-                .any(|(app, goal)| *app == id.app && goal.judges(id.app, id.resource)),
+            Goal::Apps(subject, goal) => {
+                (oracle.app_scope(subject, goal).iter()).any(|(app, goal)| {
+                    *app == id.app && goal.judges(id.app, id.resource) && self.stays(id.app)
+                })
+            }
             Goal::Rollouts(subject, _) => oracle.rollouts(subject).contains(&id),
         };
         self.hands_on_rollout(id, until)
             && (oracle.targets())
                 .any(|other| oracle.wait.spec.depends(other, self.target) && judges_it(other))
+    }
+
+    /// Whether the app has existed all along, and no commit since has dropped it or one above it.
+    fn stays(&self, app: usize) -> bool {
+        let world = self.world;
+        let mut commits = world.branch.commits[world.head_at(self.released_at)..].iter();
+        self.has_existed(Id::App(app))
+            && world.apps[app].setup.parent.is_none_or(|parent| {
+                self.stays(parent)
+                    && commits
+                        .all(|folders| folders[parent].manifests[Resource::Child(app)].is_some())
+            })
     }
 
     /// The Rollouts of this app that a dependent takes further from their pause.

@@ -55,7 +55,12 @@ impl Oracle<'_> {
             view.may_sync_child(app)?;
         }
         view.may_release(app, request.commit, sync)?;
-        let finished_at = self.wait.status.finished_at.map(time_of);
+        let retries = &self.wait.orders.retries;
+        let finished_at = (self.wait.status.finished_at.map(time_of)).filter(|ended| {
+            !retries
+                .iter()
+                .any(|retry| (*ended..=sent_at).contains(retry))
+        });
         require(
             finished_at.is_none_or(|at| sent_at <= at),
             "a sync after the wait ended",
@@ -88,6 +93,12 @@ impl Oracle<'_> {
         require(as_asked, "a sync with other options")
     }
 
+    /// Before its first sync, a wait asks whether an owner is about to bring the consent that an app lacks.
+    fn checks_consent(&self, target: usize, at: Time) -> bool {
+        let mut syncs = self.targets().flat_map(|target| self.syncs_of(target));
+        self.lacks_consent(target) && syncs.all(|sync| sync.requested_at > at)
+    }
+
     pub(super) fn check_deployed_as_asked(&self) -> Result<(), Fault> {
         for sync in &self.world.syncs {
             if let Some(Initiator { wait, target }) = sync.initiator
@@ -103,14 +114,17 @@ impl Oracle<'_> {
 
 /// A refresh can start an auto-sync or rewrite a set, so each needs a released target with cause for it.
 pub fn check_refreshes(history: &History) -> Result<(), Fault> {
-    let require_cause = |at: Time, write: &str, has_cause: &dyn Fn(View) -> bool| {
+    let require_cause = |at: Time, write: &str, has_cause: &dyn Fn(View, bool) -> bool| {
         let is_due = (0..history.waits.len()).any(|wait| {
             let oracle = history.oracle(wait);
             // A pass that was never stored is lost in an outage, and then comes again later.
             let unsure = !oracle.deliveries.outages.is_empty();
             oracle.targets().any(|target| {
-                let view = oracle.view(target, at);
-                (view.or(unsure.then(|| oracle.view_from(target, at, at)))).is_some_and(has_cause)
+                let early = || oracle.view_from(target, at, at);
+                match oracle.view(target, at).or(unsure.then(early)) {
+                    Some(view) => has_cause(view, true),
+                    None => oracle.checks_consent(target, at) && has_cause(early(), false),
+                }
             })
         });
         match is_due {
@@ -122,14 +136,14 @@ pub fn check_refreshes(history: &History) -> Result<(), Fault> {
         }
     };
     for &(at, app) in &history.refreshes {
-        require_cause(at, "refresh", &|view| {
-            view.oracle.scope(view.target).contains(&Id::App(app))
+        require_cause(at, "refresh", &|view, is_released| {
+            (is_released && view.oracle.scope(view.target).contains(&Id::App(app)))
                 || view.may_refresh_for_owners(app)
         })?;
     }
     for &at in &history.marks {
-        require_cause(at, "mark", &|view| view.may_reconcile_set())?;
+        require_cause(at, "mark", &|view, _| view.may_reconcile_set())?;
     }
     (history.rewrites.iter())
-        .try_for_each(|at| require_cause(*at, "rewrite", &|view| view.may_rewrite_set()))
+        .try_for_each(|at| require_cause(*at, "rewrite", &|view, _| view.may_rewrite_set()))
 }
