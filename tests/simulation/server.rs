@@ -68,7 +68,7 @@ impl History {
             other => return Err(Fault::new("harm: a needless request", format!("{other:?}"))),
         };
         let (key, version) = match request {
-            Request::Read { subscription, .. } => return Ok(Ok(self.read(subscription))),
+            Request::Read { subscription, .. } => return Ok(Ok(self.read(subscription, sent.at))),
             Request::Mark { key, .. }
             | Request::Wake { key, .. }
             | Request::Refresh { key, .. }
@@ -176,9 +176,10 @@ impl History {
         latest_versions(&self.world, self.world.log.len(), is_it).pop()
     }
 
-    fn read(&self, subscription: &Subscription) -> Reply {
+    fn read(&self, subscription: &Subscription, sent_at: Time) -> Reply {
+        let watched = (self.controller.deliveries).position(subscription.scope().0, sent_at);
         let reply = |version: usize| match self.blindness {
-            Some(Blindness::UncachedRead) => Reply::Version(Version::default()),
+            Some(Blindness::UncachedRead) => Reply::Version(Version(watched.unwrap_or(0) as u64)),
             _ => Reply::Version(Version(version as u64)),
         };
         match subscription {
