@@ -153,8 +153,8 @@ spec:
                       maxItems: 64
                       type: array
                     images:
-                      description: The app's status counts only once these images
-                        appear among its pods.
+                      description: The app's status counts only once its workloads
+                        specify these images, or its live pods have them.
                       items:
                         maxLength: 512
                         minLength: 1
@@ -503,6 +503,17 @@ spec:
                 - HealthyOrSuspendedOrDegraded
                 - Any
                 type: string
+              podFailureGracePeriod:
+                description: How long a pod of the wanted version may keep failing,
+                  as in a crash loop, before the wait fails as PodFailing. The default
+                  is never.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most 8760h in ms, s, m or h, such
+                    as 90s or 1h30m
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    <= duration('8760h')
               rollouts:
                 description: The Argo Rollouts to wait for.
                 items:
@@ -909,6 +920,48 @@ spec:
                       items:
                         type: string
                       type: array
+                    causes:
+                      description: Up to five reasons why pods of the present version
+                        do not run. The first is in the message.
+                      items:
+                        description: Why a pod does not run, or cannot be made.
+                        properties:
+                          container:
+                            description: The container or init container, if the cause
+                              lies in one.
+                            type: string
+                          exitCode:
+                            description: How the container last ended.
+                            format: int32
+                            type: integer
+                          kind:
+                            description: Pod, or the kind of the object whose pods
+                              are refused.
+                            type: string
+                          message:
+                            description: What Kubernetes says. It is left out unless
+                              the wait may read that namespace.
+                            type: string
+                          name:
+                            description: That object's name.
+                            type: string
+                          namespace:
+                            description: That object's namespace.
+                            type: string
+                          reason:
+                            description: Kubernetes' own word, such as ImagePullBackOff.
+                            type: string
+                          restartCount:
+                            description: How often the container has been restarted.
+                            format: int32
+                            type: integer
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        - reason
+                        type: object
+                      type: array
                     chosen:
                       description: The revision that the target's syncs deploy of
                         each repository and branch, in a retry too.
@@ -1248,6 +1301,29 @@ metadata:
     app.kubernetes.io/instance: argo-wait
     app.kubernetes.io/name: argo-wait
     app.kubernetes.io/version: 0.1.0
+  name: argo-wait-diagnose
+rules:
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  # Only an Event tells of a volume that cannot be mounted, or of a Job whose pods are refused.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: argo-wait
+    app.kubernetes.io/name: argo-wait
+    app.kubernetes.io/version: 0.1.0
   name: argo-wait-read-targets
 rules:
   - apiGroups: [argoproj.io]
@@ -1320,6 +1396,23 @@ rules:
   - apiGroups: [argo-wait.dev]
     resources: [applicationwaits]
     verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: argo-wait
+    app.kubernetes.io/name: argo-wait
+    app.kubernetes.io/version: 0.1.0
+  name: argo-wait-diagnose
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: argo-wait-diagnose
+subjects:
+  - kind: ServiceAccount
+    name: argo-wait
+    namespace: "argo-wait"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,12 @@
 //! Makes text from users and from Argo safe to show: one plain line of bounded length.
 
-use std::fmt::{self, Display};
+use std::{
+    borrow::Cow,
+    fmt::{self, Display},
+    sync::LazyLock,
+};
+
+use regex::Regex;
 
 const ELLIPSIS: char = '…';
 /// How many items a message names before it only counts the rest.
@@ -19,6 +25,27 @@ pub fn plain(text: &str, limit: usize) -> String {
         }
     }
     line
+}
+
+/// Removes the user, password and query of each URL, and the tokens that Docker Hub repeats.
+pub fn without_credentials(text: &str) -> Cow<'_, str> {
+    static SECRETS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            r#"(://)[^/ "]*@"#,
+            r#"(://[^? "]*\?)[^ "]*"#,
+            "(dckr_)[-0-9A-Za-z_=]+",
+        ]
+        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    if !text.contains("://") && !text.contains("dckr_") {
+        return text.into();
+    }
+    let hidden = SECRETS.iter().zip(["${1}…@", "${1}…", "${1}…"]);
+    hidden
+        .fold(text.to_owned(), |text, (secret, rest)| {
+            secret.replace_all(&text, rest).into()
+        })
+        .into()
 }
 
 fn is_break(character: char) -> bool {
@@ -104,6 +131,15 @@ mod tests {
     fn long_text_is_cut_between_characters() {
         assert_eq!(plain(&"é".repeat(500_000), 8), "éé…");
         assert_eq!(plain("exactly8", 8), "exactly8");
+    }
+
+    #[test]
+    fn credentials_are_removed() {
+        let text = r#"GET "https://me:p@ss@r.example/v2/web?token=abc&sig=d": as dckr_jti_x-Y= at oci://r/a@sha256:1"#;
+        assert_eq!(
+            without_credentials(text),
+            r#"GET "https://…@r.example/v2/web?…": as dckr_… at oci://r/a@sha256:1"#
+        );
     }
 
     #[test]

@@ -29,6 +29,7 @@ impl BareEngine {
     pub fn new() -> Self {
         let settings = Settings {
             policy: Policy {
+                diagnoses: false,
                 argocd_namespace: ARGOCD_NAMESPACE.into(),
                 authority: Authority::Controller {
                     readable: [ARGOCD_NAMESPACE].into_iter().collect(),

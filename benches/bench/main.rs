@@ -16,6 +16,7 @@ mod generated;
 mod large;
 mod latency;
 mod owners;
+mod pods;
 mod records;
 mod recovery;
 mod refreshes;
@@ -59,6 +60,7 @@ enum Section {
     Generated,
     Fleet,
     Records,
+    Pods,
     Recovery,
     Refreshes,
     Shapes,
@@ -103,6 +105,7 @@ fn main() {
             Section::Generated => generated::measure(size, &mut table),
             Section::Fleet => fleet::measure(size, &mut table),
             Section::Records => records::measure(&rig(), &mut table),
+            Section::Pods => pods::measure(&rig(), &mut table),
             Section::Recovery => recovery::measure(&rig(), &mut table),
             Section::Scale => scale::measure(&rig(), &mut table),
             Section::Refreshes => refreshes::measure(size, &mut table),

@@ -30,6 +30,10 @@ refreshRate: 20
 maxMembers: 100000
 # json or text.
 logFormat: json
+diagnosis:
+  # Look at workloads and pods, to say why a wait is blocked and to judge
+  # filters and images. Turning it off also drops the rights to read them.
+  enabled: true
 
 # One pod leads. The others keep warm caches and stand by.
 replicaCount: 2

@@ -10,6 +10,7 @@ mod refreshes;
 mod request;
 mod sets;
 mod watches;
+mod workloads;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -106,7 +107,11 @@ impl Cache {
     pub fn start_over(&mut self, refresh_rate: NonZeroU32, now: Timestamp) {
         let old = std::mem::replace(self, Self::new(refresh_rate));
         self.started_over = Some(now);
-        for (scope, _) in old.watches() {
+        // The waits ask for the others themselves, if they still need them.
+        for (scope, _) in old
+            .watches()
+            .filter(|(scope, _)| !scope.kind.is_on_demand())
+        {
             self.ask(Need::Watch(scope.clone()), Lane::default(), now);
         }
     }
@@ -117,9 +122,7 @@ impl Cache {
 
     /// Every object of a kind in a namespace, by name.
     pub fn all(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
-        let from = self.objects.range(Key::new(kind, namespace, "")..);
-        from.take_while(move |(key, _)| key.kind() == kind && key.namespace() == namespace)
-            .map(|(_, object)| object)
+        self.named(kind, namespace, "")
     }
 
     /// The state of the watch that covers a subscription, if one does.
@@ -193,6 +196,9 @@ impl Cache {
     /// different lanes are served in turn.
     pub fn ask(&mut self, need: Need, lane: Lane, now: Timestamp) {
         match need {
+            Need::Watch(scope) if !self.has_room_for(scope.kind) => {
+                self.outbox.changes.push(scope.change())
+            }
             Need::Watch(scope) => {
                 if self.watches.add(scope.clone()) {
                     self.outbox.requests.push(Request::Watch(scope));
@@ -246,8 +252,10 @@ impl Cache {
     /// Drops what was kept for a subscription that no wait follows any more.
     pub fn forget(&mut self, subscription: &Subscription) {
         self.reads.forget(subscription);
-        if let Subscription::Object(key) = subscription {
-            self.forget_object(key);
+        match subscription {
+            Subscription::Object(key) => self.forget_object(key),
+            Subscription::Matching(all) => self.close_watch(all.kind, &all.namespace),
+            Subscription::Unwatched(_) => {}
         }
     }
 
@@ -258,6 +266,9 @@ impl Cache {
     }
 
     pub fn observe(&mut self, scope: &WatchScope, event: WatchEvent<Object>, now: Timestamp) {
+        if self.watches.is_from_closed(scope, &event) {
+            return;
+        }
         match event {
             WatchEvent::Listed(objects, version) => {
                 self.is_rewound |= objects.iter().any(|listed| {
@@ -286,7 +297,7 @@ impl Cache {
                         self.insert(object, now);
                     }
                 }
-                self.outbox.changes.push(Change::Everything);
+                self.outbox.changes.push(scope.change());
             }
             WatchEvent::Applied(object) => {
                 self.watches.advance(scope, object.meta.version);
@@ -296,14 +307,14 @@ impl Cache {
                         (&old.labels, &old.owner, old.deleting)
                             == (&new.labels, &new.owner, new.deleting)
                     });
-                    self.note(&object.key, !same_membership);
+                    self.note_event(&object, !same_membership);
                     self.insert(object, now);
                 }
             }
             WatchEvent::Deleted(object) => {
                 self.watches.advance(scope, object.meta.version);
                 if self.takes(scope, &object.key, object.meta.version) {
-                    self.note(&object.key, true);
+                    self.note_event(&object, true);
                     self.objects.remove(&object.key);
                     self.forget_object(&object.key);
                 }
@@ -311,7 +322,7 @@ impl Cache {
             WatchEvent::Rewound => self.is_rewound = true,
             WatchEvent::State(state) => {
                 if self.watches.set_state(scope, state) {
-                    self.outbox.changes.push(Change::Everything);
+                    self.outbox.changes.push(scope.change());
                 }
             }
         }
@@ -342,6 +353,14 @@ impl Cache {
         self.sets.observe(&object);
         self.holds.observe(&object, now);
         self.objects.insert(object.key.clone(), object);
+    }
+
+    fn note_event(&mut self, object: &Object, membership: bool) {
+        if object.key.kind().is_on_demand() {
+            self.note_with_owners(object);
+        } else {
+            self.note(&object.key, membership);
+        }
     }
 
     fn note(&mut self, key: &Key, membership: bool) {
@@ -403,6 +422,7 @@ impl Cache {
                 self.outbox.changes.push(Change::Everything);
             }
             Request::Watch(_)
+            | Request::Unwatch(_)
             | Request::Reconnect
             | Request::Nudge { .. }
             | Request::Sync { .. }

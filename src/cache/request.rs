@@ -84,6 +84,7 @@ pub enum Need {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     Watch(WatchScope),
+    Unwatch(WatchScope),
     /// A watch has fallen behind without an error, so open them all again.
     Reconnect,
     Read {
@@ -147,7 +148,7 @@ impl Request {
         match self {
             Self::Read { optional, .. } | Self::Refresh { optional, .. } => *optional,
             Self::Mark { .. } | Self::Wake { .. } | Self::Ancestry { .. } => true,
-            Self::Watch(scope) => scope.optional,
+            Self::Watch(scope) | Self::Unwatch(scope) => scope.optional,
             Self::Reconnect
             | Self::Nudge { .. }
             | Self::Sync { .. }

@@ -162,6 +162,26 @@ impl Watches {
         new
     }
 
+    /// Returns whether the scope was there.
+    pub fn remove(&mut self, scope: &WatchScope) -> bool {
+        self.0
+            .extract_if(.., |watched| watched.scope == *scope)
+            .count()
+            > 0
+    }
+
+    /// Whether an event was on its way when its watch was closed. A new watch of that scope lists first.
+    pub fn is_from_closed<T>(&mut self, scope: &WatchScope, event: &WatchEvent<T>) -> bool {
+        let needs_list = matches!(
+            event,
+            WatchEvent::Applied(_) | WatchEvent::Deleted(_) | WatchEvent::State(WatchState::Live)
+        );
+        scope.kind.is_on_demand()
+            && self
+                .find(scope)
+                .is_none_or(|watched| needs_list && !watched.has_listed)
+    }
+
     pub fn advance(&mut self, scope: &WatchScope, version: Version) {
         if let Some(watched) = self.find(scope) {
             watched.version = version;

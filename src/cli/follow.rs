@@ -37,6 +37,7 @@ pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
     let policy = Policy {
         argocd_namespace: connected.argocd_namespace.clone(),
         authority: Authority::Caller,
+        diagnoses: false,
     };
     let panels = vec![panel(&first, &policy, UNTAKEN)];
 

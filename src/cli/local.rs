@@ -37,6 +37,7 @@ pub async fn run(jobs: Vec<Job>, shared: &Shared) -> Result<Exit, Error> {
     let policy = Policy {
         argocd_namespace: connected.argocd_namespace,
         authority: Authority::Caller,
+        diagnoses: shared.diagnose,
     };
     let (sender, news) = mpsc::unbounded_channel();
     let (mut panels, mut drivers) = (Vec::new(), Vec::new());

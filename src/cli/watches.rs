@@ -59,6 +59,7 @@ mod tests {
         let policy = Policy {
             argocd_namespace: "argocd".into(),
             authority: Authority::Caller,
+            diagnoses: true,
         };
         let describe =
             |scope: &WatchScope| format!("{scope}|{}", scope.selector.as_deref().unwrap_or(""));

@@ -25,16 +25,16 @@ impl Collection {
         let labels = match scope.kind {
             // Only those of Rollouts, which are few among a cluster's ReplicaSets.
             Kind::ReplicaSet => Some(Rollout::HASH_LABEL.into()),
+            Kind::DeploymentReplicaSet => Some("pod-template-hash".into()),
             _ => scope.selector.clone(),
         };
-        Self {
-            optional: scope.optional,
-            ..Self::new(
-                url(scope.kind, scope.namespace.as_deref()),
-                scope.name.as_deref(),
-                labels,
-            )
+        let url = url(scope.kind, scope.namespace.as_deref());
+        let mut collection = Self::new(url, scope.name.as_deref(), labels);
+        collection.optional = scope.optional;
+        if scope.kind == Kind::Event {
+            collection.fields = Some("type=Warning".into());
         }
+        collection
     }
 
     pub fn waits(namespace: Option<&str>, name: Option<&str>, selector: Option<String>) -> Self {

@@ -88,7 +88,7 @@ impl Cluster {
             Request::Wake { key, value, .. } => {
                 self.merge(key, json!({"metadata": {"annotations": {ApplicationSet::NUDGE: value}}})).await
             }
-            Request::Watch(_) | Request::Reconnect | Request::Ancestry { .. } => Ok(Reply::Absent),
+            Request::Watch(_) | Request::Unwatch(_) | Request::Reconnect | Request::Ancestry { .. } => Ok(Reply::Absent),
         }
     }
 

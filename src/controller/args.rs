@@ -66,6 +66,9 @@ pub struct Args {
         value_name = "N"
     )]
     max_members: NonZeroUsize,
+    /// Look at workloads and pods, to say why a wait is blocked and to judge filters and images
+    #[arg(long, env = "ARGO_WAIT_DIAGNOSE", default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    diagnose: bool,
     /// Act only while holding a Lease, so that several replicas can run
     #[arg(long, env = "ARGO_WAIT_LEADER_ELECT")]
     pub(super) leader_elect: bool,
@@ -150,6 +153,7 @@ impl Args {
             policy: Policy {
                 argocd_namespace: self.argocd_namespace.clone(),
                 authority: Authority::Controller { readable },
+                diagnoses: self.diagnose,
             },
             refresh_rate: self.refresh_rate,
             store_interval: STORE_INTERVAL,

@@ -19,7 +19,7 @@ use crate::{
     cluster::{hold_off, within},
     crd::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
     driver::Stored,
-    objects::Str,
+    objects::{Problem, Str},
     reconcile::WaitId,
     text::{detailed, plain, some_of},
     time,
@@ -70,6 +70,10 @@ impl Events {
     pub fn announce(&self, Stored { id, uid, new, .. }: &Stored, milestone: &Milestone) {
         let is_warning = match milestone {
             Milestone::Finished => new.phase == Phase::Failed,
+            // Every pod that starts is not ready for a while.
+            Milestone::CauseFound(target) => {
+                (target.causes.iter()).any(|cause| cause.reason != Problem::NOT_READY)
+            }
             Milestone::Skipped(_) | Milestone::OrderIgnored(_) | Milestone::MembersFailed(..) => {
                 true
             }
@@ -97,6 +101,11 @@ impl Events {
                 format!("{} is skipped, and passes without being checked", target.id),
             ),
             Milestone::OrderIgnored(why) => ("Wait", "OrderIgnored", (*why).into()),
+            Milestone::CauseFound(target) => (
+                "Diagnose",
+                "CauseFound",
+                detailed(&target.id, &target.message),
+            ),
             // One for each app would bury the rest.
             Milestone::MembersStarted(_, _, false) => return,
             Milestone::MembersStarted(target, apps, true) => (

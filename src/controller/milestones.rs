@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::crd::{ApplicationWaitStatus, MemberFailure, SyncPhase, SyncRecord, TargetStatus};
+use crate::crd::{
+    ApplicationWaitStatus, Cause, MemberFailure, SyncPhase, SyncRecord, TargetStatus,
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Milestone<'a> {
@@ -15,6 +17,8 @@ pub enum Milestone<'a> {
     /// The apps of a selector or tree whose syncs have begun, and whether they are the first.
     MembersStarted(&'a TargetStatus, Vec<&'a str>, bool),
     MembersFailed(&'a TargetStatus, Vec<&'a MemberFailure>),
+    /// The target's first cause has a reason that its causes did not have.
+    CauseFound(&'a TargetStatus),
     Finished,
 }
 
@@ -65,6 +69,12 @@ impl<'a> Milestone<'a> {
                 .filter(is_new)
                 .map(|sync| Self::SyncStarted(new, sync)),
         );
+        let is_new = |cause: &Cause| {
+            is_new_attempt || old.causes.iter().all(|old| old.reason != cause.reason)
+        };
+        if new.causes.first().is_some_and(is_new) {
+            passed.push(Self::CauseFound(new));
+        }
         if new.syncs != old.syncs {
             let known: BTreeSet<_> = begun_members(old).collect();
             let apps: Vec<_> = (begun_members(new).filter(|sync| !known.contains(sync)))
@@ -123,6 +133,7 @@ mod tests {
                 Milestone::SyncStarted(..) => "sync".into(),
                 Milestone::MembersStarted(_, apps, _) => format!("sync:{}", apps.join(",")),
                 Milestone::MembersFailed(_, failures) => format!("failed:{}", failures.len()),
+                Milestone::CauseFound(_) => "cause".into(),
                 Milestone::Finished => "end".to_owned(),
             };
             let passed: Vec<_> = Milestone::between(&old, &new)

@@ -3,6 +3,7 @@
 //! Only the types marked `#[non_exhaustive]` may grow. [`crate::api`] exports the others as they are.
 
 mod budget;
+mod cause;
 mod conditions;
 mod duration;
 mod graph;
@@ -16,6 +17,7 @@ mod status;
 mod target;
 
 pub use budget::{Budget, ParseBudgetError};
+pub use cause::Cause;
 pub use duration::{GoDuration, ParseDurationError};
 pub use graph::Graph;
 pub use orders::{CANCEL, ParseSkipError, SKIP, Skip};

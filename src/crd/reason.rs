@@ -42,7 +42,7 @@ reasons! {
     InvalidRollout, Deleted, NotInstalled,
     // Final faults.
     SyncFailed, SyncResultLost, Superseded, Aborted, PauseMissed, WaitsOnItself, RemoteChildren,
-    TooLarge, NotAllowed, InvalidSpec, Cancelled,
+    TooLarge, NotAllowed, InvalidSpec, Cancelled, PodFailing,
     // At the deadline.
     TimedOut, CannotObserve,
 }

@@ -98,6 +98,9 @@ pub struct ApplicationWaitSpec {
     /// How long a fault that can heal, such as Degraded, must last to fail the wait. The default is 1m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure_grace_period: Option<GoDuration>,
+    /// How long a pod of the wanted version may keep failing, as in a crash loop, before the wait fails as PodFailing. The default is never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_failure_grace_period: Option<Box<GoDuration>>,
     /// How long a target must hold without a break to pass. The default is 0s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_for: Option<GoDuration>,
@@ -143,7 +146,7 @@ pub struct AppTarget {
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = MAX_TARGETS), inner(length(min = 1, max = 253)))]
     pub depends_on: Vec<String>,
-    /// The app's status counts only once these images appear among its pods.
+    /// The app's status counts only once its workloads specify these images, or its live pods have them.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 512)))]
     pub images: Vec<String>,
@@ -439,6 +442,12 @@ impl ApplicationWaitSpec {
         self.failure_grace_period
             .as_ref()
             .map_or(Duration::from_mins(1), GoDuration::get)
+    }
+
+    pub fn pod_grace_period(&self) -> Option<Duration> {
+        self.pod_failure_grace_period
+            .as_deref()
+            .map(GoDuration::get)
     }
 
     pub fn stability_period(&self) -> Duration {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Reason, is_default};
+use super::{Cause, Reason, is_default};
 
 /// The state of the current run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -232,6 +232,9 @@ pub struct TargetStatus {
     /// For a selector or tree: the object that the message is about, as KIND/NAMESPACE/NAME.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Box<str>>,
+    /// Up to five reasons why pods of the present version do not run. The first is in the message.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub causes: Box<[Cause]>,
     /// For a selector or tree: how many objects have failed in this attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed: i32,

@@ -236,7 +236,7 @@ impl Engine {
     }
 
     /// Runs what has fallen due, and returns the commands to carry out. Each needs an
-    /// [`Input::Answer`], except [`Request::Watch`] and [`Request::Reconnect`].
+    /// [`Input::Answer`], except [`Request::Watch`], [`Request::Unwatch`] and [`Request::Reconnect`].
     pub fn poll(&mut self, now: Timestamp) -> Vec<Command> {
         self.spread_changes(now);
         let due: Vec<_> = self
@@ -533,6 +533,12 @@ impl Engine {
                 ..lane(id)
             };
             self.cache.ask(need, lane, now);
+        }
+        if !actions.unfollows.is_empty() {
+            entry
+                .follows
+                .retain(|subscription| !actions.unfollows.contains(subscription));
+            self.index.unfollow(id, actions.unfollows, &mut self.cache);
         }
         self.commands.extend(
             actions

@@ -1,7 +1,12 @@
 //! Carries out the engine's commands, and turns what comes back into its inputs.
 
+use std::collections::HashMap;
+
 use futures::{future::BoxFuture, stream::FuturesUnordered};
-use tokio::{sync::mpsc, task::JoinSet};
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+};
 
 use super::{
     Command, Input, Observer,
@@ -21,6 +26,7 @@ pub(super) struct Io {
     local: bool,
     sender: mpsc::Sender<Input>,
     pub watches: JoinSet<()>,
+    watch_tasks: HashMap<WatchScope, AbortHandle>,
     /// Not tasks: tokio over-aligns those, and glibc leaves a hole in the heap for each.
     pub requests: FuturesUnordered<BoxFuture<'static, Input>>,
 }
@@ -33,6 +39,7 @@ impl Io {
             local,
             sender,
             watches: JoinSet::new(),
+            watch_tasks: HashMap::new(),
             requests: FuturesUnordered::new(),
         }
     }
@@ -56,16 +63,21 @@ impl Io {
         report_objects(&scope, &WatchState::Listing, observer);
         let (collection, kind) = (Collection::of(&scope), scope.kind);
         let parse = move |json: &str| Object::parse(kind, json);
-        let wrap = move |event| Input::Objects(scope.clone(), event);
-        let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
-        self.watches
+        let (cluster, sender, own) = (self.cluster.clone(), self.sender.clone(), scope.clone());
+        let wrap = move |event| Input::Objects(own.clone(), event);
+        let task = self
+            .watches
             .spawn(cluster.watch(collection, parse, wrap, sender));
+        self.watch_tasks.insert(scope, task);
     }
 
     pub fn carry_out(&mut self, command: Command, observer: &mut impl Observer) {
         match command {
             Command::Request(Request::Reconnect) => self.cluster.reconnect(),
             Command::Request(Request::Watch(scope)) => self.watch_objects(scope, observer),
+            Command::Request(Request::Unwatch(scope)) => {
+                self.watch_tasks.remove(&scope).inspect(|task| task.abort());
+            }
             command => {
                 let (cluster, local) = (self.cluster.clone(), self.local);
                 self.requests.push(Box::pin(async move {

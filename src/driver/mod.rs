@@ -88,7 +88,10 @@ pub async fn drive(
             Ok(()) = leading.changed() => Some(Input::Leading(*leading.borrow_and_update())),
             Some(answer) = io.requests.next() => Some(answer),
             Some(event) = events.recv() => Some(event),
-            Some(Err(died)) = io.watches.join_next() => return Err(died.into()),
+            Some(Err(ended)) = io.watches.join_next() => match ended.is_cancelled() {
+                true => None,
+                false => return Err(ended.into()),
+            },
             () = tokio::time::sleep(pause.unwrap_or_default().min(LONGEST_SLEEP)), if pause.is_some() => None,
         };
     }

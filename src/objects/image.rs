@@ -5,8 +5,7 @@
 /// A digest identifies an image alone. Without one the tags decide, and no tag means `latest`.
 pub fn same_image(wanted: &str, actual: &str) -> bool {
     let (wanted, actual) = (Reference::parse(wanted), Reference::parse(actual));
-    wanted.registry.eq_ignore_ascii_case(actual.registry)
-        && wanted.path == actual.path
+    wanted.is_beside(&actual)
         && match wanted.digest {
             Some(digest) => actual.digest == Some(digest),
             None => wanted.tag == actual.tag,
@@ -19,6 +18,11 @@ pub fn names_a_version(image: &str) -> bool {
     image.digest.is_some() || image.tag != Some("latest")
 }
 
+/// Whether two images differ in their version at most.
+pub fn same_repository(one: &str, other: &str) -> bool {
+    Reference::parse(one).is_beside(&Reference::parse(other))
+}
+
 struct Reference<'a> {
     registry: &'a str,
     path: &'a str,
@@ -28,6 +32,10 @@ struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     const HUB: &'static str = "docker.io";
+
+    fn is_beside(&self, other: &Self) -> bool {
+        self.registry.eq_ignore_ascii_case(other.registry) && self.path == other.path
+    }
 
     fn parse(image: &'a str) -> Self {
         let (name, digest) = image

@@ -7,7 +7,7 @@ use serde::{
     de::{self, DeserializeOwned},
 };
 
-use super::Str;
+use super::{Str, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -15,14 +15,23 @@ pub enum Kind {
     ApplicationSet,
     AppProject,
     Rollout,
+    /// One of a Rollout's.
     ReplicaSet,
-    /// Read for a Rollout's `workloadRef`, never watched.
+    /// A Deployment's ReplicaSets are many, so they are watched apart from those of Rollouts.
+    DeploymentReplicaSet,
     Deployment,
     /// Read for a Rollout's `workloadRef`, never watched.
     PodTemplate,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    CronJob,
+    Pod,
+    Event,
 }
 
 impl Kind {
+    /// The kinds that an Application's or Rollout's own verdict can rest on.
     pub const ALL: [Self; 7] = [
         Self::Application,
         Self::ApplicationSet,
@@ -33,13 +42,34 @@ impl Kind {
         Self::PodTemplate,
     ];
 
+    /// The kinds that are looked into when an Application lists them.
+    pub const WORKLOADS: [Self; 7] = [
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::CronJob,
+        Self::Rollout,
+        Self::Pod,
+    ];
+
+    /// Whether it is watched only in the namespaces where a wait needs it, and only for as long.
+    pub fn is_on_demand(self) -> bool {
+        self.group() != "argoproj.io" && self != Self::ReplicaSet
+    }
+
     pub fn group(self) -> &'static str {
         match self {
             Self::Application | Self::ApplicationSet | Self::AppProject | Self::Rollout => {
                 "argoproj.io"
             }
-            Self::ReplicaSet | Self::Deployment => "apps",
-            Self::PodTemplate => "",
+            Self::ReplicaSet
+            | Self::DeploymentReplicaSet
+            | Self::Deployment
+            | Self::StatefulSet
+            | Self::DaemonSet => "apps",
+            Self::Job | Self::CronJob => "batch",
+            Self::PodTemplate | Self::Pod | Self::Event => "",
         }
     }
 
@@ -49,9 +79,15 @@ impl Kind {
             Self::ApplicationSet => "ApplicationSet",
             Self::AppProject => "AppProject",
             Self::Rollout => "Rollout",
-            Self::ReplicaSet => "ReplicaSet",
+            Self::ReplicaSet | Self::DeploymentReplicaSet => "ReplicaSet",
             Self::Deployment => "Deployment",
             Self::PodTemplate => "PodTemplate",
+            Self::StatefulSet => "StatefulSet",
+            Self::DaemonSet => "DaemonSet",
+            Self::Job => "Job",
+            Self::CronJob => "CronJob",
+            Self::Pod => "Pod",
+            Self::Event => "Event",
         }
     }
 }
@@ -144,8 +180,10 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Annotations with these prefixes are kept. Others can hold a copy of the whole object, as the
 /// first does until [`Meta::take_last_applied`].
-const KEPT_ANNOTATIONS: [&str; 4] = [
+const KEPT_ANNOTATIONS: [&str; 6] = [
     LAST_APPLIED,
+    Workload::REVISION,
+    Workload::GENERATION,
     "argocd.argoproj.io/",
     "rollout.argoproj.io/",
     "argo-wait.dev/",
@@ -221,6 +259,15 @@ impl Meta {
     pub(super) fn drop_last_applied(&mut self) {
         let annotations = std::mem::take(&mut self.annotations).into_iter();
         self.annotations = annotations.filter(|(key, _)| key != LAST_APPLIED).collect();
+    }
+
+    /// Drops all but the labels and annotations that are named, and what the key repeats.
+    pub(super) fn keep_only(&mut self, is_kept: impl Fn(&str) -> bool) {
+        for pairs in [&mut self.labels, &mut self.annotations] {
+            let all = std::mem::take(pairs).into_iter();
+            *pairs = all.filter(|(key, _)| is_kept(key)).collect();
+        }
+        (self.namespace, self.name, self.finalizers) = Default::default();
     }
 
     pub fn is_owned_by(&self, owner: &Self) -> bool {

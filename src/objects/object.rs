@@ -1,11 +1,13 @@
 //! Reads any watched object from its JSON.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Application, ApplicationSet, Health, Key, Kind, Message, Meta, Project, RefreshRequest,
-    Rollout, Workload, application, application_set, project, rollout, source::without_nulls,
-    workload,
+    Application, ApplicationSet, Health, Key, Kind, Message, Meta, Pod, Problem, Project,
+    RefreshRequest, Rollout, Workload, application, application_set, pod, project, rollout,
+    source::without_nulls, workload,
 };
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,9 @@ pub enum Body {
     Project(Box<Project>),
     Rollout(Box<Rollout>),
     Workload(Box<Workload>),
+    Pod(Box<Pod>),
+    /// What a Warning tells of its owner, if that is of use.
+    Event(Option<Arc<Problem>>),
     /// A field that a verdict needs has a shape that no known version gives it.
     Unreadable(Message),
 }
@@ -39,14 +44,20 @@ impl Object {
             Kind::ApplicationSet => read::<application_set::Wire>(json),
             Kind::AppProject => read::<project::Wire>(json),
             Kind::Rollout => read::<rollout::Wire>(json),
-            Kind::ReplicaSet | Kind::Deployment | Kind::PodTemplate => read::<workload::Wire>(json),
+            Kind::Pod => read::<pod::Wire>(json),
+            Kind::Event => read::<pod::WireEvent>(json),
+            _ => read_with(json, |wire: workload::Wire| wire.split(kind)),
         }?;
         meta.drop_last_applied();
-        Ok(Self {
+        let mut object = Self {
             key: Key::new(kind, &meta.namespace, &meta.name),
             meta,
             body,
-        })
+        };
+        if kind.is_on_demand() {
+            object.trim();
+        }
+        Ok(object)
     }
 
     pub fn application(&self) -> Option<&Application> {
@@ -77,6 +88,13 @@ impl Object {
         }
     }
 
+    pub fn pod(&self) -> Option<&Pod> {
+        match &self.body {
+            Body::Pod(pod) => Some(pod),
+            _ => None,
+        }
+    }
+
     /// Whether Argo CD can take it for a Degraded resource of its parent.
     pub fn is_degraded(&self) -> bool {
         match &self.body {
@@ -97,8 +115,15 @@ impl Object {
 }
 
 fn read<W: Wire>(json: &str) -> Result<(Meta, Body), serde_json::Error> {
+    read_with(json, W::split)
+}
+
+fn read_with<W: DeserializeOwned>(
+    json: &str,
+    split: impl FnOnce(W) -> (Meta, Body),
+) -> Result<(Meta, Body), serde_json::Error> {
     if let Ok(wire) = serde_json::from_str::<W>(json) {
-        return Ok(wire.split());
+        return Ok(split(wire));
     }
 
     #[derive(Deserialize)]
@@ -108,7 +133,7 @@ fn read<W: Wire>(json: &str) -> Result<(Meta, Body), serde_json::Error> {
     // Nulls are rare, so only this slow path pays for treating them as absent.
     let tree = serde_json::from_str(json).map(without_nulls);
     let problem = match tree.as_ref().map(serde_path_to_error::deserialize::<_, W>) {
-        Ok(Ok(wire)) => return Ok(wire.split()),
+        Ok(Ok(wire)) => return Ok(split(wire)),
         Ok(Err(error)) => error.to_string(),
         Err(error) => error.to_string(),
     };

@@ -7,7 +7,41 @@ use super::{Body, Key, Kind, Object};
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 const TRACKING_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
 
+const IGNORE_HEALTH: &str = "argocd.argoproj.io/ignore-healthcheck";
+
 impl Object {
+    /// The longest chain that is followed: an Event, its pod, a ReplicaSet and a Deployment.
+    pub const MAX_OWNERS: usize = 4;
+
+    /// The workload that controls it. A reference to a ReplicaSet can mean either of two kinds.
+    pub fn controllers(&self) -> impl Iterator<Item = Key> {
+        let kinds = [Kind::DeploymentReplicaSet, Kind::ReplicaSet]
+            .into_iter()
+            .chain(Kind::WORKLOADS);
+        kinds.filter_map(|kind| {
+            let owner = self
+                .meta
+                .owner
+                .as_ref()
+                .filter(|owner| owner.kind == kind.as_str())?;
+            Some(Key::new(kind, self.key.namespace(), &owner.name))
+        })
+    }
+
+    /// Whether it counts toward the health of an Application that it is part of.
+    pub fn has_health(&self) -> bool {
+        self.meta.annotation(IGNORE_HEALTH) != Some("true")
+    }
+
+    /// Workloads and pods are many. Only one that has no controller can be an Application's own.
+    pub(super) fn trim(&mut self) {
+        let is_top = self.meta.owner.is_none();
+        self.meta.keep_only(|key| {
+            is_top
+                && ([TRACKING_ID, IGNORE_HEALTH].contains(&key) || TRACKING_LABELS.contains(&key))
+        });
+    }
+
     /// The ApplicationSet that has generated it.
     pub fn generator(&self) -> Option<Key> {
         let owner = self.meta.owner.as_ref()?;

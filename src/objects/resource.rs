@@ -121,7 +121,16 @@ impl ResourceId {
 
     /// The object that this is, if it is of a kind that a wait can look at.
     pub fn key(&self) -> Option<Key> {
-        let kind = Kind::ALL
+        self.key_among(Kind::ALL)
+    }
+
+    /// The object that this is, if it is a workload or a pod.
+    pub fn workload(&self) -> Option<Key> {
+        self.key_among(Kind::WORKLOADS)
+    }
+
+    fn key_among(&self, kinds: impl IntoIterator<Item = Kind>) -> Option<Key> {
+        let kind = kinds
             .into_iter()
             .find(|kind| self.is(kind.group(), kind.as_str()))?;
         Some(Key::new(kind, self.namespace(), self.name()))

@@ -1,8 +1,10 @@
-//! Something with a pod template: a ReplicaSet, or what a Rollout's `workloadRef` names.
+//! Something with a pod template, and its health by Argo CD's rules for its kind.
+
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Body, Meta, Rollout, Str, object};
+use super::{Body, Class, Health, Kind, Meta, Problem, Rollout, Str};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -13,6 +15,19 @@ pub struct Workload {
     pub scaled_for: Option<i64>,
     /// Whether the counts describe the present spec.
     pub observed: bool,
+    /// For a Deployment, StatefulSet, DaemonSet or Job.
+    pub health: Option<Health>,
+    /// For a Job: it has completed or failed.
+    pub is_finished: bool,
+    /// What marks the ReplicaSet or the pods of its template. Empty if all are of that template.
+    pub revision: Str,
+    /// For a ReplicaSet: why its pods are refused.
+    pub refusal: Option<Arc<Problem>>,
+}
+
+impl Workload {
+    pub(super) const REVISION: &str = "deployment.kubernetes.io/revision";
+    pub(super) const GENERATION: &str = "deprecated.daemonset.template.generation";
 }
 
 #[derive(Default, Deserialize)]
@@ -26,17 +41,62 @@ pub(super) struct Wire {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct WireSpec {
     replicas: Option<i64>,
+    paused: bool,
     template: Option<WireTemplate>,
+    job_template: Option<Box<WireJob>>,
+    update_strategy: WireStrategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireJob {
+    spec: WireSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStrategy {
+    r#type: Str,
+    rolling_update: Option<WireRolling>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireRolling {
+    partition: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireStatus {
     observed_generation: i64,
+    replicas: i64,
+    ready_replicas: i64,
+    #[serde(alias = "numberAvailable")]
     available_replicas: i64,
+    #[serde(alias = "updatedNumberScheduled")]
+    updated_replicas: i64,
+    desired_number_scheduled: Option<i64>,
+    current_revision: Str,
+    update_revision: Str,
+    conditions: Vec<WireCondition>,
+}
+
+/// Its message is whole, so that credentials can be found in it before it is cut.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireCondition {
+    r#type: Str,
+    pub status: Str,
+    pub reason: Str,
+    pub message: String,
+}
+
+pub(super) fn condition<'a>(all: &'a [WireCondition], r#type: &str) -> Option<&'a WireCondition> {
+    all.iter().find(|condition| condition.r#type == r#type)
 }
 
 #[derive(Default, Deserialize)]
@@ -47,7 +107,7 @@ pub(super) struct WireTemplate {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WirePod {
+pub(super) struct WirePod {
     init_containers: Vec<WireContainer>,
     containers: Vec<WireContainer>,
 }
@@ -58,26 +118,102 @@ struct WireContainer {
     image: Str,
 }
 
-impl WireTemplate {
+impl WirePod {
     pub(super) fn images(self) -> Box<[Str]> {
-        let containers = self
-            .spec
-            .containers
-            .into_iter()
-            .chain(self.spec.init_containers);
+        let containers = self.containers.into_iter().chain(self.init_containers);
         containers.map(|container| container.image).collect()
     }
 }
 
-impl object::Wire for Wire {
-    fn split(self) -> (Meta, Body) {
+impl WireTemplate {
+    pub(super) fn images(self) -> Box<[Str]> {
+        self.spec.images()
+    }
+}
+
+impl Wire {
+    fn replicas(&self) -> i64 {
+        let wanted = self.status.desired_number_scheduled.or(self.spec.replicas);
+        wanted.unwrap_or(1)
+    }
+
+    fn is_observed(&self) -> bool {
+        self.status.observed_generation >= self.metadata.generation
+    }
+
+    fn holds(&self, r#type: &str) -> Option<&WireCondition> {
+        condition(&self.status.conditions, r#type).filter(|condition| condition.status == "True")
+    }
+
+    fn health(&self, kind: Kind) -> Option<Health> {
+        let (status, strategy) = (&self.status, &self.spec.update_strategy);
+        let (wanted, updated) = (self.replicas(), status.updated_replicas);
+        let is_on_delete = strategy.r#type == "OnDelete";
+        let is_done = match kind {
+            Kind::ReplicaSet | Kind::DeploymentReplicaSet | Kind::PodTemplate | Kind::CronJob => {
+                return None;
+            }
+            _ if self.metadata.deleting => false,
+            Kind::Job if self.holds("Failed").is_some() => return Some(Health::Degraded),
+            Kind::Job if self.holds("Suspended").is_some() => return Some(Health::Suspended),
+            // Argo CD also takes a Job that was resumed for Healthy, though it has yet to complete.
+            Kind::Job => self.holds("Complete").is_some(),
+            _ if self.spec.paused => return Some(Health::Suspended),
+            _ if !self.is_observed() => false,
+            Kind::StatefulSet => {
+                let is_updated = match &strategy.rolling_update {
+                    Some(rolling) => {
+                        (rolling.partition).is_none_or(|kept| updated >= wanted - kept)
+                    }
+                    None => is_on_delete || status.update_revision == status.current_revision,
+                };
+                status.ready_replicas >= wanted && is_updated
+            }
+            Kind::DaemonSet => is_on_delete || updated.min(status.available_replicas) >= wanted,
+            _ if condition(&status.conditions, "Progressing")
+                .is_some_and(|it| it.reason == "ProgressDeadlineExceeded") =>
+            {
+                return Some(Health::Degraded);
+            }
+            _ => updated >= wanted.max(status.replicas) && status.available_replicas >= updated,
+        };
+        Some(if is_done {
+            Health::Healthy
+        } else {
+            Health::Progressing
+        })
+    }
+
+    fn revision(&self, kind: Kind) -> &str {
+        let annotation = |key| self.metadata.annotation(key).unwrap_or_default();
+        match kind {
+            Kind::StatefulSet => &self.status.update_revision,
+            // After a rollback, pods of an earlier generation are of the present template too.
+            Kind::DaemonSet if self.status.updated_replicas >= self.replicas() => "",
+            Kind::DaemonSet => annotation(Workload::GENERATION),
+            _ => annotation(Workload::REVISION),
+        }
+    }
+
+    pub(super) fn split(mut self, kind: Kind) -> (Meta, Body) {
+        let job = self.spec.job_template.take();
+        let template = (self.spec.template.take()).or(job.and_then(|job| job.spec.template));
+        let template = template.unwrap_or_else(|| std::mem::take(&mut self.template));
         let scaled_for = self.metadata.annotation(Rollout::DESIRED_REPLICAS);
+        let refusal = self
+            .holds("ReplicaFailure")
+            .filter(|it| it.reason == "FailedCreate");
         let workload = Workload {
-            images: self.spec.template.unwrap_or(self.template).images(),
-            replicas: self.spec.replicas.unwrap_or(1),
+            images: template.images(),
+            replicas: self.replicas(),
             available: self.status.available_replicas,
             scaled_for: scaled_for.and_then(|replicas| replicas.parse().ok()),
-            observed: self.status.observed_generation >= self.metadata.generation,
+            observed: self.is_observed() || matches!(kind, Kind::Job | Kind::CronJob),
+            health: self.health(kind),
+            is_finished: self.holds("Complete").or(self.holds("Failed")).is_some(),
+            revision: self.revision(kind).into(),
+            refusal: refusal
+                .map(|it| Arc::new(Problem::new(Class::Refused, &it.reason, &it.message))),
         };
         (self.metadata, Body::Workload(Box::new(workload)))
     }

@@ -94,6 +94,11 @@ impl Context<'_> {
                 broken(format!("cannot watch {kind}s")).quoting(&failure.message)
             }
             Some(WatchState::Listing) => listing(kind),
+            None if !self.cache.has_room_for(kind) => return Ok(false),
+            None if kind.is_on_demand() => {
+                self.need(Need::Watch(WatchScope::on_demand(kind, namespace)));
+                listing(kind)
+            }
             None if matches!(self.policy.authority, Authority::Caller) => {
                 let name = match subscription {
                     Subscription::Object(key) => Some(key.name().into()),

@@ -66,6 +66,8 @@ pub struct Inputs<'a> {
 pub struct Actions {
     /// Their changes concern this run from now on.
     pub follows: Vec<Subscription>,
+    /// Watches that it has no more use for.
+    pub unfollows: Vec<Subscription>,
     pub needs: Vec<Need>,
     pub syncs: Vec<SyncOrder>,
     /// Writes whose effect the watch will show, so that they need no answer.

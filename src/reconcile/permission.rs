@@ -14,6 +14,8 @@ pub struct Policy {
     /// Where an app is looked for when its target names no namespace.
     pub argocd_namespace: String,
     pub authority: Authority,
+    /// Whether waits look at workloads and pods.
+    pub diagnoses: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -58,6 +58,7 @@ pub(super) fn target(status: &mut TargetStatus, summary: &Summary) {
     status.reason = Some(summary.verdict.reason);
     status.message = line(summary);
     status.object = (summary.verdict.path.last()).map(|key| key.to_path().into());
+    status.causes = summary.causes.iter().map(Into::into).collect();
 }
 
 pub(super) fn reached(status: &mut TargetStatus, reached: &Reached) {

@@ -9,6 +9,7 @@ mod evaluation;
 pub mod owner;
 pub mod rollout;
 pub mod window;
+pub mod workloads;
 
 use std::fmt;
 
@@ -19,6 +20,7 @@ use crate::{
     objects::{Key, Message, ResourceId, Str},
     text::{self, Sample},
 };
+use workloads::Suspects;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +65,8 @@ pub struct Verdict {
     pub is_refusal: bool,
     pub doubt: Option<Doubt>,
     pub refresh: Option<Refresh>,
+    /// Present if pods may explain it.
+    pub suspects: Option<Suspects>,
     /// In a selector or tree: from the root down to the object.
     pub path: Box<[Key]>,
     pub detail: Box<str>,
@@ -118,6 +122,7 @@ impl Verdict {
             is_refusal: false,
             doubt: None,
             refresh: None,
+            suspects: None,
             path: Box::default(),
             detail: detail.into(),
             resources: Sample::default(),
@@ -139,6 +144,19 @@ impl Verdict {
     pub fn advising(mut self, remedy: impl Into<Box<str>>) -> Self {
         self.remedy = remedy.into();
         self
+    }
+
+    pub fn suspecting(mut self, suspects: Suspects) -> Self {
+        self.suspects = Some(suspects);
+        self
+    }
+
+    /// Names the cause, in place of the suspects and the advice on how to tell them apart.
+    pub fn blame(&mut self, cause: &Message) {
+        if !std::mem::take(&mut self.resources).is_empty() {
+            self.remedy = Box::default();
+        }
+        self.quote = cause.clone();
     }
 
     /// The same verdict in other words, which already hold all of its text.

@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use testbed::manifests::{blue_green, deployment};
 use testbed::{
-    App, ArgoCd, Cluster, ControllerBuilder, History, Options, Scenario, Status, Value, Wait, json,
-    tools,
+    App, ArgoCd, Cluster, Component, ControllerBuilder, History, Node, Options, Scenario, Status,
+    Value, Wait, json, tools,
 };
 
 fn main() -> Result<()> {
@@ -42,9 +42,14 @@ fn main() -> Result<()> {
     web.is_ready_at(&first);
 
     a_good_commit(&s, &web);
-    a_bad_commit(&s, &web);
     backend_then_frontend(&s);
     a_blue_green_pause(&s);
+    println!(
+        "\nKubernetes' own controllers run the workloads from here on. Only the node is played."
+    );
+    cluster.launch(&[Component::WorkloadControllers])?;
+    let _node = Node::start(&s);
+    a_bad_commit(&s, &web);
 
     if keep {
         stay_up(&s)?;
@@ -74,13 +79,14 @@ fn a_bad_commit(s: &Scenario, web: &App) {
     println!("Pushed {commit:.7}, with an image that does not exist.");
     let spec = json!({
         "apps": [{"name": web, "revision": commit[..7]}],
-        "failureGracePeriod": "3s",
+        "podFailureGracePeriod": "3s",
     });
     let mut story = Story::begin(s, "bad-commit", spec);
-    story.until(|wait| wait.blocks_on("Progressing"));
-    println!("The Deployment misses its progress deadline.");
-    s.deployment("web").degrades("typo");
-    story.until(|wait| wait.fails("Degraded"));
+    story.until(|wait| wait.fails("PodFailing"));
+    println!(
+        "Argo CD still says {}, and will for ten minutes.",
+        web.get()["status"]["health"]["status"]
+    );
 }
 
 fn backend_then_frontend(s: &Scenario) {

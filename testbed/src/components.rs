@@ -14,6 +14,8 @@ pub enum Component {
     Etcd,
     ApiServer,
     ControllerManager,
+    /// Kubernetes' own, which leave only a [`crate::Node`] to play. No cluster starts them by itself.
+    WorkloadControllers,
     Redis,
     RepoServer,
     CommitServer,
@@ -54,7 +56,7 @@ impl Component {
         match self {
             Self::Etcd => "etcd",
             Self::ApiServer => "kube-apiserver",
-            Self::ControllerManager => "kube-controller-manager",
+            Self::ControllerManager | Self::WorkloadControllers => "kube-controller-manager",
             Self::Redis => "redis-server",
             Self::RepoServer => "argocd-repo-server",
             Self::CommitServer => "argocd-commit-server",
@@ -98,6 +100,10 @@ impl Component {
             Self::ControllerManager => "--kubeconfig=admin.kubeconfig --secure-port=0
                  --leader-elect=false --kube-api-qps=200 --kube-api-burst=400
                  --controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation"
+                .to_owned(),
+            Self::WorkloadControllers => "--kubeconfig=admin.kubeconfig --secure-port=0
+                 --leader-elect=false --kube-api-qps=200 --kube-api-burst=400
+                 --controllers=deployment,replicaset,statefulset,daemonset,job,cronjob"
                 .to_owned(),
             Self::Redis => format!("--bind 127.0.0.1 --port {} --dir .", redis.number),
             Self::RepoServer => format!(
@@ -149,7 +155,7 @@ impl Component {
         match self {
             Self::Etcd => matches!(http_get(&ports.etcd, "/health"), Ok((200, _))),
             Self::ApiServer => ports.api.is_open() && api_server_is_ready(cluster).is_ok(),
-            Self::ControllerManager => logged("Starting controller"),
+            Self::ControllerManager | Self::WorkloadControllers => logged("Starting controller"),
             Self::Redis => ports.redis.is_open(),
             Self::RepoServer => ports.repo.is_open(),
             Self::CommitServer => ports.commit.is_open(),

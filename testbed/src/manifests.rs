@@ -59,6 +59,23 @@ pub fn deployment(name: &str, version: &str) -> Value {
     })
 }
 
+/// As [`deployment`], for any of Kubernetes' own kinds. A CronJob's time never comes.
+pub fn workload(kind: &str, name: &str, version: &str) -> Value {
+    let job = json!({"template": {"spec": {"restartPolicy": "Never", "containers": containers(name, version)}}});
+    let spec = match kind {
+        "Job" => job,
+        "CronJob" => json!({"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job}}),
+        "DaemonSet" => {
+            return merged(
+                deployment(name, version),
+                json!({"kind": kind, "spec": {"replicas": null}}),
+            );
+        }
+        _ => return merged(deployment(name, version), json!({"kind": kind})),
+    };
+    json!({"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
 /// A Rollout of three pods that waits to be promoted. See [`crate::Rollout`].
 pub fn blue_green(name: &str, version: &str) -> Value {
     let strategy = json!({"blueGreen": {

@@ -76,6 +76,15 @@ const READ: &[&str] = &[
     "get apps/deployments",
     "get /podtemplates",
 ];
+const DIAGNOSE: &[&str] = &[
+    "get,list,watch apps/deployments",
+    "get,list,watch apps/statefulsets",
+    "get,list,watch apps/daemonsets",
+    "get,list,watch batch/jobs",
+    "get,list,watch batch/cronjobs",
+    "get,list,watch /pods",
+    "list,watch /events",
+];
 const PATCH: &[&str] = &[
     "patch argoproj.io/applications",
     "patch argoproj.io/applicationsets",
@@ -92,11 +101,23 @@ fn the_controller_of_all_other_tests_has_these_rights_and_no_more() {
     let kubeconfig = RELEASE.kubeconfig();
     assert_eq!(
         rights(&CLUSTER, &kubeconfig, &s.namespace),
-        listed(&[SERVE, READ])
+        listed(&[SERVE, READ, DIAGNOSE])
     );
     assert_eq!(
         rights(&CLUSTER, &kubeconfig, "argocd"),
-        listed(&[SERVE, READ, PATCH])
+        listed(&[SERVE, READ, DIAGNOSE, PATCH])
+    );
+}
+
+#[test]
+fn turning_diagnosis_off_drops_its_rights() {
+    let s = scenario();
+    let kubeconfig = s
+        .own_release(json!({"diagnosis": {"enabled": false}}))
+        .kubeconfig();
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, "default"),
+        listed(&[SERVE, READ])
     );
 }
 
@@ -110,11 +131,11 @@ fn a_namespaced_install_works_without_anything_cluster_wide() {
     let kubeconfig = release.kubeconfig();
     assert_eq!(
         rights(&CLUSTER, &kubeconfig, &s.namespace),
-        listed(&[SERVE, READ, ELECT])
+        listed(&[SERVE, READ, DIAGNOSE, ELECT])
     );
     assert_eq!(
         rights(&CLUSTER, &kubeconfig, "argocd"),
-        listed(&[READ, PATCH])
+        listed(&[READ, DIAGNOSE, PATCH])
     );
     assert_eq!(rights(&CLUSTER, &kubeconfig, "default"), listed(&[]));
 
@@ -134,7 +155,7 @@ fn a_release_that_may_not_read_argo_cds_namespace_may_not_patch_there() {
     let kubeconfig = s.own_release(values).kubeconfig();
     assert_eq!(
         rights(&CLUSTER, &kubeconfig, &s.namespace),
-        listed(&[SERVE, READ, PATCH, ELECT])
+        listed(&[SERVE, READ, DIAGNOSE, PATCH, ELECT])
     );
     assert_eq!(rights(&CLUSTER, &kubeconfig, "argocd"), listed(&[]));
 }

@@ -20,6 +20,7 @@ mod operations;
 mod order;
 mod orders;
 mod owners;
+mod pods;
 mod releases;
 mod resource_health;
 mod rollouts;

@@ -4,7 +4,7 @@ use testbed::manifests::deployment;
 use testbed::{App, Scenario, Wait, json};
 
 use crate::fixtures::scenario_with_all_health;
-use crate::scenario;
+use crate::{BINARY, scenario};
 
 /// A Degraded app whose Deployment `api` runs and whose Deployment `worker` does not.
 fn half_broken_app(s: &Scenario) -> App {
@@ -25,8 +25,9 @@ fn wait_for_api(s: &Scenario, app: &App) -> Wait {
 }
 
 #[test]
-fn without_it_a_filter_blocks_and_names_the_setting_until_the_whole_app_is_healthy() {
+fn without_it_or_a_look_at_the_workloads_a_filter_blocks_and_names_the_setting() {
     let s = scenario();
+    let _controller = s.own_controller(BINARY).args(["--diagnose=false"]).start();
     let wait = wait_for_api(&s, &half_broken_app(&s));
 
     wait.says("controller.resource.health.persist");

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
-    cache::{Failure, Reply, Request, Subscription, WatchEvent},
+    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
     crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Engine, Input, Settings},
-    objects::Version,
+    objects::{Key, Kind, Object, Version},
     reconcile::Wait,
 };
 use jiff::Timestamp;
@@ -30,6 +30,11 @@ pub struct TestEngine {
     /// These two are left unanswered.
     pub syncs: Vec<Command>,
     pub writes: Vec<Request>,
+    /// The open watches of workloads and pods, which list at once.
+    pub watches: Vec<WatchScope>,
+    pub ever_watched: Vec<Kind>,
+    /// Each as those watches have it, and its newest version.
+    workloads: BTreeMap<Key, (Option<Object>, Version)>,
     apps: BTreeMap<String, (Version, Value)>,
     version: u64,
 }
@@ -56,6 +61,9 @@ impl TestEngine {
             next_store_fails: None,
             syncs: Vec::new(),
             writes: Vec::new(),
+            watches: Vec::new(),
+            ever_watched: Vec::new(),
+            workloads: BTreeMap::new(),
             apps: BTreeMap::new(),
             version: 100,
         };
@@ -83,7 +91,7 @@ impl TestEngine {
         self.feed(Input::Waits(None, WatchEvent::Applied(Box::new(wait))));
     }
 
-    fn stamp(&mut self, mut app: Value) -> argo_wait::objects::Object {
+    fn stamp(&mut self, mut app: Value) -> Object {
         self.version += 1;
         app["metadata"]["resourceVersion"] = self.version.to_string().into();
         let object = parse(&app);
@@ -96,6 +104,45 @@ impl TestEngine {
         let object = self.stamp(patched(self.apps[name].1.clone(), patch));
         self.feed(Input::Objects(apps(), WatchEvent::Applied(object)));
         self.apps[name].0
+    }
+
+    /// Writes a workload or pod.
+    pub fn put(&mut self, kind: Kind, json: Value) {
+        let event = self.put_unseen(kind, json);
+        if let Input::Objects(_, WatchEvent::Applied(object)) = &event {
+            self.workloads.insert(
+                object.key.clone(),
+                (Some(object.clone()), object.meta.version),
+            );
+        }
+        self.feed(event);
+    }
+
+    /// The same behind the back of lists and watches. Gives the event that they owe.
+    pub fn put_unseen(&mut self, kind: Kind, mut json: Value) -> Input {
+        self.version += 1;
+        json["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let object = Object::parse(kind, &json.to_string()).unwrap();
+        self.workloads.entry(object.key.clone()).or_default().1 = object.meta.version;
+        Input::Objects(
+            WatchScope::on_demand(kind, object.key.namespace()),
+            WatchEvent::Applied(object),
+        )
+    }
+
+    fn list_workloads(&mut self, scope: &WatchScope) {
+        let seen = self.workloads.values().filter_map(|(seen, _)| seen.clone());
+        let version = seen.clone().map(|object| object.meta.version).max();
+        let is_in_scope =
+            |it: &Object| WatchScope::on_demand(it.key.kind(), it.key.namespace()) == *scope;
+        let event = WatchEvent::Listed(
+            seen.filter(is_in_scope).collect(),
+            version.unwrap_or_default(),
+        );
+        self.watches.push(scope.clone());
+        self.ever_watched.push(scope.kind);
+        self.engine
+            .handle(Input::Objects(scope.clone(), event), self.now);
     }
 
     pub fn pass(&mut self, seconds: u64) {
@@ -157,12 +204,36 @@ impl TestEngine {
             Command::Request(Request::Read { subscription, .. }) => {
                 self.reads += 1;
                 Some(match subscription {
+                    Subscription::Object(key) if key.kind().is_on_demand() => {
+                        (self.workloads.get(key))
+                            .map_or(Reply::Absent, |(_, newest)| Reply::Version(*newest))
+                    }
+                    Subscription::Matching(all) if all.kind.is_on_demand() => {
+                        let of_kind = self
+                            .workloads
+                            .iter()
+                            .filter(|(key, _)| key.kind() == all.kind);
+                        Reply::Version(
+                            of_kind
+                                .map(|(_, (_, newest))| *newest)
+                                .max()
+                                .unwrap_or_default(),
+                        )
+                    }
                     Subscription::Object(key) => self
                         .apps
                         .get(key.name())
                         .map_or(Reply::Absent, |app| Reply::Version(app.0)),
                     _ => Reply::Version(Version(self.version)),
                 })
+            }
+            Command::Request(Request::Watch(scope)) if scope.kind.is_on_demand() => {
+                self.list_workloads(scope);
+                None
+            }
+            Command::Request(Request::Unwatch(scope)) => {
+                self.watches.retain(|open| open != scope);
+                None
             }
             Command::Sync(..) => {
                 self.syncs.push(command.clone());

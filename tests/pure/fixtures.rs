@@ -19,6 +19,7 @@ pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 pub fn settings() -> Settings {
     Settings {
         policy: Policy {
+            diagnoses: true,
             argocd_namespace: "argocd".into(),
             authority: Authority::Controller {
                 readable: ["argocd"].into_iter().collect(),

@@ -14,6 +14,7 @@ mod operations;
 mod overlaps;
 mod owners;
 mod parsers;
+mod pods;
 mod restore;
 mod runs;
 mod stored;

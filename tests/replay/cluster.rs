@@ -143,7 +143,7 @@ impl<'a> Replay<'a> {
                     self.list(scope);
                     continue;
                 }
-                Command::Request(Request::Reconnect) => continue,
+                Command::Request(Request::Reconnect | Request::Unwatch(_)) => continue,
                 other => panic!("a wait for a Rollout only reads, but: {other:?}"),
             };
             self.feed(Input::Answer(command, Ok(reply)));

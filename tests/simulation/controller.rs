@@ -95,6 +95,7 @@ pub struct Controller {
 fn engine(now: Time) -> Engine {
     let settings = Settings {
         policy: Policy {
+            diagnoses: false,
             argocd_namespace: "argocd".into(),
             authority: Authority::Controller {
                 readable: ["argocd"].into_iter().collect(),

@@ -48,6 +48,9 @@ spec:
             {{- with .Values.maxMembers }}
             - --max-members={{ int . }}
             {{- end }}
+            {{- if not .Values.diagnosis.enabled }}
+            - --diagnose=false
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             - --admin-addr={{ .Values.admin.host }}:{{ .Values.admin.port }}
             {{- if .Values.leaderElection.enabled }}

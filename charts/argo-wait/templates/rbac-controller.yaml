@@ -32,6 +32,22 @@
   verbs: [get]
 {{- end }}
 
+{{- define "argo-wait.rules.diagnose" -}}
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  verbs: [get, list, watch]
+- apiGroups: [batch]
+  resources: [jobs, cronjobs]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+# Only an Event tells of a volume that cannot be mounted, or of a Job whose pods are refused.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+{{- end }}
+
 {{- define "argo-wait.rules.refresh-and-sync" -}}
 - apiGroups: [argoproj.io]
   resources: [applications, applicationsets]
@@ -64,6 +80,7 @@
 {{- if or (has "*" $read) (has . $read) }}{{ $patched = append $patched . }}{{ end }}
 {{- end }}
 {{- $_ := set $grants "refresh-and-sync" $patched }}
+{{- if .Values.diagnosis.enabled }}{{ $_ := set $grants "diagnose" $read }}{{ end }}
 {{- if .Values.leaderElection.enabled }}{{ $_ := set $grants "elect-leader" (list .Release.Namespace) }}{{ end }}
 {{- range $name, $namespaces := $grants }}
 {{- range uniq $namespaces }}

@@ -25,6 +25,9 @@ pub struct Shared {
     /// Add the outcome to the job's summary in GitHub Actions, the file in $GITHUB_STEP_SUMMARY
     #[arg(long, help_heading = "Output")]
     pub job_summary: bool,
+    /// Look at workloads and pods, to say why a wait is blocked and to judge filters and images
+    #[arg(long, default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set, value_name = "BOOL", help_heading = "Output")]
+    pub diagnose: bool,
     #[command(flatten)]
     pub connection: Connection,
     /// For `app --operation`: the line that passes after a failed sync, as `argocd`'s does.
@@ -41,6 +44,9 @@ struct Clocks {
     /// How long a fault that can heal, such as Degraded, must last to fail the wait [default: 1m]
     #[arg(long, value_name = "TIME", value_parser = syntax::duration)]
     failure_grace_period: Option<GoDuration>,
+    /// How long a pod of the wanted version may keep failing before the wait fails [default: never]
+    #[arg(long, value_name = "TIME", value_parser = syntax::duration)]
+    pod_failure_grace_period: Option<GoDuration>,
     /// How long a target must hold without a break to pass [default: 0s]
     #[arg(long, value_name = "TIME", value_parser = syntax::duration)]
     stable_for: Option<GoDuration>,
@@ -54,6 +60,9 @@ impl Clocks {
             (&mut spec.stable_for, &self.stable_for),
         ] {
             *field = flag.clone().or(field.take());
+        }
+        if let Some(period) = &self.pod_failure_grace_period {
+            spec.pod_failure_grace_period = Some(Box::new(period.clone()));
         }
     }
 }
@@ -206,6 +215,7 @@ impl RunArgs {
 Examples:
   argo-wait follow release -n ci
   argo-wait follow \"$(kubectl create -f wait.yaml -o name)\"")]
+#[command(mut_arg("diagnose", |arg| arg.hide(true)))]
 pub struct FollowArgs {
     /// NAME or NAMESPACE/NAME of the ApplicationWait
     #[arg(value_parser = syntax::name)]

@@ -1,6 +1,7 @@
 //! What the user sees on standard error: a live view on a terminal, and lines anywhere else.
 
 mod advice;
+mod causes;
 pub mod job_summary;
 mod live;
 mod log;

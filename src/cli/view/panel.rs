@@ -30,7 +30,7 @@ pub struct Row {
     pub phase: Phase,
     pub reason: Option<Reason>,
     pub message: String,
-    /// For a selector or tree: those beside the one in the message.
+    /// The blockers and causes beside the one in the message.
     pub blockers: Vec<String>,
     pub fleet: Option<Fleet>,
 }
@@ -134,7 +134,10 @@ impl Panel {
                 phase: target.phase,
                 reason: target.reason,
                 message: safe(message),
-                blockers: others.map(|blocker| safe(blocker)).collect(),
+                blockers: others
+                    .map(|blocker| safe(blocker))
+                    .chain(super::causes::others(target))
+                    .collect(),
                 fleet: Fleet::of(target),
             }
         });
@@ -178,6 +181,7 @@ impl Panel {
         let policy = Policy {
             argocd_namespace: "argocd".into(),
             authority: Authority::Caller,
+            diagnoses: true,
         };
         let wait = Wait::new(WaitId::new("ci", "gate"), "uid", Ok(spec));
         Self::new(&wait, &policy, serde_saphyr::from_str(status).unwrap())

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Hints, Panel, advice, clock, colour, style};
+use super::{Hints, Panel, advice, causes, clock, colour, style};
 use crate::{
     cli::outcome::safe,
     crd::{Phase, Reason, SyncPhase},
@@ -65,9 +65,17 @@ fn next_steps(panel: &Panel, hints: &Hints) -> Vec<String> {
                 | Reason::Deleted
         );
     let retry = panel.retry.as_ref().filter(|_| !needs_new_spec);
+    let cause = panel
+        .status
+        .culprit()
+        .and_then(|(_, target)| target.causes.first());
+    let of_cause = cause.map(|cause| causes::lookup(cause) + &hints.cluster_flags);
     let steps = [
         ("Try:", advice::what_to_try(reason, &subject, hints)),
-        ("See:", advice::where_to_look(reason, &subject, hints)),
+        (
+            "See:",
+            of_cause.or_else(|| advice::where_to_look(reason, &subject, hints)),
+        ),
         (
             "Then:",
             retry.map(|line| format!("{line}{}", hints.cluster_flags)),

@@ -8,9 +8,9 @@ use super::{MAX_DEPTH, Members, Roots, Toll};
 use crate::{
     crd::{Goal, Reason, Target, TargetStatus},
     objects::Key,
-    reconcile::report,
+    reconcile::{object::CAUSES_SHOWN, report},
     text,
-    verdict::{Doubt, Standing, Verdict},
+    verdict::{Doubt, Standing, Verdict, workloads::Cause},
 };
 
 const BLOCKERS_SHOWN: usize = 5;
@@ -22,6 +22,7 @@ pub(in crate::reconcile) struct Summary {
     pub verdict: Verdict,
     pub count: Option<Count>,
     pub notes: Vec<String>,
+    pub causes: Vec<Cause>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,7 @@ impl From<Verdict> for Summary {
             verdict,
             count: None,
             notes: Vec::new(),
+            causes: Vec::new(),
         }
     }
 }
@@ -220,7 +222,21 @@ impl Members {
                 of: self.members.len(),
             },
         };
+        let others = self
+            .blockers
+            .iter()
+            .take(CAUSES_SHOWN)
+            .filter(|other| *other != key);
+        let members = [key]
+            .into_iter()
+            .chain(others)
+            .filter_map(|key| self.members.get(key));
         Summary {
+            causes: members
+                .flat_map(|member| member.state.causes())
+                .take(CAUSES_SHOWN)
+                .cloned()
+                .collect(),
             verdict: self.verdict_of(key, target),
             count: target.is_set().then_some(count),
             notes: self.notes(target),

@@ -6,9 +6,7 @@ use super::{Judgement, ObjectState, Observed, Role};
 use crate::{
     cache::{Need, Subscription, WatchState},
     crd::{AppTarget, OwnerPolicy, Reason, RefreshMode, RevisionPolicy, SyncSpec, Target},
-    objects::{
-        Application, Key, Kind, Object, Operation, SyncState, Version, fingerprint, same_image,
-    },
+    objects::{Application, Key, Kind, Object, Operation, SyncState, Version, fingerprint},
     reconcile::{
         Authority, Context, heads,
         holding::MustHold,
@@ -107,8 +105,11 @@ impl ObjectState {
             && own_sync.is_none()
             && ((sync.is_some() && (app.is_busy || goal.syncs_many()))
                 || cx.lacks_head(object, app, shared.index));
+        let surveyed = self.survey(object, app, &wanted, cx);
+        let has_images = application::has_images(app, &wanted, Some(&surveyed.findings));
         let epoch = (
             application::epoch(app, &wanted),
+            (has_images, surveyed.findings.epoch),
             heads::differs(chosen, app),
             wanted
                 .or_later
@@ -131,6 +132,7 @@ impl ObjectState {
             argocd_namespace: &cx.policy.argocd_namespace,
             rewritten: &cx.rewritten,
             objects: Some(cx),
+            findings: Some(&surveyed.findings),
         };
         let mut evaluation = application::evaluate(meta, app, &wanted, evidence);
         evaluation.notes.extend(pins_note);
@@ -172,10 +174,6 @@ impl ObjectState {
         // What the target comes to want may have been pushed after the owners were checked.
         let takes_head = to_start.is_some() && chosen.is_empty();
         if evaluation.is_compared && role.is_judged_root() && (takes_head || sync.is_none()) {
-            let has_images = wanted
-                .images
-                .iter()
-                .all(|image| app.images.iter().any(|actual| same_image(image, actual)));
             let version = fingerprint((has_images, takes_head.then_some(&app.compared.revisions)));
             if self
                 .owners_checked_for
@@ -224,6 +222,7 @@ impl ObjectState {
                 goes_on && cx.is_revision_source(&Target::from(goal)),
             );
         }
+        let proof = proof.and(self.prove_survey(object, surveyed, &mut evaluation, cx));
         Ok((evaluation, proof))
     }
 

@@ -4,18 +4,23 @@ mod application;
 mod application_set;
 mod deletion;
 mod rollout;
+mod workloads;
 
 use jiff::Timestamp;
 
 pub(super) use application::check_owners;
 pub(super) use application_set::require_generated;
+pub(super) use workloads::CAUSES_SHOWN;
 
 use super::{Context, freshness, holding::MustHold, target::Shared};
 use crate::{
     cache::{Seq, Subscription},
     crd::{Goal, Reason, Seen, Target},
     objects::{Body, Key, Kind, Object, Str, Version},
-    verdict::{Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict},
+    verdict::{
+        Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict,
+        application::Filters,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +73,7 @@ pub(super) struct ObjectState {
     retry_at: Option<Timestamp>,
     /// Stands for the images and the head that the app had when its owners were last asked about.
     owners_checked_for: Option<u64>,
+    below: Option<Box<workloads::Below>>,
 }
 
 /// A stretch of an object's life in which what was proved beside it stays true.
@@ -107,6 +113,7 @@ impl ObjectState {
             first_outcome: None,
             retry_at: None,
             owners_checked_for: None,
+            below: None,
         }
     }
 
@@ -139,6 +146,7 @@ impl ObjectState {
         self.shows_break &= !matches!(self.must_hold, MustHold::No | MustHold::Unknown);
         self.time_fault(&verdict, cx.now);
         self.verdict = verdict;
+        self.release_watches(cx);
         children
     }
 
@@ -174,8 +182,19 @@ impl ObjectState {
             ),
             (None, None) => Ok((self.absent(key, role), Ok(()))),
         };
-        let (evaluation, inputs_proof) =
+        let (mut evaluation, mut inputs_proof) =
             judgement.unwrap_or_else(|verdict| (verdict.into(), Ok(())));
+        if let Some(object) = cx.cache.get(key).filter(|_| role != Role::Released) {
+            let filters = target
+                .app()
+                .map(|goal| Filters::of(goal, role != Role::Child));
+            inputs_proof = inputs_proof.and(self.diagnose(
+                object,
+                filters.unwrap_or_default(),
+                &mut evaluation,
+                cx,
+            ));
+        }
         // The answer to a refresh proves the cache current too, so it spares the read.
         let is_refreshing = evaluation.verdict.refresh == Some(Refresh::Now)
             && evaluation.verdict.standing == Standing::Unsure

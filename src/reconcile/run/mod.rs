@@ -118,6 +118,13 @@ impl Run {
         if status.phase.is_final() || status.ending.is_some() {
             self.end(status, &mut cx);
         }
+        let members = || {
+            self.targets
+                .iter()
+                .filter_map(TargetRun::members)
+                .flat_map(Members::states)
+        };
+        (cx.actions.unfollows).retain(|watch| !members().any(|(_, state)| state.keeps_open(watch)));
         report::count(status);
         status.heads = cx.heads;
         self.rewritten = cx.rewritten.into();

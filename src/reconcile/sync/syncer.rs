@@ -13,7 +13,7 @@ use crate::{
     objects::{Application, Key, Object, Operation, OperationPhase, Str, Version},
     reconcile::report,
     time,
-    verdict::{Check, Verdict, application::failure},
+    verdict::{Check, Verdict, application::failure, workloads::Suspects},
 };
 
 #[derive(Debug, Default)]
@@ -155,7 +155,7 @@ impl Syncer {
             (SyncPhase::Failed, message) => message,
             _ => return Ok(Progress::Kept),
         };
-        Err(Verdict::failed(Reason::SyncFailed, detail))
+        Err(Verdict::failed(Reason::SyncFailed, detail).suspecting(Suspects::Failed))
     }
 
     /// For an app that is not judged: whether its sync may have begun and not ended.

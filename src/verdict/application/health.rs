@@ -1,10 +1,13 @@
 //! The sync status and the health of what is judged.
 
-use super::{Judge, Lookup, deployed::Deployed, operation::failure, pins::short};
+use super::{
+    Judge, Judged, Lookup, RefreshAccess, Wanted, comparison::refreshing, deployed::Deployed,
+    operation::failure, pins::short,
+};
 use crate::{
     crd::{Reason, WantedHealth},
-    objects::{Health, Key, Resource, ResourceId},
-    verdict::{Check, Standing, Verdict},
+    objects::{Application, Health, Key, Resource, ResourceId},
+    verdict::{Check, Refresh, Standing, Verdict, workloads::Suspects},
 };
 
 pub(super) const PERSIST_HEALTH: &str =
@@ -35,7 +38,7 @@ pub(super) fn can_pause(id: &ResourceId) -> bool {
     is_custom || id.is("apps", "Deployment") || id.group() == "batch"
 }
 
-fn accepts(wanted: WantedHealth, health: Health) -> bool {
+pub(super) fn accepts(wanted: WantedHealth, health: Health) -> bool {
     wanted == WantedHealth::Any
         || match health {
             Health::Healthy => wanted.names_healthy(),
@@ -43,6 +46,21 @@ fn accepts(wanted: WantedHealth, health: Health) -> bool {
             Health::Degraded => wanted.names_degraded(),
             Health::Progressing | Health::Missing | Health::Unknown => false,
         }
+}
+
+/// The judged workloads of an app whose own health may be that of a resource that is left out.
+pub fn of_unknown_health<'a>(app: &'a Application, wanted: &Wanted<'_>) -> Vec<&'a Resource> {
+    let is_filtered = !wanted.filters.chosen.is_empty() || !wanted.filters.ignored.is_empty();
+    let is_known = app.resource_health_known || app.health == Health::Healthy;
+    if !is_filtered || is_known || app.is_busy || wanted.health == WantedHealth::Any {
+        return Vec::new();
+    }
+    let judged = Judged::new(app, wanted.filters, &[]);
+    let is_ambiguous = (judged.left_out.iter()).any(|it| has_health(&it.id) || !it.is_synced());
+    judged
+        .iter()
+        .filter(|it| is_ambiguous && it.id.workload().is_some())
+        .collect()
 }
 
 /// The health of some of an app's resources.
@@ -76,7 +94,7 @@ impl<'a> Judge<'a> {
         // With these revisions applied, drift is no reason to overlook a fault that they caused.
         if self.app.applied() == Some(&self.app.compared)
             && let Err(verdict) = self.require_health()
-            && verdict.standing == Standing::Faulty
+            && matches!(verdict.standing, Standing::Faulty | Standing::Unsure)
         {
             return Err(verdict);
         }
@@ -120,7 +138,16 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
             },
         };
         let detail = format!("OutOfSync at {}", short(&self.app.compared.revisions));
+        // The remedy already tells of a sync that has failed.
+        let refusal = (self.app.condition("SyncError")).filter(|error| {
+            self.failed_operation().is_none() || !error.message.starts_with("Failed")
+        });
         Err(Verdict::blocked(Reason::OutOfSync, detail)
+            .quoting(
+                &refusal
+                    .map(|error| error.message.clone())
+                    .unwrap_or_default(),
+            )
             .about(unsynced.map(|resource| &resource.id))
             .advising(remedy))
     }
@@ -170,10 +197,23 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
         if !part.clone().any(may_be_cause) {
             Known::Exactly(Health::Healthy)
         } else if self.judged.left_out.iter().copied().any(may_be_cause) {
-            Known::NoWorseThan(whole)
+            let worst = part
+                .clone()
+                .filter_map(|resource| self.found_health(resource))
+                .max();
+            let mut rest = part.filter(|resource| self.found_health(resource).is_none());
+            match worst {
+                Some(worst) if worst >= whole || !rest.any(may_be_cause) => Known::Exactly(worst),
+                _ => Known::NoWorseThan(whole),
+            }
         } else {
             Known::Exactly(whole)
         }
+    }
+
+    /// What the workload itself says, where it was looked at.
+    fn found_health(&self, resource: &Resource) -> Option<Health> {
+        self.evidence.findings?.health(&resource.id)
     }
 
     /// With a health check for Applications, a parent is Degraded for as long as a child is, even
@@ -192,6 +232,23 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
     }
 
     pub(super) fn require_health(&self) -> Check {
+        let outcome = self.require_accepted_health();
+        // A workload may have been edited or rolled back since Argo CD found it Synced.
+        let is_found =
+            (self.evidence.findings).is_some_and(|findings| !findings.healths.is_empty());
+        let is_blocked =
+            (outcome.as_ref()).is_err_and(|verdict| verdict.standing == Standing::Blocked);
+        if is_found
+            && !is_blocked
+            && !self.evidence.settled
+            && self.evidence.access == RefreshAccess::Allowed
+        {
+            return Err(refreshing().needing(Refresh::Now));
+        }
+        outcome.map_err(|verdict| verdict.suspecting(Suspects::Judged { are_wanted: true }))
+    }
+
+    pub(super) fn require_accepted_health(&self) -> Check {
         let wanted = self.wanted.health;
         if !self.judged.is_filtered() && accepts(wanted, self.app.health) {
             return Ok(());
@@ -235,8 +292,9 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
         };
         let is_known = self.app.resource_health_known;
         let is_suspect = |resource: &&Resource| {
+            let own = resource.health.or(self.found_health(resource));
             health != Health::Healthy
-                && (resource.health == Some(health) || (!is_known && has_health(&resource.id)))
+                && own.map_or(!is_known && has_health(&resource.id), |own| own == health)
         };
         let suspects: Vec<_> = self.own_resources().filter(is_suspect).collect();
         let verdict = verdict.about(suspects.iter().map(|resource| &resource.id));

@@ -9,6 +9,7 @@ mod comparison;
 mod deployed;
 mod gate;
 mod health;
+mod images;
 mod judged;
 mod later;
 mod operation;
@@ -19,13 +20,15 @@ mod sync;
 pub use children::listed_children;
 pub use comparison::{RefreshAccess, ended_operation, epoch};
 pub use gate::Gate;
+pub use health::of_unknown_health;
+pub use images::has_images;
 pub use judged::Filters;
 pub use later::Ancestry;
 pub use operation::failure;
 pub use pins::{Pins, short};
 
 use super::{
-    Check, Evaluation, Reached, Refresh, Standing, Verdict, require_images, window::Closure,
+    Check, Evaluation, Reached, Refresh, Standing, Verdict, window::Closure, workloads::Findings,
 };
 use crate::{
     crd::{
@@ -95,6 +98,8 @@ pub struct Evidence<'a> {
     /// The ApplicationSets that differ from git because this run has refreshed them.
     pub rewritten: &'a [Key],
     pub objects: Option<&'a dyn Objects>,
+    /// What its workloads in this cluster say.
+    pub findings: Option<&'a Findings>,
 }
 
 /// The other objects that a verdict can rest on, as far as the wait may know them.
@@ -255,7 +260,7 @@ impl<'a> Judge<'a> {
         self.require_refresh()?;
         if let Err(stale) = self.require_comparison() {
             self.require_sync_not_held()?;
-            return Ok(self.after_images(stale));
+            return Ok(self.after_images(stale, false));
         }
         valid_pins?;
         evaluation.is_compared = self.app.error().is_none();
@@ -268,6 +273,7 @@ impl<'a> Judge<'a> {
         }
 
         evaluation.inputs = self.workloads_in_doubt();
+        let mut is_running = false;
         let outcome = if self.app.is_busy {
             evaluation.pin = self.sighting(true, self.is_only_running_hooks());
             let paused = self.require_pause();
@@ -279,7 +285,8 @@ impl<'a> Judge<'a> {
             paused
         } else {
             let running = self.require_running();
-            evaluation.pin = self.sighting(true, running.is_ok());
+            is_running = running.is_ok();
+            evaluation.pin = self.sighting(true, is_running);
             evaluation.children = self.children(true, &mut evaluation.inputs)?;
             evaluation.inputs.extend(self.degraded_child());
             evaluation.notes.extend(self.note_on_hooks());
@@ -296,7 +303,7 @@ impl<'a> Judge<'a> {
         if self.app.error().is_some() {
             verdict.refresh.get_or_insert(Refresh::Later);
         }
-        Ok(self.after_images(verdict))
+        Ok(self.after_images(verdict, is_running))
     }
 
     /// Requires that the wanted revision was deployed or needed no sync, and that no sync of it failed.
@@ -306,24 +313,6 @@ impl<'a> Judge<'a> {
         self.require_no_failed_operation()?;
         self.require_revision()?;
         self.require_recorded()
-    }
-
-    /// Until the images are there, the status is about another version, unless a pin says otherwise.
-    fn after_images(&self, verdict: Verdict) -> Verdict {
-        let Err(missing) = require_images(self.wanted.images, &self.app.images) else {
-            return verdict;
-        };
-        match verdict.standing {
-            Standing::Unsure => verdict,
-            Standing::Failed if !self.wanted.pins.is_empty() => verdict,
-            Standing::Passed => missing,
-            Standing::Blocked | Standing::Faulty | Standing::Failed => Verdict {
-                standing: missing.standing,
-                reason: missing.reason,
-                detail: format!("{}; meanwhile {}", missing.detail, verdict.detail).into(),
-                ..verdict
-            },
-        }
     }
 
     /// The revisions that the app stands at, in the terms of a pin.

@@ -5,7 +5,7 @@ use crate::{
     crd::{Reason, WantedHealth, WantedOperation, WantedSync},
     objects::{Application, Health, Operation, OperationPhase, ResourceResult},
     text,
-    verdict::{Check, Verdict},
+    verdict::{Check, Verdict, workloads::Suspects},
 };
 
 /// The verdict on an app whose operation has not ended.
@@ -55,6 +55,7 @@ pub fn failure(operation: &Operation) -> Verdict {
         Reason::SyncFailed,
         text::detailed(format!("{statement} failed"), &cause),
     )
+    .suspecting(Suspects::Failed)
 }
 
 impl<'a> Facts<'a> {
@@ -108,6 +109,45 @@ impl<'a> Facts<'a> {
 }
 
 impl Judge<'_> {
+    /// The verdict while an operation runs, which may be one of an earlier commit.
+    pub(super) fn running(&self) -> Verdict {
+        let verdict = running(self.app);
+        let Some(operation) = self
+            .app
+            .running_operation()
+            .filter(|it| !it.is_held_by_window())
+        else {
+            return verdict;
+        };
+        let release = &operation.release;
+        let are_wanted = self.own_operation().is_some()
+            || (self.sync_to_start().is_none()
+                && (self.is_wanted(release) || self.has_pins(release)));
+        let verdict = verdict.suspecting(Suspects::Awaited { are_wanted });
+        let wanted = &self.app.compared.revisions;
+        if are_wanted
+            || self.head == Match::No
+            || self.overrides_revision()
+            || release.revisions.is_empty()
+            || release.revisions == *wanted
+        {
+            return verdict;
+        }
+        let (namespace, name) = (&self.meta.namespace, &self.meta.name);
+        Verdict {
+            detail: format!(
+                "{}, and {} waits behind that",
+                verdict.detail,
+                short(wanted)
+            )
+            .into(),
+            ..verdict
+        }
+        .advising(format!(
+            "if that sync is stuck, end it with: argocd app terminate-op {namespace}/{name}"
+        ))
+    }
+
     /// Names the window that holds the running operation, where the project can be read.
     pub(super) fn require_no_window(&self) -> Check {
         match (self.app.running_operation(), self.evidence.closure) {

@@ -4,7 +4,6 @@ use super::{
     Judge,
     deployed::Deployed,
     health::{Known, PERSIST_HEALTH, can_pause},
-    operation,
     pins::{Match, short},
 };
 use crate::{
@@ -16,7 +15,7 @@ use crate::{
 impl Judge<'_> {
     /// A paused Rollout keeps the operation running, so `Suspended` alone can pass before it ends.
     pub(super) fn require_pause(&self) -> Check<Verdict> {
-        let running = operation::running(self.app);
+        let running = self.running();
         if !self.wanted.health.names_suspended()
             || matches!(self.deployed, Deployed::Unseen | Deployed::Replaced)
         {

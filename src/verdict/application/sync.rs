@@ -1,8 +1,8 @@
 //! Whether an Application is ready for the target's sync, and at which revisions.
 
 use super::{
-    Filters, Judge, RefreshAccess, comparison::refreshing, deployed::Deployed, operation,
-    pins::Match, pins::short,
+    Filters, Judge, RefreshAccess, comparison::refreshing, deployed::Deployed, pins::Match,
+    pins::short,
 };
 use crate::{
     crd::{Reason, SourceRevision, SyncSpec},
@@ -35,7 +35,7 @@ impl<'a> Judge<'a> {
         self.require_sync_not_held()?;
         if app.is_busy {
             self.require_no_window()?;
-            let running = operation::running(app);
+            let running = self.running();
             return Err(Verdict {
                 reason: Reason::SyncQueued,
                 detail: format!("waiting for another operation: {}", running.detail).into(),

@@ -7,7 +7,7 @@
 mod pause;
 mod phase;
 
-use super::{Check, Evaluation, Reached, Verdict, require_images};
+use super::{Check, Evaluation, Reached, Verdict, require_images, workloads::Suspects};
 use crate::{
     crd::{PinSighting, Reason, RolloutTarget, RolloutUntil},
     objects::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
@@ -75,7 +75,14 @@ pub fn evaluate(
     };
     let pods = judge.wanted_pods();
     let is_pin_seen = evidence.pin_seen || (pods.is_ok() && judge.is_pinned());
-    let (Ok(verdict) | Err(verdict)) = pods.and_then(|pods| judge.check(pods));
+    let (Ok(verdict) | Err(verdict)) = pods.and_then(|pods| {
+        judge
+            .check(pods)
+            .map_err(|verdict| match pods.available < pods.replicas {
+                true => verdict.suspecting(Suspects::Judged { are_wanted: true }),
+                false => verdict,
+            })
+    });
     let status = &rollout.status;
     Evaluation {
         pin: is_pin_seen.then(PinSighting::default),

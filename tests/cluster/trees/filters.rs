@@ -47,15 +47,10 @@ fn wait_ignoring_a_failed_backup(s: &Scenario) -> Wait {
 }
 
 #[test]
-fn an_ignored_cron_job_blocks_without_resource_health_and_the_setting_is_named() {
+fn an_ignored_cron_job_does_not_count_where_the_rest_are_local_workloads() {
     let s = scenario();
-    let wait = wait_ignoring_a_failed_backup(&s);
 
-    wait.says("controller.resource.health.persist");
-    s.push("web", &[deployment("web", "v1")]);
-    s.app("web").handle().refresh();
-
-    wait.succeeds();
+    wait_ignoring_a_failed_backup(&s).succeeds();
 }
 
 #[test]

@@ -1,0 +1,62 @@
+//! Why a pod does not run, as a status tells it.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// Why a pod does not run, or cannot be made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Cause {
+    /// Pod, or the kind of the object whose pods are refused.
+    pub kind: String,
+    /// That object's namespace.
+    pub namespace: String,
+    /// That object's name.
+    pub name: String,
+    /// The container or init container, if the cause lies in one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub container: String,
+    /// Kubernetes' own word, such as ImagePullBackOff.
+    pub reason: String,
+    /// What Kubernetes says. It is left out unless the wait may read that namespace.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// How the container last ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// How often the container has been restarted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restart_count: i32,
+}
+
+impl Cause {
+    /// Writes what follows the object's name. `image` may be empty.
+    pub(crate) fn describe(&self, image: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.container.is_empty() {
+            write!(f, ", container {}", self.container)?;
+        }
+        write!(f, ": {}", self.reason)?;
+        match (self.exit_code, self.restart_count) {
+            _ if !image.is_empty() => write!(f, " ({image})")?,
+            (Some(code), 0) => write!(f, " (exit code {code})")?,
+            (Some(code), restarts) => write!(f, " (exit code {code}, restart {restarts})")?,
+            (None, _) => {}
+        }
+        match self.message.as_str() {
+            "" => Ok(()),
+            message => write!(f, ": {message}"),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)?;
+        self.describe("", f)
+    }
+}

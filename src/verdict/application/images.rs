@@ -1,0 +1,84 @@
+//! Whether an Application has the images that the target names.
+
+use super::{
+    Judge, Wanted,
+    deployed::Deployed,
+    health::accepts,
+    pins::{Match, short},
+};
+use crate::{
+    crd::Reason,
+    objects::{Application, Str},
+    verdict::{
+        Standing, Verdict, require_images,
+        workloads::{Findings, Suspects},
+    },
+};
+
+/// What its workloads specify, or else what Argo CD has seen in its pods.
+fn images<'a>(app: &'a Application, findings: Option<&'a Findings>) -> &'a [Str] {
+    let found = findings.and_then(|findings| findings.images.as_ref());
+    found.map_or(&app.images, |images| &images.present)
+}
+
+pub fn has_images(app: &Application, wanted: &Wanted<'_>, findings: Option<&Findings>) -> bool {
+    require_images(wanted.images, images(app, findings)).is_ok()
+}
+
+impl Judge<'_> {
+    /// Until the images are there, the status is about another version, unless a pin says otherwise.
+    /// `is_running` says that the app is at rest at the wanted revision.
+    pub(super) fn after_images(&self, verdict: Verdict, is_running: bool) -> Verdict {
+        let findings = self.evidence.findings;
+        let Err(mut missing) = require_images(self.wanted.images, images(self.app, findings))
+        else {
+            return self.once_started(verdict);
+        };
+        let is_exact =
+            self.head.is_exact() || (self.head == Match::No && self.deployed == Deployed::Carried);
+        let is_all_read = findings.is_some_and(|findings| findings.images.is_some());
+        // While the app is Progressing, a webhook or an operator may yet add the image.
+        let is_settled = matches!(verdict.standing, Standing::Passed | Standing::Faulty);
+        if is_running && is_exact && is_all_read && is_settled && self.deployed != Deployed::NotYet
+        {
+            let detail = format!("at {}, {}", short(self.revisions()), missing.detail);
+            missing = Verdict::faulty(Reason::WrongImage, detail);
+        }
+        match verdict.standing {
+            Standing::Unsure => verdict,
+            Standing::Failed if !self.wanted.pins.is_empty() => verdict,
+            Standing::Passed => missing,
+            Standing::Blocked | Standing::Faulty | Standing::Failed => Verdict {
+                standing: missing.standing,
+                reason: missing.reason,
+                detail: format!("{}; meanwhile {}", missing.detail, verdict.detail).into(),
+                suspects: if is_exact {
+                    verdict.suspects
+                } else {
+                    verdict.suspects.map(Suspects::unwanted)
+                },
+                ..verdict
+            },
+        }
+    }
+
+    /// Argo CD has seen no pod with the image, so its word on the health may be about the last template.
+    fn once_started(&self, verdict: Verdict) -> Verdict {
+        let images = self
+            .evidence
+            .findings
+            .and_then(|findings| findings.images.as_ref());
+        let mut unstarted = images.iter().flat_map(|images| &images.unstarted);
+        let behind = unstarted.find(|(id, health)| {
+            self.wanted.filters.includes(id) && !accepts(self.wanted.health, *health)
+        });
+        match behind {
+            Some((id, health)) if verdict.standing == Standing::Passed => {
+                Verdict::blocked(Reason::Progressing, format!("{health:?}"))
+                    .about([id])
+                    .suspecting(Suspects::Judged { are_wanted: true })
+            }
+            _ => verdict,
+        }
+    }
+}
