@@ -244,6 +244,10 @@ pub const OTHER_APP_VERBS: &str = "actions add-source confirm-deletion create de
     delete-resource diff edit get get-resource history list logs manifests patch patch-resource \
     remove-source resources rollback set terminate-op unset";
 
+/// The words that can follow `kubectl argo rollouts`, but for `status`.
+pub const OTHER_ROLLOUT_VERBS: &str =
+    "abort create get lint list pause promote restart retry set terminate undo";
+
 #[derive(Clone, Copy)]
 pub struct Known {
     pub long: &'static str,

@@ -116,6 +116,15 @@ impl Line {
                     "\"{name}\" is taken as an app's name; of argocd's commands, argo-wait has only app wait and app sync"
                 ));
             }
+            ["rollout", name, ..]
+                if flags::OTHER_ROLLOUT_VERBS
+                    .split(' ')
+                    .any(|verb| verb == name) =>
+            {
+                self.notes.push(format!(
+                    "\"{name}\" is taken as a Rollout's name; of the plugin's commands, argo-wait has only status"
+                ));
+            }
             _ => {}
         }
         self.verb = verb;

@@ -169,7 +169,13 @@ fn these_flags_are_refused_with_a_line_that_can_be_used() {
 
 #[test]
 fn a_word_that_may_be_a_verb_stays_a_name_with_a_note() {
-    for line in ["app wait", "app sync", "rollout status", "app logs metrics"] {
+    for line in [
+        "app wait",
+        "app sync",
+        "rollout status",
+        "app logs metrics",
+        "rollout promote api",
+    ] {
         let (meant, notes) = meaning(line);
         assert_eq!(meant, line);
         assert!(notes.contains("is taken as a"), "{notes}");
