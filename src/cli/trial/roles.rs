@@ -39,8 +39,14 @@ const READ_TARGETS: &[Rule] = &[
         &["applications", "applicationsets", "appprojects", "rollouts"],
         READ,
     ),
-    rule("apps", &["replicasets"], READ),
-    rule("apps", &["deployments"], &["get"]),
+    rule(
+        "apps",
+        &["deployments", "replicasets", "statefulsets", "daemonsets"],
+        READ,
+    ),
+    rule("batch", &["jobs", "cronjobs"], READ),
+    rule("", &["pods"], READ),
+    rule("", &["events"], &["list", "watch"]),
     rule("", &["podtemplates"], &["get"]),
 ];
 const REFRESH_AND_SYNC: &[Rule] = &[rule(

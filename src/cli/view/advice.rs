@@ -53,7 +53,7 @@ pub fn what_to_try(reason: Reason, subject: &Subject, hints: &Hints) -> Option<S
             "it is still starting, so look at the events of what is named and of its pods, or raise the timeout if it is only slow"
         }
         PodFailing => {
-            "fix what the pod lacks; if it heals by itself, raise the pod failure grace period"
+            "fix what makes the pod fail; if it heals by itself, raise the pod failure grace period"
         }
         Stabilizing => "make the timeout longer than the deployment and the stable period together",
         AwaitingPromotion => {
