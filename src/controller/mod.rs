@@ -14,7 +14,7 @@ mod variables;
 
 use std::{env, io, net::SocketAddr, sync::Arc, time::Duration};
 
-use kube::{Api, config::InferConfigError, runtime::events::Reporter};
+use kube::{Api, config::InferConfigError};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -83,9 +83,7 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
     };
     let connect = || Cluster::connect(config.clone()).map_err(Error::Client);
     let cluster = connect()?;
-    let host = Reporter::from("")
-        .instance
-        .unwrap_or_else(|| "argo-wait".into());
+    let host = hostname::get().map_or_else(|_| "argo-wait".into(), |name| name.display().to_string());
     info!(version = env!("CARGO_PKG_VERSION"), admin = %args.admin_addr, "starting");
 
     // Each of these ends by itself once the driver and its report are gone.

@@ -10,6 +10,7 @@ mod holding;
 mod hydrator;
 mod judging;
 mod load;
+mod manual;
 mod operations;
 mod overlaps;
 mod owners;

@@ -163,16 +163,6 @@ fn a_refresh_that_argo_cd_misses_is_nudged_a_few_times() {
 }
 
 #[test]
-fn the_manual_explains_every_reason() {
-    let manual = include_str!("../../docs/reasons.md");
-    let missing: Vec<_> = Reason::ALL
-        .iter()
-        .filter(|reason| !manual.contains(&format!("| `{reason}` |")))
-        .collect();
-    assert!(missing.is_empty(), "{missing:?}");
-}
-
-#[test]
 fn the_late_reply_to_an_earlier_runs_refresh_proves_nothing() {
     let spec = json!({"apps": [{"name": "web"}]});
     let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);

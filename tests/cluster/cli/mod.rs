@@ -5,6 +5,7 @@ mod follow;
 mod orders;
 mod owners;
 mod pasted;
+mod recipes;
 mod terminal;
 mod trial;
 mod usage;
