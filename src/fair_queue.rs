@@ -13,10 +13,19 @@ pub struct Lane {
     pub since: Option<Timestamp>,
 }
 
-impl Lane {
-    pub fn is_older_than(self, other: Self) -> bool {
-        self.since
-            .is_some_and(|own| other.since.is_none_or(|other| own < other))
+/// The lanes in which a shared item has a place. It is served at the first, and the others go stale.
+#[derive(Debug, Default)]
+pub struct Places(BTreeSet<(u64, u64)>);
+
+impl Places {
+    /// Returns whether the item needs to be pushed for this lane.
+    pub fn add(&mut self, lane: Lane) -> bool {
+        self.0.insert((lane.namespace, lane.wait))
+    }
+
+    /// Returns whether the item was still waiting.
+    pub fn take(&mut self) -> bool {
+        !std::mem::take(&mut self.0).is_empty()
     }
 }
 

@@ -326,7 +326,8 @@ impl Cache {
                 }
             }
         }
-        self.reads.catch_up(&self.watches, &mut self.outbox);
+        self.reads
+            .catch_up(&self.watches, &self.objects, &mut self.outbox);
     }
 
     /// Whether what this watch says of an object at this version replaces what is cached.
@@ -381,7 +382,8 @@ impl Cache {
                 let result = self.refuse_rewind(*asked, result, now);
                 self.reads
                     .answer(subscription, *asked, result, cached, now, &mut self.outbox);
-                self.reads.catch_up(&self.watches, &mut self.outbox);
+                self.reads
+                    .catch_up(&self.watches, &self.objects, &mut self.outbox);
             }
             Request::Refresh {
                 key,

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Change, Failure, Outbox, Reply, Request, Seq, Subscription, watches::Watches};
 use crate::{
-    fair_queue::{FairQueue, Lane},
+    fair_queue::{FairQueue, Lane, Places},
     objects::{Key, Object, Version},
     time,
 };
@@ -32,8 +32,8 @@ pub(super) struct Reads {
 struct Read {
     /// The cache is at least as new as the cluster was at this moment.
     confirmed: Seq,
-    /// Queued or in flight.
-    under_way: bool,
+    places: Places,
+    is_in_flight: bool,
     /// Some wait cannot do without it.
     required: bool,
     hold_until: Option<Timestamp>,
@@ -79,7 +79,7 @@ impl Reads {
     ) {
         let read = self.subscriptions.entry(subscription.clone()).or_default();
         read.required |= !optional;
-        if read.under_way {
+        if read.is_in_flight {
             return;
         }
         if let Some(until) = read.hold_until.filter(|until| now < *until) {
@@ -89,15 +89,19 @@ impl Reads {
         if self.lagging.remove(&subscription).is_some() {
             outbox.requests.push(Request::Reconnect);
         }
-        read.under_way = true;
-        self.queue.push(lane, subscription);
+        if read.places.add(lane) {
+            self.queue.push(lane, subscription);
+        }
     }
 
     pub fn dispatch(&mut self, objects: &BTreeMap<Key, Object>, outbox: &mut Outbox) {
         while self.in_flight.len() < MAX_IN_FLIGHT
             && let Some(subscription) = self.queue.pop()
         {
-            if let Some(read) = self.subscriptions.get(&subscription) {
+            if let Some(read) = self.subscriptions.get_mut(&subscription)
+                && read.places.take()
+            {
+                read.is_in_flight = true;
                 let asked = outbox.next_seq();
                 let cached = match &subscription {
                     Subscription::Object(key) => objects.get(key).map(|it| it.meta.version),
@@ -126,7 +130,7 @@ impl Reads {
         let Some(read) = self.subscriptions.get_mut(subscription) else {
             return;
         };
-        read.under_way = false;
+        read.is_in_flight = false;
         read.failure = result
             .as_ref()
             .err()
@@ -150,11 +154,19 @@ impl Reads {
         });
     }
 
-    pub fn catch_up(&mut self, watches: &Watches, outbox: &mut Outbox) {
+    pub fn catch_up(
+        &mut self,
+        watches: &Watches,
+        objects: &BTreeMap<Key, Object>,
+        outbox: &mut Outbox,
+    ) {
         let reached = |subscription: &Subscription, (_, version): &mut (Seq, Version)| {
-            watches
-                .covering(subscription, true)
-                .is_some_and(|watched| watched.version >= *version)
+            // After a restore of etcd, a watch can be past a version that it never delivered.
+            let is_missed = matches!(subscription, Subscription::Object(key) if objects.get(key).is_some_and(|cached| cached.meta.version < *version));
+            !is_missed
+                && watches
+                    .covering(subscription, true)
+                    .is_some_and(|watched| watched.version >= *version)
         };
         for (subscription, (asked, _)) in self.lagging.extract_if(reached) {
             if let Some(read) = self.subscriptions.get_mut(&subscription) {

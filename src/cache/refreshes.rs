@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
-    fair_queue::{FairQueue, Lane},
+    fair_queue::{FairQueue, Lane, Places},
     objects::{Application, Key, Kind, Object, RefreshRequest, Version},
     time,
 };
@@ -41,8 +41,7 @@ pub(super) struct Refreshes {
 struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
     queued: Option<Queued>,
-    /// The oldest lane in which it has a place.
-    lane: Option<Lane>,
+    places: Places,
     in_flight: Option<InFlight>,
     answered: Seq,
     answered_hard: Seq,
@@ -172,7 +171,7 @@ impl Refreshes {
             else {
                 continue;
             };
-            refresh.lane = None;
+            refresh.places.take();
             let Some(queued) = refresh.queued.take() else {
                 continue;
             };
@@ -252,11 +251,7 @@ impl Refresh {
     /// Returns whether the object needs a place in this lane.
     fn enqueue(&mut self, queued: Queued, lane: Lane) -> bool {
         self.queued = self.queued.max(Some(queued));
-        let needs_place = self.lane.is_none_or(|known| lane.is_older_than(known));
-        if needs_place {
-            self.lane = Some(lane);
-        }
-        needs_place
+        self.places.add(lane)
     }
 
     fn land(&mut self, object: &Object) {

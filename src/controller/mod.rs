@@ -83,7 +83,8 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
     };
     let connect = || Cluster::connect(config.clone()).map_err(Error::Client);
     let cluster = connect()?;
-    let host = hostname::get().map_or_else(|_| "argo-wait".into(), |name| name.display().to_string());
+    let host =
+        hostname::get().map_or_else(|_| "argo-wait".into(), |name| name.display().to_string());
     info!(version = env!("CARGO_PKG_VERSION"), admin = %args.admin_addr, "starting");
 
     // Each of these ends by itself once the driver and its report are gone.

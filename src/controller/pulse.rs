@@ -23,8 +23,13 @@ impl Pulse {
     pub async fn beat(&self) -> Infallible {
         loop {
             self.question.notified().await;
-            self.lock().take();
+            self.answer();
         }
+    }
+
+    /// For an engine that is too busy to yield, but still ends its steps.
+    pub fn answer(&self) {
+        self.lock().take();
     }
 
     /// Whether an earlier call has gone unanswered for too long.

@@ -122,6 +122,7 @@ impl Observer for Report {
     }
 
     fn stepped(&mut self, took: Duration, open_runs: usize) {
+        self.readiness.pulse.answer();
         self.readiness.work.notify_one();
         self.readiness.metrics.count_step(took, open_runs);
         // By the first step, every watch has reported that it is listing.

@@ -62,14 +62,13 @@ impl Waits {
         self.slots.keys()
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = (&WaitId, &Run)> {
-        self.slots.iter().filter_map(|(id, slot)| {
-            let run = match slot {
-                Slot::Recent(entry) | Slot::Busy(entry) => &entry.run,
-                Slot::Packed(packed) => &packed.run,
-            };
-            Some((id, run.as_deref()?))
-        })
+    /// The waits that have a run.
+    pub fn open(&self) -> impl Iterator<Item = &WaitId> {
+        let open = self.slots.iter().filter(|(_, slot)| match slot {
+            Slot::Recent(entry) | Slot::Busy(entry) => entry.run.is_some(),
+            Slot::Packed(packed) => packed.run.is_some(),
+        });
+        open.map(|(id, _)| id)
     }
 
     pub fn insert(&mut self, entry: Entry) {

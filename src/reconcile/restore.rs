@@ -37,6 +37,9 @@ pub fn after_restore(
     }
     if let Some(known) = known.filter(|known| known.run_hash == status.run_hash) {
         status.started_at = known.started_at.or(status.started_at);
+        if has_sync {
+            keep_stops(known, &mut status);
+        }
     }
     for target in &mut status.targets {
         target.seen.refreshed_version = None;
@@ -52,6 +55,24 @@ pub fn after_restore(
         }));
     }
     status
+}
+
+/// A run that was seen to fail, or told to pass over a target, must not sync more after all.
+fn keep_stops(known: &ApplicationWaitStatus, status: &mut ApplicationWaitStatus) {
+    status.not_retryable |= known.not_retryable;
+    for (target, known) in status.targets.iter_mut().zip(&known.targets) {
+        target.skipped |= known.skipped;
+    }
+    if known.phase == Phase::Failed {
+        status.ending = Some(Box::new(Outcome {
+            phase: known.phase,
+            reason: known.reason,
+            message: known.message.clone(),
+            finished_at: None,
+        }));
+    } else if known.ending.is_some() {
+        status.ending.clone_from(&known.ending);
+    }
 }
 
 /// Each sync on record, identified by its target and the version of the app that it was for.

@@ -113,6 +113,19 @@ fn later_waits_at_most_double_the_time_of_the_oldest() {
 }
 
 #[test]
+fn a_wait_for_one_app_does_not_queue_behind_a_fleet_that_has_it_too() {
+    let all = json!({"apps": [{"id": "all", "selector": {"matchLabels": {"team": "shop"}}}]});
+    let mut engine = TestEngine::new(
+        &wait(&all),
+        (0..100).map(|index| app(index, "Healthy")).collect(),
+    );
+    engine.add_wait("one", &json!({"apps": [{"name": "app-99"}]}));
+    engine.pass(1);
+    let is_last = |request: &Request| matches!(request, Request::Refresh { key, .. } if key.name() == "app-99");
+    assert!(engine.writes.len() < 100 && engine.writes.iter().any(is_last));
+}
+
+#[test]
 fn an_app_that_joins_a_selector_late_must_hold_for_the_whole_period() {
     let spec = patched(selectors(1), &json!({"stableFor": "30s"}));
     let late = patched(app(1, "Healthy"), &json!({"metadata": {"labels": null}}));

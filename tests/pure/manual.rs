@@ -47,7 +47,9 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 "" => page.clone(),
                 path => page.with_file_name(path),
             };
-            let has = |anchor: &str| anchors(&fs::read_to_string(&file).unwrap()).contains(&anchor.into());
+            let has = |anchor: &str| {
+                anchors(&fs::read_to_string(&file).unwrap()).contains(&anchor.into())
+            };
             if !file.exists() || found.get(2).is_some_and(|anchor| !has(anchor.as_str())) {
                 broken.push(format!("{}: {}", page.display(), &found[0]));
             }

@@ -5,12 +5,13 @@ use argo_wait::{
     crd::{Phase::*, Reason},
     driver::Input,
     objects::Version,
+    reconcile::Wait,
 };
 use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, apps, git, patched, ready, wait},
+    fixtures::{B, apps, git, parse, patched, ready, settings, wait},
 };
 
 fn web() -> Vec<Value> {
@@ -62,6 +63,64 @@ fn a_wait_that_comes_back_from_deletion_syncs_nothing() {
 
     before.expect(Failed, Reason::SyncResultLost, "restored");
     assert!(before.syncs.is_empty());
+}
+
+#[test]
+fn a_wait_that_comes_back_shows_the_restore_by_itself() {
+    let mut engine = TestEngine::new(&syncing(), Vec::new());
+    let (wait, status) = Wait::parse(&with_status(&syncing(), &engine).to_string()).unwrap();
+    engine.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(9))));
+
+    let copy = WatchEvent::Listed(vec![Box::new((wait, status))], Version(20));
+    engine.feed(Input::Waits(None, copy));
+
+    assert!(engine.engine.take_start_over());
+}
+
+#[test]
+fn a_run_that_was_cancelled_or_skipped_stays_so() {
+    for (order, value, phase, reason) in [
+        ("argo-wait.dev/cancel", "1", Failed, Reason::Cancelled),
+        ("argo-wait.dev/skip", "1:web", Succeeded, Reason::Skipped),
+    ] {
+        let ordered = json!({"metadata": {"annotations": {order: value}}});
+        let mut engine = TestEngine::new(&patched(syncing(), &ordered), Vec::new());
+        engine.expect(phase, reason, "");
+
+        restore(&mut engine, &syncing());
+
+        engine.expect(phase, reason, "");
+        assert!(engine.syncs.is_empty());
+    }
+}
+
+#[test]
+fn a_second_restore_keeps_the_verdict_on_the_first() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    engine.feed(Input::Leading(false));
+    restore(&mut engine, &syncing());
+    restore(&mut engine, &syncing());
+
+    engine.feed(Input::Leading(true));
+    engine.pass(60);
+
+    engine.expect(Failed, Reason::SyncResultLost, "restored");
+    assert!(engine.syncs.is_empty());
+}
+
+#[test]
+fn a_version_that_the_watch_has_passed_and_never_delivered_proves_nothing() {
+    let mut engine = TestEngine::empty(settings());
+    engine.held_reads = Some(Vec::new());
+    let listed = WatchEvent::Listed(web().iter().map(parse).collect(), Version(1000));
+    engine.feed(Input::Objects(apps(), listed));
+    engine.list_wait(&wait(&json!({"apps": [{"name": "web", "revision": B}]})));
+
+    let (read, _) = engine.held_reads.as_mut().unwrap().pop().unwrap();
+    engine.feed(Input::Answer(read, Ok(Reply::Version(Version(510)))));
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::Observing, "up to date");
 }
 
 #[test]

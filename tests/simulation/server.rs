@@ -172,18 +172,23 @@ impl History {
     }
 
     fn find(&self, key: &Key) -> Option<usize> {
+        self.find_within(key, self.world.log.len())
+    }
+
+    fn find_within(&self, key: &Key, writes: usize) -> Option<usize> {
         let is_it = |id: Id| kind_of(id) == Some(key.kind()) && id.name() == key.name();
-        latest_versions(&self.world, self.world.log.len(), is_it).pop()
+        latest_versions(&self.world, writes, is_it).pop()
     }
 
     fn read(&self, subscription: &Subscription, sent_at: Time) -> Reply {
         let watched = (self.controller.deliveries).position(subscription.scope().0, sent_at);
-        let reply = |version: usize| match self.blindness {
-            Some(Blindness::UncachedRead) => Reply::Version(Version(watched.unwrap_or(0) as u64)),
-            _ => Reply::Version(Version(version as u64)),
+        let writes = match self.blindness {
+            Some(Blindness::UncachedRead) => watched.unwrap_or(0),
+            _ => self.world.log.len(),
         };
+        let reply = |version: usize| Reply::Version(Version(version as u64));
         match subscription {
-            Subscription::Object(key) => self.find(key).map_or(Reply::Absent, reply),
+            Subscription::Object(key) => self.find_within(key, writes).map_or(Reply::Absent, reply),
             Subscription::Unwatched(key) => self.find(key).map_or(Reply::Absent, |version| {
                 Reply::Object(Box::new(self.controller.object(&self.world, version)))
             }),
@@ -196,7 +201,7 @@ impl History {
                     kind_of(id) == Some(selection.kind)
                         && (selector.is_empty() || self.world.label(id).is_some_and(has_label))
                 };
-                let versions = latest_versions(&self.world, self.world.log.len(), matches);
+                let versions = latest_versions(&self.world, writes, matches);
                 reply(versions.into_iter().max().unwrap_or(0))
             }
         }

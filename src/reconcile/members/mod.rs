@@ -382,23 +382,31 @@ impl Members {
 
     /// Drops the members that no root leads to any more, and gives the rest their shortest paths.
     fn sweep(&mut self) {
-        let mut unreached = std::mem::take(&mut self.members);
         let roots = match &self.roots {
             Roots::Named(key) => vec![key.clone()],
             Roots::Selected(selection) => selection.matched.iter().cloned().collect(),
         };
-        self.blockers = Blockers::default();
+        let mut reached = BTreeSet::new();
         let mut queue: VecDeque<_> = roots.into_iter().map(|key| (key, None, 0)).collect();
         while let Some((key, parent, depth)) = queue.pop_front() {
-            let Some(mut member) = unreached.remove(&key) else {
+            let member = self.members.get_mut(&key);
+            let Some(member) = member.filter(|_| reached.insert(key.clone())) else {
                 continue;
             };
             member.parent = parent;
-            member.depth = depth;
+            if member.depth != depth {
+                self.blockers.remove(&key, member);
+                member.depth = depth;
+                self.blockers.insert(&key, member);
+            }
             let children = member.children.keys.iter();
             queue.extend(children.map(|child| (child.clone(), Some(key.clone()), depth + 1)));
-            self.blockers.insert(&key, &member);
-            self.members.insert(key, member);
         }
+        self.members.retain(|key, member| {
+            if !reached.contains(key) {
+                self.blockers.remove(key, member);
+            }
+            reached.contains(key)
+        });
     }
 }

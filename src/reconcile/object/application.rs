@@ -122,7 +122,7 @@ impl ObjectState {
             access,
             refreshed,
             settled: cx.cache.refreshed(key, epoch, false).is_some(),
-            has_passed: self.verdict.standing == Standing::Passed,
+            has_passed: self.has_passed,
             pin: self.seen.pin.as_ref(),
             own_sync,
             inherited,

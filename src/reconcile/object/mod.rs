@@ -64,6 +64,8 @@ pub(super) struct ObjectState {
     pub must_hold: MustHold,
     /// Whether its last version broke a stability period, even if the verdict is only unsure.
     pub shows_break: bool,
+    /// Its own last judgement passed, with every proof.
+    has_passed: bool,
     /// A refresh counts if it was requested after this.
     joined: Seq,
     read_since: Seq,
@@ -107,6 +109,7 @@ impl ObjectState {
             to_sync: None,
             must_hold: MustHold::Yes,
             shows_break: false,
+            has_passed: false,
             joined: now,
             read_since: now,
             epoch: None,
@@ -144,6 +147,7 @@ impl ObjectState {
             _ => verdict,
         };
         self.shows_break &= !matches!(self.must_hold, MustHold::No | MustHold::Unknown);
+        self.has_passed = verdict.standing == Standing::Passed && self.must_hold != MustHold::No;
         self.time_fault(&verdict, cx.now);
         self.verdict = verdict;
         self.release_watches(cx);

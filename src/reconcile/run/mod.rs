@@ -112,10 +112,10 @@ impl Run {
         if status.ending.is_none()
             && let Err(refusal) = self.pass(status, change, &mut cx)
         {
-            self.targets.iter_mut().for_each(TargetRun::drop_members);
             report::conclude(status, &refusal, cx.now);
         }
         if status.phase.is_final() || status.ending.is_some() {
+            self.targets.iter_mut().for_each(TargetRun::drop_members);
             self.end(status, &mut cx);
         }
         let members = || {

@@ -3,6 +3,9 @@
 //! A wait is stepped on every event that concerns it, so no brief state is missed. Its status is
 //! stored behind that, one guarded write at a time.
 
+mod load;
+mod restore;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     num::NonZeroU32,
@@ -28,6 +31,7 @@ use crate::{
     reconcile::{self, Inputs, Policy, Run, StatusKind, SyncOrder, Wait, WaitId},
     time,
 };
+use load::Load;
 
 /// The API server's write rate is at its best around here.
 const MAX_WRITES_IN_FLIGHT: usize = 16;
@@ -106,6 +110,8 @@ pub struct Engine {
     cache: Cache,
     waits: Waits,
     wait_watches: BTreeMap<Option<Str>, WatchState>,
+    /// The newest version that each of those has told of.
+    reached: BTreeMap<Option<Str>, Version>,
     /// The watches of waits whose next list is the first since a restore of etcd.
     restored: BTreeSet<Option<Str>>,
     has_started_over: bool,
@@ -120,25 +126,6 @@ pub struct Engine {
     max_members: usize,
     commands: Vec<Command>,
     stored: Vec<Stored>,
-}
-
-/// What the open runs hold.
-#[derive(Debug, Default)]
-struct Load {
-    runs: usize,
-    members: usize,
-}
-
-impl Load {
-    fn add(&mut self, run: Option<&Run>) {
-        self.runs += usize::from(run.is_some());
-        self.members += run.map_or(0, Run::members);
-    }
-
-    fn remove(&mut self, run: Option<&Run>) {
-        self.runs -= usize::from(run.is_some());
-        self.members -= run.map_or(0, Run::members);
-    }
 }
 
 /// What is new about a wait that its watch has delivered.
@@ -161,6 +148,7 @@ impl Engine {
             cache,
             waits: Waits::new(settings.limits.unpacked_waits),
             wait_watches: BTreeMap::new(),
+            reached: BTreeMap::new(),
             restored: BTreeSet::new(),
             has_started_over: false,
             leading: false,
@@ -191,48 +179,6 @@ impl Engine {
             self.start_over(now);
         }
         self.spread_changes(now);
-    }
-
-    /// Whether the last input showed that etcd was restored. The host must then drop all watches
-    /// and requests with what they have yet to tell, and watch the waits anew.
-    pub fn take_start_over(&mut self) -> bool {
-        std::mem::take(&mut self.has_started_over)
-    }
-
-    /// Keeps only the stored statuses, to compare the restored ones with.
-    fn start_over(&mut self, now: Timestamp) {
-        self.cache.start_over(self.refresh_rate, now);
-        for id in self.ids_in(None) {
-            if let Some(entry) = self.waits.get_mut(&id) {
-                (entry.run, entry.follows, entry.timer) = Default::default();
-            }
-        }
-        self.restored
-            .extend(std::mem::take(&mut self.wait_watches).into_keys());
-        (self.index, self.timers, self.commands) = Default::default();
-        (self.decisive_writes, self.routine_writes) = Default::default();
-        (self.load, self.writes_in_flight) = Default::default();
-        self.has_started_over = true;
-    }
-
-    /// Takes a wait from the first list since a restore.
-    fn restore(&mut self, (wait, status): (Wait, Status), now: Timestamp) {
-        let known = (self.waits.remove(&wait.id)).filter(|known| known.wait.uid == wait.uid);
-        let inputs = Inputs {
-            wait: &wait,
-            stored: &status,
-            cache: &self.cache,
-            policy: &self.policy,
-            max_members: self.max_members,
-            is_evicted: false,
-            now,
-        };
-        let known = known.as_ref().map(|known| known.store.stored());
-        let (id, latest) = (wait.id.clone(), reconcile::after_restore(known, inputs));
-        self.upsert((wait, status));
-        if let Some(entry) = self.waits.get_mut(&id) {
-            entry.store.update(latest, None);
-        }
     }
 
     /// Runs what has fallen due, and returns the commands to carry out. Each needs an
@@ -318,6 +264,9 @@ impl Engine {
         event: WatchEvent<Box<(Wait, Status)>>,
         now: Timestamp,
     ) {
+        if let WatchEvent::Applied(told) | WatchEvent::Deleted(told) = &event {
+            self.reached.insert(scope.clone(), told.0.version);
+        }
         let state = match event {
             WatchEvent::Applied(applied) => {
                 let id = applied.0.id.clone();
@@ -331,13 +280,12 @@ impl Engine {
             WatchEvent::Rewound => return self.start_over(now),
             WatchEvent::Listed(listed, version) => {
                 let is_restored = self.restored.remove(&scope);
-                let mut has_gone_back = |wait: &Wait| {
-                    (self.waits.get_mut(&wait.id))
-                        .is_some_and(|known| known.wait.version.is_lost(wait.version, version))
-                };
-                if !is_restored && listed.iter().any(|listed| has_gone_back(&listed.0)) {
+                let has_gone_back =
+                    (listed.iter()).any(|listed| self.has_gone_back(&listed.0, &scope, version));
+                if has_gone_back && !is_restored {
                     return self.start_over(now);
                 }
+                self.reached.insert(scope.clone(), version);
                 let present: BTreeSet<_> =
                     listed.iter().map(|listed| listed.0.id.clone()).collect();
                 for id in self
@@ -391,7 +339,8 @@ impl Engine {
         entry.wait.id = id;
         if !entry.store.observe(status, &entry.wait, &mut self.stored) {
             // Another process has written. Its status stands, and the run carries on from there.
-            self.load.remove(entry.run.take().as_deref());
+            self.load
+                .remove(&entry.wait.id, entry.run.take().as_deref());
         }
         if edited { News::Spec } else { News::Version }
     }
@@ -400,7 +349,7 @@ impl Engine {
         let Some(entry) = self.waits.remove(id) else {
             return;
         };
-        self.load.remove(entry.run.as_deref());
+        self.load.remove(id, entry.run.as_deref());
         self.index.unfollow(id, entry.follows, &mut self.cache);
         entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
     }
@@ -468,7 +417,7 @@ impl Engine {
                 Change::Membership(key) => self
                     .index
                     .followers(&Subscription::all(key.kind(), key.namespace())),
-                Change::Everything => self.waits.runs().map(|(id, _)| id.clone()).collect(),
+                Change::Everything => self.waits.open().cloned().collect(),
             };
             for id in followers {
                 self.step(&id, Some(&change), now);
@@ -482,9 +431,14 @@ impl Engine {
             return;
         }
         // The largest gives way, so that no wait fails for the sake of a greedier one.
-        let runs = self.waits.runs();
-        if let Some((largest, _)) = runs.max_by_key(|(other, run)| (run.members(), *other == id)) {
-            self.reconcile(&largest.clone(), None, true, now);
+        let Some(largest) = self.load.largest(id) else {
+            return;
+        };
+        if self.is_active(&largest) {
+            self.reconcile(&largest, None, true, now);
+        } else if let Some(entry) = self.waits.get_mut(&largest) {
+            // It is built again when its watch is back, as after a restart.
+            self.load.remove(&largest, entry.run.take().as_deref());
         }
     }
 
@@ -510,9 +464,9 @@ impl Engine {
             is_evicted,
             now,
         };
-        self.load.remove(entry.run.as_deref());
+        self.load.remove(id, entry.run.as_deref());
         let actions = reconcile::reconcile(&mut entry.run, &mut status, inputs, change);
-        self.load.add(entry.run.as_deref());
+        self.load.add(id, entry.run.as_deref());
 
         if !same_run || entry.run.is_none() {
             self.index
