@@ -204,8 +204,10 @@ impl WireState {
                 continue;
             };
             resource.applied = !["SyncFailed", "Pruned", "PruneSkipped"].contains(&&*result.status);
-            resource.awaited = resource.applied && result.hook_phase == "Running";
-            resource.restored = result.is_left_over() && !resource.requires_pruning;
+            resource.note_result(
+                resource.applied && result.hook_phase == "Running",
+                result.is_left_over() && !resource.requires_pruning,
+            );
         }
     }
 }

@@ -47,20 +47,49 @@ pub struct Resource {
     pub sync: Option<SyncState>,
     /// Absent for a kind with no health check, and where health is not persisted.
     pub health: Option<Health>,
-    /// Kept only while the resource is not healthy.
-    pub health_message: Option<Box<Message>>,
-    pub hook: bool,
     pub requires_pruning: bool,
     pub wave: i32,
     /// The last sync applied it. Not noted once that has succeeded and the app is Synced.
     pub applied: bool,
-    /// The last sync applied it, and was watching it until it is healthy.
-    pub awaited: bool,
-    /// The last operation found it gone from the source and did not prune it, and now it is back.
-    pub restored: bool,
+    rare: Option<Box<Rare>>,
+}
+
+/// What few resources have. Resources are most of what the controller holds.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Rare {
+    health_message: Message,
+    is_hook: bool,
+    is_awaited: bool,
+    is_restored: bool,
 }
 
 impl Resource {
+    /// Kept only while the resource is not healthy.
+    pub fn health_message(&self) -> Option<&Message> {
+        self.rare.as_ref().map(|rare| &rare.health_message)
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_hook)
+    }
+
+    /// The last sync applied it, and was watching it until it is healthy.
+    pub fn is_awaited(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_awaited)
+    }
+
+    /// The last operation found it gone from the source and did not prune it, and now it is back.
+    pub fn is_restored(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_restored)
+    }
+
+    pub(super) fn note_result(&mut self, is_awaited: bool, is_restored: bool) {
+        if is_awaited || is_restored {
+            let rare = self.rare.get_or_insert_default();
+            (rare.is_awaited, rare.is_restored) = (is_awaited, is_restored);
+        }
+    }
+
     pub fn is_synced(&self) -> bool {
         self.sync == Some(SyncState::Synced)
     }
@@ -79,7 +108,7 @@ pub(super) struct Scope {
     pub namespace: Str,
 }
 
-/// Lets an app's resources share their scopes. Resources are most of what the controller holds.
+/// Lets an app's resources share their scopes.
 #[derive(Default)]
 pub(super) struct Scopes(BTreeSet<Arc<Scope>>);
 
@@ -199,20 +228,23 @@ pub(super) fn compact(wires: Vec<WireResource>) -> Box<[Resource]> {
             kind: wire.kind,
             namespace: wire.namespace,
         };
+        let health = wire.health.as_ref().map(|health| health.status);
+        let unhealthy = wire
+            .health
+            .filter(|health| health.status != Health::Healthy);
+        let rare = Rare {
+            health_message: unhealthy.map(|health| health.message).unwrap_or_default(),
+            is_hook: wire.hook,
+            ..Rare::default()
+        };
         resources.push(Resource {
             id: scopes.id(scope, wire.name),
             sync: wire.status.filter(|_| !wire.hook),
-            health: wire.health.as_ref().map(|health| health.status),
-            health_message: wire
-                .health
-                .filter(|health| health.status != Health::Healthy)
-                .map(|health| Box::new(health.message)),
-            hook: wire.hook,
+            health,
             requires_pruning: wire.requires_pruning,
             wave: wire.sync_wave.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
             applied: false,
-            awaited: false,
-            restored: false,
+            rare: (rare != Rare::default()).then(|| Box::new(rare)),
         });
     }
     resources.into()

@@ -143,7 +143,7 @@ pub(super) fn add_reached(
     let own = own.filter(|own| {
         app.hydration.is_none()
             && app.applied_revisions() == own.revisions
-            && !app.resources.iter().any(|resource| resource.restored)
+            && !app.resources.iter().any(|resource| resource.is_restored())
     });
     let revisions: &[Str] = match reached {
         _ if own.is_some() => app.applied_revisions(),

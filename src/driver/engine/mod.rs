@@ -28,7 +28,7 @@ use crate::{
     crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Inputs, Policy, Run, StatusKind, SyncOrder, Wait, WaitId},
+    reconcile::{self, Inputs, Policy, StatusKind, SyncOrder, Wait, WaitId},
     time,
 };
 use load::Load;

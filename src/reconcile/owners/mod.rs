@@ -367,7 +367,7 @@ fn may_wait_for_this(parent: &Application, cx: &Context<'_>) -> bool {
     let awaited = parent
         .resources
         .iter()
-        .filter(|entry| entry.awaited && parent.is_busy);
+        .filter(|entry| entry.is_awaited() && parent.is_busy);
     let mut children = awaited.filter_map(|entry| cx.cache.get(&entry.id.key()?)?.application());
     is_at_gate(parent) || children.any(is_at_gate)
 }

@@ -152,7 +152,7 @@ impl<'a> Facts<'a> {
     fn is_reverted(&self) -> bool {
         self.wanted.sync_status == WantedSync::Synced
             && self.judged.is_synced()
-            && self.judged.iter().any(|resource| resource.restored)
+            && self.judged.iter().any(|resource| resource.is_restored())
     }
 
     /// Whether this run has seen that these revisions deploy the same as the pin.

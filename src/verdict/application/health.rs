@@ -302,13 +302,7 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
             [_, _, ..] if !is_known && verdict.remedy.is_empty() => verdict.advising(format!(
                 "that may be any one of these, and to see which, {PERSIST_HEALTH}"
             )),
-            [
-                Resource {
-                    health_message: Some(message),
-                    ..
-                },
-                ..,
-            ] => verdict.quoting(message),
+            [first, ..] if let Some(message) = first.health_message() => verdict.quoting(message),
             _ => verdict,
         }
     }

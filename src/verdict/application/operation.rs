@@ -216,7 +216,7 @@ impl Judge<'_> {
         let app = self.app;
         let has_hooks = || {
             self.wanted.filters.chosen.is_empty()
-                && app.resources.iter().any(|resource| resource.hook)
+                && app.resources.iter().any(|resource| resource.is_hook())
         };
         let what = match &app.operation {
             Some(last) if last.dry_run => "a dry run",

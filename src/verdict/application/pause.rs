@@ -71,7 +71,7 @@ impl Judge<'_> {
         {
             return false;
         }
-        let mut awaited = self.judged.iter().filter(|resource| resource.awaited);
+        let mut awaited = self.judged.iter().filter(|resource| resource.is_awaited());
         if self.app.resource_health_known {
             return awaited.any(|resource| resource.health == Some(Health::Suspended));
         }
