@@ -1,16 +1,20 @@
 //! The tour that `scripts/demo` gives.
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use testbed::manifests::{blue_green, deployment};
 use testbed::{
-    App, ArgoCd, Cluster, Component, ControllerBuilder, History, Node, Options, Scenario, Status,
-    Value, Wait, json, tools,
+    App, ArgoCd, Cluster, Component, ControllerBuilder, History, Node, Options, Picture, Scenario,
+    Status, Value, Wait, eventually, json, source, tools,
 };
+
+const PICTURE: &str = "docs/live-view.svg";
 
 fn main() -> Result<()> {
     let keep = std::env::args().any(|argument| argument == "--keep");
+    let draws = std::env::args().any(|argument| argument == "--picture");
     // Cargo puts examples one folder below binaries.
     let demo = std::env::current_exe()?;
     let binary = demo
@@ -50,6 +54,11 @@ fn main() -> Result<()> {
     cluster.launch(&[Component::WorkloadControllers])?;
     let _node = Node::start(&s);
     a_bad_commit(&s, &web);
+    let picture = the_live_view(&s, &binary);
+    if draws {
+        std::fs::write(source(PICTURE), picture.svg())?;
+        println!("\nDrew that as {PICTURE}.");
+    }
 
     if keep {
         stay_up(&s)?;
@@ -87,6 +96,29 @@ fn a_bad_commit(s: &Scenario, web: &App) {
         "Argo CD still says {}, and will for ten minutes.",
         web.get()["status"]["health"]["status"]
     );
+}
+
+fn the_live_view(s: &Scenario, binary: &Path) -> Picture {
+    const ROWS: u16 = 12;
+    const COLUMNS: u16 = 104;
+    heading("The same trouble in the command, which needs no controller");
+    let arguments = "app shop-backend shop-web shop-frontend --in-order";
+    let line = format!(
+        "stty rows {ROWS} cols {COLUMNS}; echo '$ argo-wait {arguments}'; exec {binary:?} {arguments}"
+    );
+    let mut command = s.cluster.command("script");
+    command.args(["--quiet", "--flush", "--command", &line, "/dev/null"]);
+    command.env("SHELL", "/bin/sh").env("TERM", "xterm");
+    let mut terminal = s.spawn(command.env_remove("NO_COLOR"));
+    let picture = eventually("the live view to show the cause", || {
+        let picture = Picture::of(&terminal.log(), ROWS, COLUMNS);
+        let is_whole =
+            |text: String| text.contains("shop/web:typo") && text.ends_with("waiting for shop-web");
+        is_whole(picture.text()).then_some(picture)
+    });
+    terminal.stop();
+    println!("{}", picture.text());
+    picture
 }
 
 fn backend_then_frontend(s: &Scenario) {
