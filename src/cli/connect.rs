@@ -13,6 +13,8 @@ use crate::cluster::Cluster;
 /// kube's 30 s is too long to wait for the news that a cluster is out of reach.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+const ARGOCD_NAMESPACE: &str = "argocd";
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
@@ -53,6 +55,11 @@ pub struct Connected {
 }
 
 impl Connection {
+    /// Argo CD's namespace, unless only the kubeconfig can tell.
+    pub fn stated_argocd_namespace(&self) -> Option<&str> {
+        (self.argocd_namespace.as_deref()).or((!self.core).then_some(ARGOCD_NAMESPACE))
+    }
+
     /// Prepares a client. It runs a credential plugin, but sends nothing to the cluster yet.
     pub async fn open(&self) -> Result<Connected, Error> {
         let (mut config, source) = self.config().await?;
@@ -64,7 +71,9 @@ impl Connection {
         let argocd_namespace = self.argocd_namespace.as_ref().or(of_context);
         Ok(Connected {
             source,
-            argocd_namespace: argocd_namespace.map_or("argocd", String::as_str).into(),
+            argocd_namespace: argocd_namespace
+                .map_or(ARGOCD_NAMESPACE, String::as_str)
+                .into(),
             server: format!(
                 "{}{}",
                 url.host().unwrap_or_default(),

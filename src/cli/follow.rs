@@ -110,7 +110,7 @@ async fn relay(
     let mut latest = first;
     let mut slow = alarm(Some(TAKE_UP_LIMIT));
     let mut overdue = alarm(time_to_end(&latest));
-    let mut untaken = UNTAKEN;
+    let (mut untaken, mut is_watching) = (UNTAKEN, true);
     loop {
         let event = tokio::select! {
             biased;
@@ -120,11 +120,12 @@ async fn relay(
                 send(News::Panel(Box::new(panel(&latest, policy, untaken))));
                 continue;
             }
-            () = &mut overdue => return unserved(&id, cluster_flags),
+            () = &mut overdue => return if is_watching { unserved(&id, cluster_flags) } else { unseen(&id) },
         };
         let (sighting, version, deleted) = match event {
             None | Some(WatchEvent::State(WatchState::NotInstalled)) => break,
             Some(WatchEvent::State(state)) => {
+                is_watching = state == WatchState::Live;
                 send(watch(state));
                 continue;
             }
@@ -133,6 +134,7 @@ async fn relay(
                 continue;
             }
             Some(WatchEvent::Listed(mut listed, version)) => {
+                is_watching = true;
                 send(watch(WatchState::Live));
                 (listed.pop(), version, false)
             }
@@ -175,6 +177,16 @@ fn unserved(id: &WaitId, cluster_flags: &str) -> Ending {
             "start a controller for its namespace, or run a copy of it here, which makes its syncs anew: \
              kubectl get appwait {name} -n {namespace} -o yaml{cluster_flags} | argo-wait run -f -{cluster_flags}"
         )),
+    }
+}
+
+fn unseen(id: &WaitId) -> Ending {
+    Ending {
+        exit: Exit::TimedOut,
+        cause: format!(
+            "The timeout of {id} has passed while the cluster was out of reach, so its outcome is not known"
+        ),
+        advice: Some("follow it again when the cluster answers".into()),
     }
 }
 

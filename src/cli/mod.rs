@@ -79,7 +79,7 @@ pub fn main() -> ExitCode {
     unsafe {
         proxy::tidy_no_proxy();
     }
-    let exit = parse().and_then(Command::execute).unwrap_or_else(|error| {
+    let exit = parse().and_then(Command::run).unwrap_or_else(|error| {
         output::tell(&format!("argo-wait: {error}"));
         Exit::Unable
     });
@@ -100,7 +100,7 @@ fn parse() -> Result<Command, Error> {
     match &mut command {
         Command::App(args) => {
             args.shared.connection.server_flags = line.server_flags;
-            if args.awaits_successful_operation() {
+            if args.awaits_successful_operation() && !line.typed.contains("--operation-status") {
                 args.shared.lenient_line = Some(format!("{} --operation-status any", line.typed));
             }
         }
@@ -115,6 +115,22 @@ fn parse() -> Result<Command, Error> {
 }
 
 impl Command {
+    fn run(self) -> Result<Exit, Error> {
+        let writes_job_summary = match &self {
+            Self::App(args) => args.shared.job_summary,
+            Self::Rollout(args) => args.shared.job_summary,
+            Self::Run(args) => args.shared.job_summary,
+            Self::Follow(args) => args.shared.job_summary,
+            _ => false,
+        };
+        let exit = self.execute();
+        // An error can come before there is a screen to sum up.
+        if writes_job_summary && exit.is_err() {
+            view::job_summary::append(&exit, &[]);
+        }
+        exit
+    }
+
     fn execute(self) -> Result<Exit, Error> {
         match self {
             Self::App(args) => run_or_print(args.job()?, &args.target, &args.shared),

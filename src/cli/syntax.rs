@@ -178,7 +178,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn resources_mean_what_they_mean_to_argocd() {
+    fn a_resource_is_a_group_a_kind_and_a_name() {
         for (typed, meant) in [
             (
                 ":Service:a",

@@ -15,7 +15,11 @@ pub fn same_image(wanted: &str, actual: &str) -> bool {
 /// Whether it has a digest, or a tag other than `latest`.
 pub fn names_a_version(image: &str) -> bool {
     let image = Reference::parse(image);
-    image.digest.is_some() || image.tag != Some("latest")
+    // A tag with no digit, such as `main`, is moved from build to build.
+    image.digest.is_some()
+        || image
+            .tag
+            .is_some_and(|tag| tag.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// Whether two images differ in their version at most.

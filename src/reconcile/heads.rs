@@ -42,6 +42,12 @@ impl Context<'_> {
         revisions: &[Str],
     ) {
         for ((source, compared), revision) in app.compared.iter().zip(revisions) {
+            // An override with the tracked name stands for the head.
+            let revision = if source.tracks(revision) {
+                compared
+            } else {
+                revision
+            };
             let is_of_branch = |other: &&SourceRevision| {
                 other.origin == source.origin() && source.tracks(&other.branch)
             };

@@ -74,3 +74,23 @@ fn an_unanswered_refresh_is_named_while_it_holds_up_the_queue_and_is_then_overta
     assert_eq!(engine.status.targets[0].syncing, ["app-1"]);
     assert_eq!(engine.syncs.len(), 1);
 }
+
+#[test]
+fn an_override_with_the_tracked_name_leaves_the_head_to_an_app_that_takes_no_override() {
+    let consent =
+        json!({"metadata": {"annotations": {"argo-wait.dev/allow-override-from": "team"}}});
+    let several = json!({
+        "spec": {"source": null, "sources": [git()]},
+        "status": {"sync": {"revision": null, "revisions": [B], "comparedTo": {"source": null, "sources": [git()]}}},
+    });
+    let apps = [member(0), patched(member(1), &several)].map(|app| patched(app, &consent));
+    let target = json!({
+        "id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "refresh": "None",
+        "sync": {"overrideRevision": "main"},
+    });
+    let mut engine = TestEngine::new(&wait(&json!({"apps": [target]})), apps.into());
+    engine.pass(2);
+
+    assert_eq!(engine.syncs.len(), 2, "{:#?}", engine.status);
+    assert_eq!(engine.status.targets[0].chosen[0].revision, B);
+}

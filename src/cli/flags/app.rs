@@ -221,7 +221,10 @@ impl AppArgs {
                 .filter(move |choice| choice.ignored == ignored && !self.conditions.delete)
                 .map(|choice| choice.filter.clone())
         };
-        let picks = self.target.picks(self.application_set.as_ref());
+        let home = namespace
+            .map(String::as_str)
+            .or(self.shared.connection.stated_argocd_namespace());
+        let picks = self.target.picks(self.application_set.as_ref(), home);
         let apps = picks.into_iter().map(|pick| AppTarget {
             name: pick.name,
             selector: pick.selector,

@@ -106,11 +106,15 @@ struct Pick {
 }
 
 impl TargetArgs {
-    /// A selector narrows the apps of `set`, if there is one.
-    fn picks(&self, set: Option<&Name>) -> Vec<Pick> {
+    /// A selector narrows the apps of `set`, if there is one. A bare name is in `home`, if that is known.
+    fn picks(&self, set: Option<&Name>, home: Option<&str>) -> Vec<Pick> {
         let mut names: Vec<&Name> = Vec::new();
         for name in &self.names {
-            if !names.contains(&name) {
+            let is_same = |other: &&Name| {
+                other.name == name.name
+                    && other.namespace.as_deref().or(home) == name.namespace.as_deref().or(home)
+            };
+            if !names.iter().any(is_same) {
                 names.push(name);
             }
         }

@@ -35,7 +35,10 @@ pub struct RolloutArgs {
 
 impl RolloutArgs {
     pub fn job(&self) -> Result<Job, Error> {
-        let picks = self.target.picks(None).into_iter();
+        let picks = self
+            .target
+            .picks(None, self.shared.connection.namespace.as_deref())
+            .into_iter();
         let rollouts = picks.map(|pick| RolloutTarget {
             name: pick.name,
             selector: pick.selector,

@@ -165,6 +165,9 @@ impl Translation {
                 .map(|truth| truth.to_string().into())
                 .ok_or_else(|| Error::new(format!("{long} takes true or false")))?,
         };
+        if long == "--resource" && self.line.verb == Some(Verb::Sync) {
+            refuse_blank_parts(&value.to_string_lossy())?;
+        }
         let excludes = long == "--resource" && value.as_encoded_bytes().starts_with(b"!");
         let treatment = match flag.treatment {
             Treatment::Means(_) if excludes => flags::SYNC_ALL_BUT,
@@ -223,7 +226,7 @@ impl Translation {
                 && !added.contains(flag)
                 && !self.has_context_for(flag)
             {
-                added += &format!(" {flag}");
+                added += &format!(" {}", self.narrowing(flag));
             }
         }
         if needs(Instead::Preview) {
@@ -245,9 +248,32 @@ impl Translation {
         }
     }
 
+    /// The last selector counts, so an advised one must repeat the line's own.
+    fn narrowing(&self, flag: &str) -> String {
+        let mut selectors = (self.kept.iter()).filter(|word| word.is_flag(&["-l", "--selector"]));
+        let own = selectors.next_back().and_then(|word| word.value.as_ref());
+        match (flag.strip_prefix("--selector="), own) {
+            (Some(labels), Some(own)) => {
+                shell_line([format!("--selector={},{labels}", own.display())])
+            }
+            _ => flag.into(),
+        }
+    }
+
     fn has_context_for(&self, flag: &str) -> bool {
         flag.starts_with("--context")
             && (self.kept.iter()).any(|word| word.is_flag(&["--context", "--kube-context"]))
+    }
+}
+
+/// To `argocd app sync` a blank kind or name matches nothing. Here it would match, and sync, them all.
+fn refuse_blank_parts(resource: &str) -> Result<(), Error> {
+    match resource.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, kind, name] if kind.is_empty() || name.is_empty() || name.ends_with('/') => {
+            let error = Error::new("--resource has a blank kind or name; is a variable unset?");
+            Err(error.advise("write * to sync every kind or name"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -203,3 +203,23 @@ fn the_last_of_two_values_counts_and_a_missing_one_is_an_error() {
         assert!(translated(line).is_err(), "{line}");
     }
 }
+
+#[test]
+fn a_blank_kind_or_name_never_widens_a_sync() {
+    for resource in [
+        "apps:Deployment:",
+        "apps:Deployment:shop/",
+        "apps::web",
+        "::",
+    ] {
+        let (problem, _) = refusal(&format!("app sync shop --resource {resource}"));
+        assert!(problem.contains("blank kind or name"), "{problem}");
+    }
+    meaning("app sync shop --resource :Secret:*");
+}
+
+#[test]
+fn an_advised_selector_keeps_the_one_that_was_typed() {
+    let (_, advice) = refusal("app sync -l team=a --project prod");
+    assert!(advice.contains("--selector=team=a,LABELS"), "{advice}");
+}

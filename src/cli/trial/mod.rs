@@ -148,7 +148,7 @@ fn gaps(survey: &Survey, connected: &Connected, flags: &str) -> Vec<Gap> {
         gaps.push(Gap {
             what: format!("the right to {}. An administrator can grant all that is needed", text::some_of(&survey.denied)),
             remedy: format!(
-                "argo-wait try -n {namespace} --argocd-namespace {argocd_namespace} --print-roles {user} | kubectl apply -f -"
+                "argo-wait try -n {namespace} --argocd-namespace {argocd_namespace} --print-roles {user}{flags} | kubectl apply -f -{flags}"
             ),
             is_fatal: survey.denied.iter().any(Right::is_essential),
         });

@@ -1,13 +1,18 @@
 //! The last screen as Markdown, for a job's summary in GitHub Actions.
 
-use std::{env, fs::OpenOptions, io::Write};
+use std::{env, fs::OpenOptions, io::Write, sync::Once};
 
 use crate::cli::{Error, Exit, output};
 
 const VARIABLE: &str = "GITHUB_STEP_SUMMARY";
 
-/// A summary that cannot be written changes no exit code.
+/// Only the first call writes. A summary that cannot be written changes no exit code.
 pub fn append(exit: &Result<Exit, Error>, last_screen: &[String]) {
+    static WRITTEN: Once = Once::new();
+    WRITTEN.call_once(|| write(exit, last_screen));
+}
+
+fn write(exit: &Result<Exit, Error>, last_screen: &[String]) {
     let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {
         return output::note(&format!(
             "--job-summary writes nothing, since {VARIABLE} is not set"

@@ -213,6 +213,7 @@ impl<'a> Facts<'a> {
         }
         let wants_revision = !self.wanted.pins.is_empty()
             || self.wanted.sync.is_some()
+            || self.wanted.is_child
             || self.app.auto_sync.is_some();
         let remedy = match self.wanted.sync_status {
             _ if wants_revision => "sync it from the source",

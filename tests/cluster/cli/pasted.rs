@@ -219,7 +219,11 @@ fn a_new_run_id_makes_the_same_manifest_wait_again() {
     let s = scenario();
     let (app, commit) = running_app(&s);
     let line = format!("app {} -N argocd -n {} --dry-run", app.name, s.namespace);
-    start(&s, &line).exits(0).says("--run-id");
+    for unpinned in ["", "--image web:main"] {
+        start(&s, &format!("{line} {unpinned}"))
+            .exits(0)
+            .says("--run-id");
+    }
     let deploy = |flags: &str| {
         let mut dry_run = start(&s, &format!("{line} {flags}"));
         assert_eq!(dry_run.exits(0).process.log(), "");
@@ -257,7 +261,14 @@ fn the_outcome_is_added_to_the_job_summary() {
     )
     .exits(1);
 
+    start_with(&s, &variable, "follow absent --job-summary").exits(2);
+
     let written = std::fs::read_to_string(summary).unwrap();
+    assert_eq!(
+        written.matches("reached no verdict").count(),
+        1,
+        "{written}"
+    );
     assert!(
         written.starts_with("earlier\n### ❌ argo-wait failed\n"),
         "{written}"
@@ -271,5 +282,19 @@ fn the_outcome_is_added_to_the_job_summary() {
         )
         .exits(0)
         .says(note);
+    }
+}
+
+#[test]
+fn an_app_that_is_named_in_two_ways_is_one_target() {
+    let s = scenario();
+    for (names, targets) in [
+        ("shop argocd/shop", 1),
+        ("shop a/shop -N a", 1),
+        ("shop a/shop", 2),
+    ] {
+        let mut cli = start(&s, &format!("app {names} --start-sync --dry-run"));
+        let manifest = cli.exits(0).documents().remove(0);
+        assert_eq!(manifest["spec"]["apps"].as_array().unwrap().len(), targets);
     }
 }
