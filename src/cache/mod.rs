@@ -341,7 +341,12 @@ impl Cache {
         }
     }
 
-    fn insert(&mut self, object: Object, now: Timestamp) {
+    fn insert(&mut self, mut object: Object, now: Timestamp) {
+        if object.key.kind() == Kind::Pod
+            && let Some((_, neighbour)) = self.objects.range(..&object.key).next_back()
+        {
+            object.share_with(neighbour);
+        }
         let previous = self.objects.get(&object.key);
         let was_refreshing = previous.is_some_and(Object::is_refreshing);
         if previous.is_some_and(|previous| previous.meta.uid != object.meta.uid) {

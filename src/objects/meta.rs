@@ -206,7 +206,7 @@ pub struct Meta {
     pub deleting: bool,
     pub finalizers: Box<[Str]>,
     #[serde(rename = "ownerReferences", deserialize_with = "controller")]
-    pub owner: Option<Box<Owner>>,
+    pub owner: Option<Arc<Owner>>,
 }
 
 type Pairs = Box<[(Str, Str)]>;
@@ -305,10 +305,10 @@ pub(super) fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<b
     Ok(Option::<de::IgnoredAny>::deserialize(deserializer)?.is_some())
 }
 
-fn controller<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<Owner>>, D::Error> {
+fn controller<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Owner>>, D::Error> {
     let owners = Vec::<Owner>::deserialize(deserializer)?;
     Ok(owners
         .into_iter()
         .find(|owner| owner.controller)
-        .map(Box::new))
+        .map(Arc::new))
 }

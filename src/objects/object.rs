@@ -24,7 +24,7 @@ pub enum Body {
     Project(Box<Project>),
     Rollout(Box<Rollout>),
     Workload(Box<Workload>),
-    Pod(Box<Pod>),
+    Pod(Arc<Pod>),
     /// What a Warning tells of its owner, if that is of use.
     Event(Option<Arc<Problem>>),
     /// A field that a verdict needs has a shape that no known version gives it.

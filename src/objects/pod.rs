@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{
-    Body, Message, Meta, Str,
+    Body, Message, Meta, Object, Str,
     meta::Owner,
     object,
     workload::{WireCondition, WirePod, condition},
 };
 use crate::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     pub images: Box<[Str]>,
     /// The template that it was made from, for a pod of a StatefulSet or DaemonSet.
@@ -67,6 +67,20 @@ impl Problem {
             reason: text::plain(reason, Self::REASON_LIMIT).into(),
             message: Message::new(&text::without_credentials(message)),
             ..Self::default()
+        }
+    }
+}
+
+impl Object {
+    /// Has a pod share what it has in common with another. A workload's pods mostly differ in name alone.
+    pub fn share_with(&mut self, other: &Self) {
+        if let (Body::Pod(own), Body::Pod(theirs)) = (&mut self.body, &other.body)
+            && self.meta.owner == other.meta.owner
+        {
+            self.meta.owner.clone_from(&other.meta.owner);
+            if own == theirs {
+                *own = Arc::clone(theirs);
+            }
         }
     }
 }
@@ -199,7 +213,7 @@ impl WireStatus {
 }
 
 impl object::Wire for Wire {
-    fn split(self) -> (Meta, Body) {
+    fn split(mut self) -> (Meta, Body) {
         // A DaemonSet's pods have both, and only the first shows on the DaemonSet.
         let labels = ["pod-template-generation", "controller-revision-hash"];
         let revision = labels.iter().find_map(|label| self.metadata.label(label));
@@ -209,7 +223,11 @@ impl object::Wire for Wire {
             stage: self.status.stage(),
             problem: self.status.problem().map(Arc::new),
         };
-        (self.metadata, Body::Pod(Box::new(pod)))
+        // Only an Event refers to a workload's pod by its UID.
+        if pod.stage != Stage::Mounting && self.metadata.owner.is_some() {
+            self.metadata.uid = Str::default();
+        }
+        (self.metadata, Body::Pod(Arc::new(pod)))
     }
 }
 
@@ -231,7 +249,7 @@ impl object::Wire for WireEvent {
             "FailedCreate" => Class::Refused,
             _ => return (self.metadata, Body::Event(None)),
         };
-        self.metadata.owner = Some(Box::new(self.involved_object));
+        self.metadata.owner = Some(Arc::new(self.involved_object));
         let problem = Problem::new(class, &self.reason, &self.message);
         (self.metadata, Body::Event(Some(Arc::new(problem))))
     }
