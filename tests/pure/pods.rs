@@ -486,3 +486,61 @@ fn an_operators_pod_gives_an_image_that_an_old_pod_has_too() {
         assert_eq!(engine.status.phase, phase);
     }
 }
+
+#[test]
+fn a_stateful_sets_or_daemon_sets_pod_counts_only_at_the_present_revision() {
+    for (kind, label) in [
+        (Kind::StatefulSet, "controller-revision-hash"),
+        (Kind::DaemonSet, "pod-template-generation"),
+    ] {
+        let entry = json!({"group": "apps", "kind": kind.as_str(), "namespace": "shop", "name": "web", "status": "Synced"});
+        let mut engine = cluster(&patched(
+            health("Progressing"),
+            &json!({"status": {"resources": [entry]}}),
+        ));
+        let workload = json!({
+            "metadata": {"labels": {"app.kubernetes.io/instance": "web"}, "annotations": {"deprecated.daemonset.template.generation": "2"}},
+            "status": {"updateRevision": "2", "updatedReplicas": 0},
+        });
+        engine.put(kind, patched(deployment(2, 0), &workload));
+        begin(
+            &mut engine,
+            json!({"podFailureGracePeriod": "0s"}),
+            json!({}),
+        );
+        for (revision, phase) in [("1", Phase::Waiting), ("2", Phase::Failed)] {
+            let metadata = patched(
+                meta("web-0", 1, Some((kind.as_str(), "web"))),
+                &json!({"labels": {label: revision}}),
+            );
+            engine.put(
+                Kind::Pod,
+                patched(pod("web-1-a", crashing(1)), &json!({"metadata": metadata})),
+            );
+            engine.pass(1);
+            assert_eq!(engine.status.phase, phase, "{kind}");
+        }
+    }
+}
+
+#[test]
+fn all_waits_together_bring_about_only_so_many_watches() {
+    let name = |app| format!("app-{app}");
+    let app = |app| {
+        let entry = |n| json!({"group": "apps", "kind": "Deployment", "namespace": format!("n{app}-{n}"), "name": "web", "status": "Synced"});
+        let resources = json!({"status": {"resources": Vec::from_iter((0..30).map(entry))}});
+        patched(
+            patched(ready(&name(app), git(), A), &health("Progressing")),
+            &resources,
+        )
+    };
+    let targets = Vec::from_iter((0..18).map(|app| json!({"name": name(app), "revision": A})));
+    let engine = TestEngine::new(&wait(&json!({"apps": targets})), (0..18).map(app).collect());
+
+    assert_eq!(engine.watches.len(), 512);
+    assert!(
+        engine.status.targets[17]
+            .message
+            .contains("too many namespaces are watched")
+    );
+}

@@ -374,6 +374,8 @@ impl Diagnosis {
         let Some((since, index)) = oldest else {
             return Lapse::Running;
         };
+        // Even with no grace the app is read again, since a later commit may have made this pod.
+        let grace = grace.max(Duration::from_millis(1));
         let lapse = self.period.check(since, grace, cx);
         match lapse {
             Lapse::Running => cx.need(Need::Remind(root.clone(), time::after(since, grace))),

@@ -96,7 +96,8 @@ impl<'a> Judge<'a> {
             && let Err(verdict) = self.require_health()
             && matches!(verdict.standing, Standing::Faulty | Standing::Unsure)
         {
-            return Err(verdict);
+            // The drift may be a rollback, whose pods are not of the wanted version.
+            return Err(verdict.suspecting(Suspects::Judged { are_wanted: false }));
         }
         let unsynced = self.judged.unsynced();
         if let Some(closure) = self.evidence.closure

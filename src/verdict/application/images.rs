@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     crd::Reason,
-    objects::{Application, Str},
+    objects::{Application, Str, SyncState},
     verdict::{
         Standing, Verdict, require_images,
         workloads::{Findings, Suspects},
@@ -39,7 +39,7 @@ impl Judge<'_> {
         let is_all_read = findings.is_some_and(|findings| findings.images.is_some());
         // While the app is Progressing, a webhook or an operator may yet add the image.
         let is_settled = matches!(verdict.standing, Standing::Passed | Standing::Faulty);
-        if is_running && is_exact && is_all_read && is_settled && self.deployed != Deployed::NotYet
+        if is_running && is_exact && is_all_read && is_settled && self.app.sync == SyncState::Synced
         {
             let detail = format!("at {}, {}", short(self.revisions()), missing.detail);
             missing = Verdict::faulty(Reason::WrongImage, detail);
