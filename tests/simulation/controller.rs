@@ -92,8 +92,8 @@ pub struct Controller {
     pub deliveries: Deliveries,
 }
 
-fn engine(now: Time) -> Engine {
-    let settings = Settings {
+pub fn settings() -> Settings {
+    Settings {
         policy: Policy {
             diagnoses: false,
             argocd_namespace: "argocd".into(),
@@ -117,8 +117,11 @@ fn engine(now: Time) -> Engine {
             unpacked_waits: 1,
             ..Limits::default()
         },
-    };
-    let mut engine = Engine::new(settings, timestamp(now));
+    }
+}
+
+fn engine(now: Time) -> Engine {
+    let mut engine = Engine::new(settings(), timestamp(now));
     engine.handle(Input::Leading(true), timestamp(now));
     engine
 }

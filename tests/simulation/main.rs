@@ -10,6 +10,7 @@ mod history;
 mod model;
 mod oracle;
 mod orders;
+mod pods;
 mod report;
 mod server;
 mod situations;
