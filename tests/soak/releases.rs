@@ -49,7 +49,10 @@ impl Stage {
         for (wave, folder) in (0..).zip(folders) {
             s.push(folder, &[deployment(folder, "v0")]);
             let label = json!({"metadata": {"labels": {"stage": s.namespace}}});
+            // No garbage collector runs, which a deletion in the foreground would wait for.
+            let policy = json!({"syncOptions": ["PrunePropagationPolicy=background"]});
             let app = s.app(folder).allow_sync().with(label);
+            let app = app.spec(json!({"syncPolicy": policy}));
             match shape {
                 Shape::Watched => drop(app.auto_sync().create()),
                 Shape::Chain | Shape::Fleet => drop(app.create()),
@@ -137,7 +140,8 @@ impl Lane {
         let is_over = release.follow(&stage.s) || release.began.elapsed() > SILENCE;
         let release = self.current.take_if(|_| is_over)?;
         if !release.record.verdicts.last().is_some_and(|it| it.is_green) {
-            println!("{} ended as {}", release.wait.name, *release.wait.status());
+            let status = release.wait.status();
+            println!("{} was left at: {}", release.wait.name, status.message());
         }
         release.wait.delete();
         Some(release.record)
