@@ -1,16 +1,16 @@
 //! What a running, partial or failed sync means for the verdict on an Application.
 
 use argo_wait::{
-    crd::{AppTarget, PinSighting, Reason::*, WantedHealth},
+    crd::{AppTarget, PinSighting, Reason::*, WantedHealth, WantedSync},
     verdict::{
         Standing,
-        application::{Evidence, Wanted},
+        application::{Evidence, Pins, Wanted},
     },
 };
 use serde_json::{Value, json};
 
 use crate::{
-    fixtures::{A, B, C, patched},
+    fixtures::{A, B, C, git, patched},
     judging::{evaluate, examine, judge, reason, refreshed, web},
 };
 
@@ -456,4 +456,61 @@ fn a_dry_run_that_uncovers_an_older_sync_supersedes_nothing() {
     };
     assert_eq!(after_dry_run(A), WrongRevision);
     assert_eq!(after_dry_run(C), Superseded);
+}
+
+#[test]
+fn a_partial_sync_does_not_undo_the_rollback_of_the_waits_own() {
+    let own = json!({"phase": "Succeeded", "token": "own", "appUID": "", "resourceVersion": "1", "revisions": [B]});
+    let own = serde_json::from_value(own).unwrap();
+    for target in [
+        json!({"sync": {}}),
+        json!({"sync": {}, "revision": B}),
+        json!({"sync": {"overrideRevision": B}}),
+    ] {
+        let target: AppTarget = serde_json::from_value(target).unwrap();
+        let wanted = Wanted {
+            sync_status: WantedSync::Any,
+            pins: Pins::of(&target),
+            sync: target.sync.as_ref(),
+            ..Wanted::default()
+        };
+        let after = |recorded: &str| {
+            let app = web(&json!({"status": {
+                "sync": {"status": "OutOfSync"}, "history": [{"revision": recorded, "source": git()}],
+                "operationState": {"operation": {"sync": {"resources": [{}]}}},
+            }}));
+            let evidence = Evidence {
+                own_sync: Some(&own),
+                ..refreshed()
+            };
+            evaluate(&app, &wanted, evidence).verdict.reason
+        };
+        assert_eq!((after(B), after(A)), (Ready, Superseded), "{target:?}");
+    }
+}
+
+#[test]
+fn a_commit_that_changes_nothing_is_noted_before_the_waits_own_sync() {
+    let target: AppTarget = serde_json::from_value(json!({"revision": B, "sync": {}})).unwrap();
+    let wanted = Wanted {
+        pins: Pins::of(&target),
+        sync: target.sync.as_ref(),
+        ..Wanted::default()
+    };
+    let carried = web(&json!({"status": {"sync": {"revision": C}}}));
+    let seen = evaluate(&carried, &wanted, refreshed()).pin.unwrap();
+    assert_eq!(seen.through, [C]);
+
+    let overtaken = patched(
+        carried,
+        &json!({"status": {"operationState": {"syncResult": {"revision": C}}}}),
+    );
+    let evidence = Evidence {
+        pin: Some(&seen),
+        ..refreshed()
+    };
+    assert_eq!(
+        evaluate(&overtaken, &wanted, evidence).verdict.reason,
+        Superseded
+    );
 }

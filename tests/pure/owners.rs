@@ -166,6 +166,25 @@ fn a_selector_waits_for_a_parents_later_waves_unless_they_may_wait_for_it() {
 }
 
 #[test]
+fn a_parents_later_waves_count_again_once_its_hook_has_ended_by_itself() {
+    let mut root = parent("root", ["web".into(), "late".into()].into_iter(), "Synced");
+    root["status"]["resources"][1]["status"] = "OutOfSync".into();
+    let hook = |phase: &str| {
+        let hook = json!({"kind": "Job", "name": "test", "hookType": "Sync", "hookPhase": phase});
+        json!({"operation": {}, "status": {"operationState": {"phase": "Running", "syncResult": {"resources": [hook]}}}})
+    };
+    let target = json!({"id": "a", "selector": {"matchLabels": {"tier": "a"}}, "revision": A});
+    let spec = json!({"stableFor": "30s", "apps": [target]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![patched(root, &hook("Running")), child()]);
+    engine.expect(Phase::Waiting, Reason::Stabilizing, "");
+
+    engine.patch("root", &hook("Succeeded"));
+
+    engine.pass(60);
+    engine.expect(Phase::Waiting, Reason::OwnerPending, "which may match too");
+}
+
+#[test]
 fn owners_are_checked_again_when_the_images_arrive() {
     let root = parent("root", ["web".into()].into_iter(), "Synced");
     let spec =

@@ -35,6 +35,8 @@ pub(super) struct Owners {
     /// By the object that is owned.
     links: BTreeMap<Key, Link>,
     states: BTreeMap<Key, OwnerState>,
+    /// The parents whose later waves were not waited for, since their syncs may wait for this run.
+    at_gate: Vec<Key>,
     has_news: bool,
 }
 
@@ -138,6 +140,7 @@ impl Owners {
             is_pin_seen: false,
             links: BTreeMap::new(),
             states: BTreeMap::new(),
+            at_gate: Vec::new(),
             has_news: false,
         }
     }
@@ -174,6 +177,7 @@ impl Owners {
         if chain::owner_of(child, query).is_none() && !self.links.contains_key(&child.key) {
             return Ok(Vec::new());
         }
+        self.recheck_gates(cx);
         if self.settled(child).is_none() {
             let sources = sources_of(child);
             self.links.entry(child.key.clone()).or_insert(Link {
@@ -198,6 +202,19 @@ impl Owners {
                 .push("its owner changed its source during the wait".into());
         }
         Ok(settled.notes.clone())
+    }
+
+    /// A sync that gets past its hook by itself was not waiting for this run, so its later waves count.
+    fn recheck_gates(&mut self, cx: &mut Context<'_>) {
+        let before = self.at_gate.len();
+        self.at_gate.retain(|parent| {
+            cx.follow(&Subscription::Object(parent.clone()));
+            (cx.cache.get(parent).and_then(Object::application))
+                .is_some_and(|app| may_wait_for_this(app, cx))
+        });
+        if self.at_gate.len() < before {
+            self.links.values_mut().for_each(|link| link.settled = None);
+        }
     }
 
     /// What the check of an object's owners had to say, if it has passed.
@@ -315,14 +332,17 @@ impl Owners {
                 .is_some_and(|last| query.is_at_pin(last.iter()) && app.has_sources_of(last)),
         };
         let note = parent.require_nothing_owed(&child.key)?;
-        if query.goal.name.is_none()
-            && query.goal.application_set.is_none()
-            && !may_wait_for_this(app, cx)
-        {
+        if query.goal.name.is_none() && query.goal.application_set.is_none() {
             let sibling = |key: &Key| cx.cache.get(key).filter(|_| cx.may_read(key.namespace()));
-            parent.require_no_child_owed(|key| {
-                sibling(key).is_some_and(|sibling| query.is_patched(sibling))
-            })?;
+            let is_patched =
+                |key: &Key| sibling(key).is_some_and(|sibling| query.is_patched(sibling));
+            match parent.require_no_child_owed(is_patched) {
+                Err(owed) if !may_wait_for_this(app, cx) => return Err(owed),
+                Err(_) if !self.at_gate.contains(&owner.key) => {
+                    self.at_gate.push(owner.key.clone())
+                }
+                _ => {}
+            }
         }
         Ok(note)
     }

@@ -43,12 +43,13 @@ impl<'a> Facts<'a> {
     /// Absent where the run's sync changes nothing about how the app is read.
     fn deployed_by_own_sync(&self, own: &SyncRecord) -> Option<Deployed> {
         let (app, is_synced) = (self.app, self.judged.is_synced());
-        let is_partial = (self.wanted.sync).is_some_and(|sync| sync.resources.is_some());
+        let is_partial = self.syncs_a_part();
         let is_at_head = match self.own_operation() {
             Some(operation) => operation.release.revisions == app.compared.revisions,
             None => *app.compared.revisions == own.revisions,
         };
-        if own.phase != SyncPhase::Succeeded || app.applied_revisions() == own.revisions {
+        let is_last = app.applied_revisions() == own.revisions && self.is_applied_as_wanted();
+        if own.phase != SyncPhase::Succeeded || is_last {
             let covers_judged = app.applied().is_none_or(|last| app.has_sources_of(last))
                 && (!is_partial || self.judged.unsynced().all(|resource| resource.applied));
             return if self.overrides_revision() {
@@ -73,7 +74,10 @@ impl<'a> Facts<'a> {
         }
         if self.overrides_revision() {
             Some(Deployed::Replaced)
-        } else if self.head == Match::No || is_synced || self.has_tried_head() {
+        } else if self.head == Match::No
+            || is_synced
+            || (self.has_tried_head() && app.is_applied_whole())
+        {
             None
         } else if is_at_head {
             Some(Deployed::Replaced)
@@ -134,9 +138,18 @@ impl<'a> Facts<'a> {
         })
     }
 
-    /// Whether the last sync was whole, or as partial as this run wanted it.
+    /// Whether the last sync was whole, or as partial as this run wanted it. A part on top of the run's
+    /// own whole sync will do, unless another whole one came in between.
     fn is_applied_as_wanted(&self) -> bool {
-        self.app.is_applied_whole() || self.evidence.own_sync.is_some()
+        self.app.is_applied_whole()
+            || self.evidence.own_sync.is_some_and(|own| {
+                let recorded = self.app.last_recorded();
+                self.syncs_a_part() || recorded.is_none_or(|last| *last.revisions == own.revisions)
+            })
+    }
+
+    fn syncs_a_part(&self) -> bool {
+        (self.wanted.sync).is_some_and(|sync| sync.resources.is_some())
     }
 
     fn pin_runs(&self) -> bool {
@@ -195,21 +208,23 @@ impl Judge<'_> {
     pub(super) fn require_revision(&self) -> Check {
         match self.deployed {
             Deployed::Unseen => Err(self.wanted.pins.mismatch(self.app, self.wanted.or_later)),
-            Deployed::Replaced => {
-                let by = match self.app.sync {
-                    SyncState::Synced if !self.overrides_revision() => self.revisions(),
-                    _ => self.app.applied_revisions(),
-                };
-                let detail = format!("the wanted revision was replaced by {}", short(by));
-                let remedy = if self.wanted.or_later || self.wanted.pins.is_empty() {
-                    "find who deployed that in the app's history"
-                } else {
-                    "wait for that one, or accept later commits with revisionPolicy: OrLater (--or-later)"
-                };
-                Err(Verdict::failed(Reason::Superseded, detail).advising(remedy))
-            }
+            Deployed::Replaced => Err(self.superseded()),
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn superseded(&self) -> Verdict {
+        let by = match self.app.sync {
+            SyncState::Synced if !self.overrides_revision() => self.revisions(),
+            _ => self.app.applied_revisions(),
+        };
+        let detail = format!("the wanted revision was replaced by {}", short(by));
+        let remedy = if self.wanted.or_later || self.wanted.pins.is_empty() {
+            "find who deployed that in the app's history"
+        } else {
+            "wait for that one, or accept later commits with revisionPolicy: OrLater (--or-later)"
+        };
+        Verdict::failed(Reason::Superseded, detail).advising(remedy)
     }
 
     pub(super) fn must_be_synced(&self) -> bool {

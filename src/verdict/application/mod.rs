@@ -267,7 +267,11 @@ impl<'a> Judge<'a> {
         evaluation.ancestry = self.later().questions(self.head);
         evaluation.notes.extend(self.note_on_hydrator());
         if let Some(sync) = self.sync_to_start() {
-            evaluation.pin = self.sighting(true, false);
+            // That a later commit changes nothing may not show again once the sync has begun.
+            let is_carried = self.deployed == Deployed::Carried
+                && !self.app.is_busy
+                && self.require_running().is_ok();
+            evaluation.pin = self.sighting(true, is_carried);
             evaluation.to_sync = Some(self.revisions_to_sync(sync)?);
             return Ok(Verdict::blocked(Reason::Syncing, "requesting a sync"));
         }

@@ -134,13 +134,10 @@ impl<'a> Judge<'a> {
             return Ok(release.revisions);
         }
         self.require_revision()?;
-        let is_in_place = self.deployed == Deployed::Carried && app.sync == SyncState::Synced;
-        match app
-            .applied()
-            .filter(|last| is_in_place && self.has_pins(last))
-        {
-            Some(last) => Ok(last.revisions.clone()),
-            None => Err(self.wanted.pins.mismatch(app, self.wanted.or_later)),
+        match app.applied().filter(|_| self.deployed == Deployed::Carried) {
+            Some(last) if !self.has_pins(last) => Err(self.superseded()),
+            Some(last) if app.sync == SyncState::Synced => Ok(last.revisions.clone()),
+            _ => Err(self.wanted.pins.mismatch(app, self.wanted.or_later)),
         }
     }
 
