@@ -109,7 +109,7 @@ impl View<'_> {
             .then_some(release.commit)
     }
 
-    pub fn was_head(&self, commit: usize, since: Time) -> bool {
+    fn was_head(&self, commit: usize, since: Time) -> bool {
         (0..self.world.apps.len()).any(|app| self.has_compared(app, commit, since))
     }
 

@@ -236,6 +236,11 @@ impl View<'_> {
                     !limits::hides_success(&member, release),
                     "the status cannot prove it",
                 )?;
+                let request = member.object.request.as_ref();
+                require(
+                    request.is_none_or(|request| !request.dry_run),
+                    "a dry run is running",
+                )?;
                 require(
                     !member.awaits_auto_prune(release),
                     "auto-sync has yet to try it",
@@ -348,7 +353,10 @@ impl Member<'_> {
             };
         let failed = match last.outcome_at(self.seen.from) {
             Some(SyncOutcome::Failed) => true,
-            Some(SyncOutcome::FailedOnChildren) => !self.goal.recursive,
+            Some(SyncOutcome::FailedOnChildren) => {
+                // The later waves must be Synced, whatever the sync status that is wanted.
+                !self.goal.recursive || (question.demands_proof() && !self.shows_synced())
+            }
             _ => false,
         };
         if !failed || !is_at_release || !(question.demands_proof() || self.judges_failure_of(last))
@@ -359,7 +367,8 @@ impl Member<'_> {
             true if !question.demands_proof() && limits::hides_failed_sync(self, release) => Ok(()),
             true => Err("its last sync failed, before a dry run"),
             false
-                if last.culprits != ByResource::EMPTY
+                if (last.culprits != ByResource::EMPTY
+                    || self.comparison.health == Health::Degraded)
                     && self.goal.health.accepts(Health::Degraded) =>
             {
                 // The manual lets a target that accepts Degraded pass on the failure that it waits for.
@@ -471,6 +480,12 @@ impl Member<'_> {
         require(healthy, "its health is another")
     }
 
+    /// Whether the status lists all that is judged as Synced.
+    pub fn shows_synced(&self) -> bool {
+        (self.comparison.entries.iter())
+            .all(|(resource, entry)| entry.synced || !self.judges(resource))
+    }
+
     /// The health of the judged resources, children aside.
     pub fn own_health(&self, truth: &Truth) -> Health {
         truth.health(|resource| self.judges(resource) && !resource.is_child())
@@ -529,7 +544,10 @@ impl Member<'_> {
         };
         if question.demands_proof() {
             let settled = self.comparison.synced && self.comparison.health == Health::Healthy;
-            require(settled && !self.is_syncing(), "")?;
+            require(
+                settled && self.object.request.is_none() && !self.object.is_stranded(),
+                "",
+            )?;
             self.own_sync_went_well()?;
         }
         let app = &self.view.world.apps[self.app];

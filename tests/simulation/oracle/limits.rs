@@ -1,7 +1,7 @@
 //! What an Application's status cannot tell, as `docs/limits.md` lists it. These are the oracle's
 //! only excuses. The model leaves out the other rows of that page.
 
-use super::view::Member;
+use super::view::{Member, View};
 use crate::model::{
     Health, Id, SECOND, Sync, SyncOutcome, Time, Truth,
     application::{Application, Phase},
@@ -51,6 +51,31 @@ pub fn hides_whose_pause(member: &Member, truth: &Truth) -> bool {
         .iter()
         .filter(|(resource, _)| can_pause(*resource));
     !member.view.world.persists_health && candidates.count() > 1
+}
+
+/// While a sync runs, drift of what it has applied looks like a cache that lags it.
+fn hides_that_cache_caught_up(member: &Member) -> bool {
+    let applied = member
+        .object
+        .operation
+        .iter()
+        .flat_map(|running| running.results.iter());
+    let mut judged = applied.filter(|(resource, _)| member.judges(*resource));
+    judged
+        .any(|(resource, _)| member.comparison.entries[resource].is_some_and(|entry| !entry.synced))
+}
+
+/// A hook may be waiting for the wait, and then the parent's later waves come only after its pass.
+pub fn hides_what_a_sync_waits_for(view: &View, parent: usize) -> bool {
+    let is_at_hook = |app: usize| {
+        let operation = view
+            .application(app)
+            .and_then(|seen| seen.object.operation.as_ref());
+        operation
+            .is_some_and(|last| last.phase == Phase::Running && last.hook == Some(Phase::Running))
+    };
+    let mut apps = 0..view.world.apps.len();
+    apps.any(|app| view.world.apps[app].setup.parent == Some(parent) && is_at_hook(app))
 }
 
 /// A dry run erases a failed result. Only a pin that the history lacks can tell.
@@ -126,6 +151,7 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
             || goal.override_commit().is_some()
             || !goal.is_a_pause()
             || !is_compared
+            || hides_that_cache_caught_up(member)
             || last.is_some_and(|last| last.deployed != release));
     let is_broken = !comparison.renders && goal.override_commit().is_none();
     // Only the run that had the set rewritten knows why its parent is OutOfSync, until a restart.

@@ -149,11 +149,9 @@ impl Member<'_> {
         };
         let is_at = |release: Release| release == comparison.release;
         // A target that waits for Degraded can still pass after a failed sync.
-        let mut entries = comparison.entries.iter();
         let is_accepted = goal.health.accepts(Health::Degraded)
             && comparison.health == Health::Degraded
-            && (goal.any_sync_status
-                || entries.all(|(resource, entry)| entry.synced || !self.judges(resource)));
+            && (goal.any_sync_status || self.shows_synced());
         let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
             && goal.health != HealthStatus::Degraded
             && !is_accepted

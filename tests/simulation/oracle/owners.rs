@@ -1,6 +1,6 @@
 //! An app counts, and is synced, only once its owners have seen the push and owe it no change.
 
-use super::{Check, require, view::View};
+use super::{Check, limits, require, view::View};
 use crate::{
     model::{Id, SyncOutcome, Time, application::Application, git::Resource},
     spec::{AppGoal, GRACE_PERIOD, Goal, Subject},
@@ -147,6 +147,7 @@ impl View<'_> {
                     && world.apps[parent].setup.auto_sync
                     && !self.may_leave_out(app, parent, goal)
                     && !self.has_tried(parent, goal)
+                    && !limits::hides_what_a_sync_waits_for(self, parent)
                     && folders
                         .all(|folders| folders[parent].manifests[Resource::Child(app)].is_some())
             }

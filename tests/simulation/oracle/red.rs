@@ -149,10 +149,8 @@ impl View<'_> {
             "no other operation replaced it",
         )?;
         let unanswered = own.is_none() && !self.oracle.deliveries.unanswered_syncs.is_empty();
-        // A wait that has ended follows nothing until it is retried.
-        let had_ended = !self.oracle.wait.orders.retries.is_empty();
         require(
-            self.had_outage() || unanswered || had_ended,
+            self.had_outage() || unanswered,
             "the engine saw every version",
         )
     }
@@ -296,9 +294,25 @@ impl Member<'_> {
         require(is_wanted, "that sync was of another commit")
     }
 
-    /// Whether the branch is past this commit, and the run may never have seen it as the head.
+    /// Whether the branch is past this commit, and no refresh in this run found it as the head.
     fn has_moved_on_unseen(&self, commit: usize) -> bool {
-        self.comparison.release.commit > commit && !self.view.was_head(commit, self.view.begun_at())
+        let (view, since) = (self.view, self.view.oracle.wait.created_at);
+        let has_found = |app| {
+            let versions = || {
+                view.world
+                    .versions(app, since, view.at)
+                    .map(|(object, _)| object)
+            };
+            versions().zip(versions().skip(1)).any(|(asked, answered)| {
+                let found = answered
+                    .comparison
+                    .filter(|last| last.reconciled_at >= since);
+                asked.refresh_requested
+                    && !answered.refresh_requested
+                    && found.is_some_and(|last| last.release.commit == commit)
+            })
+        };
+        self.comparison.release.commit > commit && !(0..view.world.apps.len()).any(has_found)
     }
 
     fn is_superseded(&self) -> Check {

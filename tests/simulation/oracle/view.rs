@@ -221,14 +221,13 @@ impl<'a> View<'a> {
         reported.copied().unwrap_or(self.at).max(self.released_at)
     }
 
-    /// Whether the engine could have missed versions since the target was released.
+    /// Whether the engine could have missed versions. It follows none for a wait that awaits its retry.
     pub fn had_outage(&self) -> bool {
-        let period = self.oracle.wait.created_at..=self.at;
-        self.oracle
-            .deliveries
-            .outages
-            .iter()
-            .any(|at| period.contains(at))
+        let Oracle {
+            wait, deliveries, ..
+        } = self.oracle;
+        let mut gaps = deliveries.outages.iter().chain(&wait.orders.retries);
+        gaps.any(|at| (wait.created_at..=self.at).contains(at))
     }
 
     /// Whether this target has passed, and one that depends on it judges this object.
