@@ -33,6 +33,7 @@ use reads::Reads;
 use refreshes::Refreshes;
 use sets::Sets;
 use watches::{Role, Watches};
+use workloads::Admissions;
 
 /// An API server that outlives a restore of etcd keeps its cache, so listing again does not help.
 const RELIST_INTERVAL: Duration = Duration::from_secs(30);
@@ -53,6 +54,7 @@ pub enum Change {
 pub struct Cache {
     objects: BTreeMap<Key, Object>,
     watches: Watches,
+    admissions: Admissions,
     reads: Reads,
     refreshes: Refreshes,
     sets: Sets,
@@ -87,6 +89,7 @@ impl Cache {
         Self {
             objects: BTreeMap::new(),
             watches: Watches::default(),
+            admissions: Admissions::default(),
             reads: Reads::default(),
             refreshes: Refreshes::new(refresh_rate),
             sets: Sets::default(),
@@ -196,14 +199,7 @@ impl Cache {
     /// different lanes are served in turn.
     pub fn ask(&mut self, need: Need, lane: Lane, now: Timestamp) {
         match need {
-            Need::Watch(scope) if !self.has_room_for(scope.kind) => {
-                self.outbox.changes.push(scope.change())
-            }
-            Need::Watch(scope) => {
-                if self.watches.add(scope.clone()) {
-                    self.outbox.requests.push(Request::Watch(scope));
-                }
-            }
+            Need::Watch(scope) => self.open_watch(scope, lane.namespace),
             Need::Read {
                 subscription,
                 optional,
@@ -276,6 +272,7 @@ impl Cache {
                         .is_some_and(|old| old.meta.version.is_lost(listed.meta.version, version))
                 });
                 self.watches.note_list(scope, version);
+                self.recount(scope);
                 let listed: BTreeSet<_> = objects.iter().map(|object| &object.key).collect();
                 let is_gone = |old: &&Object| {
                     scope.holds(&old.key)
@@ -322,6 +319,7 @@ impl Cache {
             WatchEvent::Rewound => self.is_rewound = true,
             WatchEvent::State(state) => {
                 if self.watches.set_state(scope, state) {
+                    self.recount(scope);
                     self.outbox.changes.push(scope.change());
                 }
             }

@@ -17,7 +17,7 @@ pub enum Milestone<'a> {
     /// The apps of a selector or tree whose syncs have begun, and whether they are the first.
     MembersStarted(&'a TargetStatus, Vec<&'a str>, bool),
     MembersFailed(&'a TargetStatus, Vec<&'a MemberFailure>),
-    /// The target's first cause has a reason that its causes did not have.
+    /// The target's first cause is a kind of trouble that its causes were not.
     CauseFound(&'a TargetStatus),
     Finished,
 }
@@ -70,7 +70,7 @@ impl<'a> Milestone<'a> {
                 .map(|sync| Self::SyncStarted(new, sync)),
         );
         let is_new = |cause: &Cause| {
-            is_new_attempt || old.causes.iter().all(|old| old.reason != cause.reason)
+            is_new_attempt || old.causes.iter().all(|old| trouble(old) != trouble(cause))
         };
         if new.causes.first().is_some_and(is_new) {
             passed.push(Self::CauseFound(new));
@@ -96,6 +96,15 @@ impl<'a> Milestone<'a> {
             );
             passed.extend((!failures.is_empty()).then_some(Self::MembersFailed(new, failures)));
         }
+    }
+}
+
+/// The kubelet goes back and forth between the reasons for a failure and for its back-off.
+fn trouble(cause: &Cause) -> &str {
+    match cause.exit_code {
+        Some(_) => "exit",
+        None if cause.reason.contains("Image") => "image",
+        None => &cause.reason,
     }
 }
 
@@ -167,6 +176,21 @@ mod tests {
                 &status(2, "phase: Failed", &sync("Failed")),
                 "start sync end",
             ),
+        ]);
+    }
+
+    #[test]
+    fn a_cause_is_found_once_however_its_reason_flips() {
+        let with = |cause| {
+            let causes =
+                format!("causes: [{{kind: Pod, namespace: ns, name: p, reason: {cause}}}]");
+            status(1, "phase: Waiting", &causes)
+        };
+        passes(&[
+            (&with("ErrImagePull"), "start cause"),
+            (&with("ImagePullBackOff"), ""),
+            (&with("Error, exitCode: 1"), "cause"),
+            (&with("CrashLoopBackOff, exitCode: 1"), ""),
         ]);
     }
 

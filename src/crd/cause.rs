@@ -41,13 +41,17 @@ impl Cause {
             write!(f, ", container {}", self.container)?;
         }
         write!(f, ": {}", self.reason)?;
+        // The kubelet's message begins with what the reason and the image say already.
+        let echo = format!("Back-off pulling image \"{image}\"");
+        let rest = self.message.strip_prefix(&echo);
+        let message = rest.map_or(&*self.message, |it| it.trim_start_matches([':', ' ']));
         match (self.exit_code, self.restart_count) {
-            _ if !image.is_empty() => write!(f, " ({image})")?,
+            _ if !message.contains(image) => write!(f, " ({image})")?,
             (Some(code), 0) => write!(f, " (exit code {code})")?,
             (Some(code), restarts) => write!(f, " (exit code {code}, restart {restarts})")?,
             (None, _) => {}
         }
-        match self.message.as_str() {
+        match message {
             "" => Ok(()),
             message => write!(f, ": {message}"),
         }

@@ -49,21 +49,18 @@ impl Object {
         (owner.kind == kind.as_str()).then(|| Key::new(kind, self.key.namespace(), &owner.name))
     }
 
+    /// The instance that its tracking annotation names, unless that was copied from another object.
+    pub fn tracking_id(&self) -> Option<&str> {
+        let key = &self.key;
+        let (app, resource) = self.meta.annotation(TRACKING_ID)?.split_once(':')?;
+        let (kind, namespace, name) = (key.kind(), key.namespace(), key.name());
+        (resource == format!("{}/{kind}:{namespace}/{name}", kind.group())).then_some(app)
+    }
+
     /// The Application that its tracking mark names. A bare name is one in `argocd_namespace`.
     pub fn tracker(&self, argocd_namespace: &str) -> Option<Key> {
-        let (key, meta) = (&self.key, &self.meta);
-        let by_id = meta.annotation(TRACKING_ID).and_then(|id| {
-            let (app, resource) = id.split_once(':')?;
-            let own = format!(
-                "{}/{}:{}/{}",
-                key.kind().group(),
-                key.kind(),
-                key.namespace(),
-                key.name()
-            );
-            (resource == own).then_some(app)
-        });
-        let app = by_id.or_else(|| TRACKING_LABELS.iter().find_map(|label| meta.label(label)))?;
+        let by_label = || TRACKING_LABELS.iter().find_map(|it| self.meta.label(it));
+        let app = self.tracking_id().or_else(by_label)?;
         let (namespace, name) = app.split_once('_').unwrap_or((argocd_namespace, app));
         (is_name(namespace) && is_name(name)).then(|| Key::new(Kind::Application, namespace, name))
     }

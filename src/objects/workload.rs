@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Body, Class, Health, Kind, Meta, Problem, Rollout, Str};
@@ -19,6 +20,10 @@ pub struct Workload {
     pub health: Option<Health>,
     /// For a Job: it has completed or failed.
     pub is_finished: bool,
+    /// It wants pods, and none is of its present template.
+    pub lacks_updated_pod: bool,
+    /// For a Job: when it started, in Unix seconds.
+    start: u32,
     /// What marks the ReplicaSet or the pods of its template. Empty if all are of that template.
     pub revision: Str,
     /// For a ReplicaSet: why its pods are refused.
@@ -28,6 +33,10 @@ pub struct Workload {
 impl Workload {
     pub(super) const REVISION: &str = "deployment.kubernetes.io/revision";
     pub(super) const GENERATION: &str = "deprecated.daemonset.template.generation";
+
+    pub fn has_started_since(&self, time: Timestamp) -> bool {
+        i64::from(self.start) >= time.as_second()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +91,7 @@ struct WireStatus {
     desired_number_scheduled: Option<i64>,
     current_revision: Str,
     update_revision: Str,
+    start_time: Option<Timestamp>,
     conditions: Vec<WireCondition>,
 }
 
@@ -203,12 +213,17 @@ impl Wire {
         let refusal = self
             .holds("ReplicaFailure")
             .filter(|it| it.reason == "FailedCreate");
+        let is_job = matches!(kind, Kind::Job | Kind::CronJob);
+        let is_updated = self.is_observed() && self.status.updated_replicas > 0;
+        let start = self.status.start_time.map_or(0, Timestamp::as_second);
         let workload = Workload {
+            lacks_updated_pod: !is_job && self.replicas() > 0 && !is_updated,
+            start: start.try_into().unwrap_or_default(),
             images: template.images(),
             replicas: self.replicas(),
             available: self.status.available_replicas,
             scaled_for: scaled_for.and_then(|replicas| replicas.parse().ok()),
-            observed: self.is_observed() || matches!(kind, Kind::Job | Kind::CronJob),
+            observed: self.is_observed() || is_job,
             health: self.health(kind),
             is_finished: self.holds("Complete").or(self.holds("Failed")).is_some(),
             revision: self.revision(kind).into(),

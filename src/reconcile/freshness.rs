@@ -94,9 +94,12 @@ impl Context<'_> {
                 broken(format!("cannot watch {kind}s")).quoting(&failure.message)
             }
             Some(WatchState::Listing) => listing(kind),
-            None if !self.cache.has_room_for(kind) => return Ok(false),
             None if kind.is_on_demand() => {
                 self.need(Need::Watch(WatchScope::on_demand(kind, namespace)));
+                let tenant = crate::objects::fingerprint(self.wait.id.namespace());
+                if !self.cache.has_room_for(namespace, tenant) {
+                    return Ok(false);
+                }
                 listing(kind)
             }
             None if matches!(self.policy.authority, Authority::Caller) => {

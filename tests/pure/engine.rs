@@ -204,7 +204,9 @@ impl TestEngine {
             Command::Request(Request::Read { subscription, .. }) => {
                 self.reads += 1;
                 Some(match subscription {
-                    Subscription::Object(key) if key.kind().is_on_demand() => {
+                    Subscription::Object(key)
+                        if key.kind().is_on_demand() || self.workloads.contains_key(key) =>
+                    {
                         (self.workloads.get(key))
                             .map_or(Reply::Absent, |(_, newest)| Reply::Version(*newest))
                     }

@@ -15,6 +15,7 @@ mod operations;
 mod overlaps;
 mod owners;
 mod parsers;
+mod pod_mixes;
 mod pods;
 mod restore;
 mod runs;

@@ -13,11 +13,11 @@ use crate::{
     fixtures::{A, git, patched, ready, settings, wait},
 };
 
-fn template(image: &str) -> Value {
+pub fn template(image: &str) -> Value {
     json!({"containers": [{"name": "main", "image": image, "env": [{"name": "KEY", "value": "hunter2"}]}]})
 }
 
-fn meta(name: &str, revision: u32, owner: Option<(&str, &str)>) -> Value {
+pub fn meta(name: &str, revision: u32, owner: Option<(&str, &str)>) -> Value {
     let owners = owner
         .map(|(kind, name)| json!({"kind": kind, "name": name, "uid": name, "controller": true}));
     json!({
@@ -29,14 +29,14 @@ fn meta(name: &str, revision: u32, owner: Option<(&str, &str)>) -> Value {
     })
 }
 
-fn deployment(version: u32, available: u32) -> Value {
+pub fn deployment(version: u32, available: u32) -> Value {
     json!({
         "metadata": meta("web", version, None), "spec": {"template": {"spec": template(&format!("web:{version}"))}},
         "status": {"observedGeneration": version, "replicas": 1, "updatedReplicas": 1, "availableReplicas": available},
     })
 }
 
-fn set(version: u32) -> Value {
+pub fn set(version: u32) -> Value {
     patched(
         deployment(version, 0),
         &json!({"metadata": meta(&format!("web-{version}"), version, Some(("Deployment", "web")))}),
@@ -44,7 +44,7 @@ fn set(version: u32) -> Value {
 }
 
 /// `name` is like `web-1-a`, for version 1.
-fn pod(name: &str, container: Value) -> Value {
+pub fn pod(name: &str, container: Value) -> Value {
     let status = patched(json!({"name": "main", "image": "web"}), &container);
     json!({
         "metadata": meta(name, 1, Some(("ReplicaSet", &name[..5]))), "spec": template(&format!("web:{}", &name[4..5])),
@@ -52,23 +52,23 @@ fn pod(name: &str, container: Value) -> Value {
     })
 }
 
-fn crashing(restarts: u32) -> Value {
+pub fn crashing(restarts: u32) -> Value {
     json!({
         "restartCount": restarts, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
         "lastState": {"terminated": {"exitCode": 1, "message": "hunter2"}},
     })
 }
 
-fn running() -> Value {
+pub fn running() -> Value {
     json!({"ready": true, "state": {"running": {}}})
 }
 
-fn health(status: &str) -> Value {
+pub fn health(status: &str) -> Value {
     json!({"status": {"health": {"status": status}}})
 }
 
 /// The app `web` with this patch, whose Deployment has yet to get a pod of version 1.
-fn cluster(patch: &Value) -> TestEngine {
+pub fn cluster(patch: &Value) -> TestEngine {
     let mut engine = TestEngine::empty(settings());
     engine.list_apps(vec![patched(ready("web", git(), A), patch)]);
     engine.put(Kind::Deployment, deployment(1, 0));
@@ -77,7 +77,7 @@ fn cluster(patch: &Value) -> TestEngine {
 }
 
 /// Starts a wait in the pods' namespace for the app at its pin.
-fn begin(engine: &mut TestEngine, spec: Value, target: Value) {
+pub fn begin(engine: &mut TestEngine, spec: Value, target: Value) {
     let target = patched(
         json!({"name": "web", "revision": A, "refresh": "None"}),
         &target,
@@ -86,14 +86,14 @@ fn begin(engine: &mut TestEngine, spec: Value, target: Value) {
     engine.list_wait(&patched(wait, &json!({"metadata": {"namespace": "shop"}})));
 }
 
-fn blocked(spec: Value) -> TestEngine {
+pub fn blocked(spec: Value) -> TestEngine {
     let mut engine = cluster(&health("Progressing"));
     begin(&mut engine, spec, json!({}));
     engine
 }
 
 /// A Degraded app with a second Deployment, and a target that leaves that one out.
-fn half_broken() -> (TestEngine, Value) {
+pub fn half_broken() -> (TestEngine, Value) {
     let entry = |name| json!({"group": "apps", "kind": "Deployment", "namespace": "shop", "name": name, "status": "Synced"});
     let resources = json!({"status": {"resources": [entry("web"), entry("worker")]}});
     (
@@ -524,7 +524,7 @@ fn a_stateful_sets_or_daemon_sets_pod_counts_only_at_the_present_revision() {
 }
 
 #[test]
-fn all_waits_together_bring_about_only_so_many_watches() {
+fn the_waits_of_one_namespace_bring_about_only_so_many_watches() {
     let name = |app| format!("app-{app}");
     let app = |app| {
         let entry = |n| json!({"group": "apps", "kind": "Deployment", "namespace": format!("n{app}-{n}"), "name": "web", "status": "Synced"});
@@ -537,7 +537,7 @@ fn all_waits_together_bring_about_only_so_many_watches() {
     let targets = Vec::from_iter((0..18).map(|app| json!({"name": name(app), "revision": A})));
     let engine = TestEngine::new(&wait(&json!({"apps": targets})), (0..18).map(app).collect());
 
-    assert_eq!(engine.watches.len(), 512);
+    assert_eq!(engine.watches.len(), 192);
     assert!(
         engine.status.targets[17]
             .message

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use crate::{
     engine::TestEngine,
     fixtures::{B, apps, git, parse, patched, ready, settings},
+    pods,
 };
 
 struct Fixture {
@@ -169,16 +170,11 @@ fn an_open_run_keeps_its_grace_period() {
     let (_, status) = Wait::parse(&stored.to_string()).unwrap();
     assert_eq!(json!(status), stored["status"]);
 
-    let mut engine = TestEngine::new(
-        &stored,
-        vec![
-            ready("db", git(), B),
-            patched(
-                ready("web", git(), B),
-                &json!({"status": {"health": {"status": "Degraded"}}}),
-            ),
-        ],
-    );
+    let mut engine = TestEngine::empty(settings());
+    let web = patched(ready("web", git(), B), &pods::health("Degraded"));
+    engine.list_apps(vec![ready("db", git(), B), web]);
+    engine.put(Kind::Deployment, pods::deployment(1, 0));
+    engine.list_wait(&stored);
     engine.pass(28);
     assert_eq!(
         (engine.stores, engine.writes.len(), engine.syncs.len()),

@@ -71,7 +71,12 @@ impl Failures {
 
 impl Members {
     /// Moves the members that have failed from the blockers to the failures, where that may be tolerated.
-    pub fn note_failures(&mut self, target: &Target<'_>, shared: &mut Shared, cx: &Context<'_>) {
+    pub fn note_failures(
+        &mut self,
+        target: &Target<'_>,
+        shared: &mut Shared,
+        cx: &mut Context<'_>,
+    ) {
         if self.doubt_about_set(target).is_some() {
             return;
         }
@@ -87,7 +92,7 @@ impl Members {
         &mut self,
         target: &Target<'_>,
         shared: &mut Shared,
-        cx: &Context<'_>,
+        cx: &mut Context<'_>,
     ) -> bool {
         let key = self.blockers.oldest_fault().map(|(_, key)| key.clone());
         key.is_some_and(|key| self.note_failure(&key, target, shared, cx))
@@ -98,7 +103,7 @@ impl Members {
         key: &Key,
         target: &Target<'_>,
         shared: &mut Shared,
-        cx: &Context<'_>,
+        cx: &mut Context<'_>,
     ) -> bool {
         let Some(member) = self.members.get_mut(key) else {
             return false;
@@ -114,6 +119,7 @@ impl Members {
         }
         self.blockers.remove(key, member);
         member.has_failed = true;
+        member.state.close_watches(cx);
         self.blockers.insert(key, member);
         let verdict = Verdict {
             standing: Standing::Failed,

@@ -173,7 +173,7 @@ impl Members {
             dirty.extend(self.touched_by(change, cx));
             if let Roots::Selected(selection) = &mut self.roots {
                 let turnover = selection.update(target, change, cx);
-                self.turn_over(&turnover, target, cx.cache.seq());
+                self.turn_over(&turnover, target, cx);
                 dirty.extend(turnover.joined);
             }
         }
@@ -241,20 +241,30 @@ impl Members {
         }
     }
 
-    fn turn_over(&mut self, Turnover { joined, left }: &Turnover, target: &Target<'_>, now: Seq) {
+    fn turn_over(
+        &mut self,
+        Turnover { joined, left }: &Turnover,
+        target: &Target<'_>,
+        cx: &mut Context<'_>,
+    ) {
         // One that was there as a child is now a root, which only a sweep can tell it.
         let is_promoted = joined.iter().any(|key| self.contains(key));
         if !target.is_recursive() || target.awaits_deletion() {
             for key in left {
-                if let Some(member) = self.members.remove(key) {
+                if let Some(mut member) = self.members.remove(key) {
+                    member.state.close_watches(cx);
                     self.blockers.remove(key, &member);
                 }
             }
         } else if is_promoted || !left.is_empty() {
-            self.sweep();
+            self.sweep(cx);
         }
         for key in joined {
-            self.admit(key.clone(), None, ObjectState::new(now, Seen::default()));
+            self.admit(
+                key.clone(),
+                None,
+                ObjectState::new(cx.cache.seq(), Seen::default()),
+            );
         }
     }
 
@@ -376,12 +386,12 @@ impl Members {
         }
         // All that a deletion has seen must go, whether or not its parent is still there.
         if is_pruned && !target.awaits_deletion() {
-            self.sweep();
+            self.sweep(cx);
         }
     }
 
     /// Drops the members that no root leads to any more, and gives the rest their shortest paths.
-    fn sweep(&mut self) {
+    fn sweep(&mut self, cx: &mut Context<'_>) {
         let roots = match &self.roots {
             Roots::Named(key) => vec![key.clone()],
             Roots::Selected(selection) => selection.matched.iter().cloned().collect(),
@@ -402,11 +412,12 @@ impl Members {
             let children = member.children.keys.iter();
             queue.extend(children.map(|child| (child.clone(), Some(key.clone()), depth + 1)));
         }
-        self.members.retain(|key, member| {
+        for (key, member) in self.members.iter_mut() {
             if !reached.contains(key) {
                 self.blockers.remove(key, member);
+                member.state.close_watches(cx);
             }
-            reached.contains(key)
-        });
+        }
+        self.members.retain(|key, _| reached.contains(key));
     }
 }

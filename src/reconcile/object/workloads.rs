@@ -8,7 +8,7 @@ use super::ObjectState;
 use crate::{
     cache::{Need, Seq, Subscription, WatchState},
     crd::Reason,
-    objects::{Application, Key, Kind, Message, Object, fingerprint},
+    objects::{Application, Health, Key, Kind, Message, Object, Version, fingerprint},
     reconcile::{
         Context,
         clocks::{Lapse, Period},
@@ -17,7 +17,7 @@ use crate::{
     verdict::{
         Check, Evaluation, Standing, Verdict,
         application::{self, Filters, Wanted},
-        workloads::{Basis, Cause, Findings, Survey, Workloads},
+        workloads::{Basis, Cause, Findings, Survey, Suspects, Workloads},
     },
 };
 
@@ -43,7 +43,8 @@ struct Diagnosis {
     held_until: Timestamp,
     /// Stands for each workload and class of problem that has been shown first.
     told: Vec<u64>,
-    failing_since: BTreeMap<Key, Timestamp>,
+    /// Each with the last version of its Event within the grace period, if an Event tells of it.
+    failing_since: BTreeMap<Key, (Timestamp, Option<Version>)>,
     period: Period,
 }
 
@@ -70,6 +71,10 @@ impl Workloads for Context<'_> {
             Some(app) if self.may_read(workload.namespace()) => app.argocd_namespace_or(default),
             _ => default,
         }
+    }
+
+    fn is_readable(&self, namespace: &str) -> bool {
+        self.may_read(namespace)
     }
 }
 
@@ -111,20 +116,37 @@ impl ObjectState {
         watches.any(|(own, _)| own == watch)
     }
 
-    /// Ends a judgement. A member that holds lets go of the watches that it did not need for that.
+    /// Ends a judgement. A sure one lets go of the watches that it did not need.
     pub(super) fn release_watches(&mut self, cx: &mut Context<'_>) {
         let Some(below) = &mut self.below else {
             return;
         };
-        let holds = self.verdict.standing == Standing::Passed;
+        let is_unsure = self.verdict.standing == Standing::Unsure;
         below.watches.retain_mut(|(watch, is_needed)| {
-            let is_kept = std::mem::take(is_needed) || !holds;
+            let is_kept = std::mem::take(is_needed) || is_unsure;
             cx.actions
                 .unfollows
                 .extend((!is_kept).then(|| watch.clone()));
             is_kept
         });
         self.below.take_if(|below| below.watches.is_empty());
+    }
+
+    /// For a member that is not judged again.
+    pub fn close_watches(&mut self, cx: &mut Context<'_>) {
+        let watches = self.below.iter_mut().flat_map(|it| it.watches.drain(..));
+        (cx.actions.unfollows).extend(watches.map(|(watch, _)| watch));
+    }
+
+    fn begin_survey<'a>(&self, object: &'a Object, cx: &'a Context<'_>) -> Survey<'a> {
+        let watches = self.below.iter().flat_map(|below| &below.watches);
+        let needed = watches.filter(|(_, is_needed)| *is_needed);
+        let scopes = needed.map(|(watch, _)| watch.scope());
+        Survey::new(
+            object,
+            cx,
+            scopes.map(|(kind, it)| (kind, it.into())).collect(),
+        )
     }
 
     /// Has what a survey looked for watched. Returns what may not be, unless a watch is yet to be live.
@@ -201,7 +223,17 @@ impl ObjectState {
         wanted: &Wanted<'_>,
         cx: &mut Context<'_>,
     ) -> Surveyed {
-        let judged = application::of_unknown_health(app, wanted);
+        let mut judged = application::of_unknown_health(app, wanted);
+        if !judged.is_empty() && (app.health == Health::Healthy || app.is_busy) {
+            // A sibling may turn bad, and having to list then would restart `stableFor`.
+            if !cx.spec.stability_period().is_zero() && out_of_reach(object, cx).is_none() {
+                let mut survey = self.begin_survey(object, cx);
+                survey.findings(app, &judged, &[]);
+                let basis = survey.basis;
+                self.watch(&basis, cx).ok();
+            }
+            judged.clear();
+        }
         if judged.is_empty() && wanted.images.is_empty() {
             return Surveyed::default();
         }
@@ -210,7 +242,7 @@ impl ObjectState {
             ..Surveyed::default()
         };
         if surveyed.gap.is_none() {
-            let mut survey = Survey::new(object, cx);
+            let mut survey = self.begin_survey(object, cx);
             surveyed.findings = survey.findings(app, &judged, wanted.images);
             surveyed.basis = survey.basis;
             match self.watch(&surveyed.basis, cx) {
@@ -285,12 +317,16 @@ impl ObjectState {
         let (mut causes, mut templates) = (Vec::new(), None);
         let mut gap = out_of_reach(object, cx);
         if gap.is_none() {
-            let mut survey = Survey::new(object, cx);
+            let mut survey = self.begin_survey(object, cx);
             let found = survey.causes(&suspects);
             let basis = survey.basis;
             match self.watch(&basis, cx) {
                 Ok(withheld) => {
-                    gap = withheld.or_else(|| grace.and_then(|_| unmarked(&basis)));
+                    // What a sync waits for may be a moment from showing, or a hook that is gone.
+                    let is_unexplained = found.0.is_empty()
+                        && matches!(verdict.suspects, Some(Suspects::Judged { .. }));
+                    let matters = grace.is_some() || is_unexplained;
+                    gap = withheld.or_else(|| unmarked(&basis).filter(|_| matters));
                     (causes, templates) = (found.0, Some(found.1));
                 }
                 // What was found stays as it is until the watch is live.
@@ -359,18 +395,24 @@ impl Diagnosis {
         root: &Key,
         cx: &mut Context<'_>,
     ) -> Lapse {
-        let since = |cause: &Cause| *self.failing_since.get(&cause.object).unwrap_or(&cx.now);
-        let failing = causes
-            .iter()
-            .enumerate()
-            .filter(|(_, cause)| cause.can_fail);
-        let oldest = failing
-            .clone()
-            .map(|(index, cause)| (since(cause), index))
-            .min();
-        self.failing_since = failing
-            .map(|(_, cause)| (cause.object.clone(), since(cause)))
-            .collect();
+        let known = std::mem::take(&mut self.failing_since);
+        let mut clocks = Vec::new();
+        for (index, cause) in causes.iter().enumerate().filter(|(_, it)| it.can_fail) {
+            let clock = known.get(&cause.object).copied();
+            let (since, mut event) = clock
+                .filter(|(_, event)| event.is_some() == cause.event.is_some())
+                .unwrap_or((cx.now, cause.event));
+            if cx.now < time::after(since, grace) {
+                event = cause.event;
+            }
+            self.failing_since
+                .insert(cause.object.clone(), (since, event));
+            // Only an Event that recurs after the period shows that the trouble has lasted.
+            if event.is_none() || event != cause.event {
+                clocks.push((since, index));
+            }
+        }
+        let oldest = clocks.into_iter().min();
         let Some((since, index)) = oldest else {
             return Lapse::Running;
         };

@@ -198,6 +198,12 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// Whether a running sync is of the wanted revision and the present spec. Argo CD goes on
+    /// comparing with later commits while it runs.
+    pub(super) fn is_under_way(&self, release: &Release) -> bool {
+        self.app.has_sources_of(release) && (self.is_wanted(release) || self.has_pins(release))
+    }
+
     pub(super) fn own_operation(&self) -> Option<&'a Operation> {
         let token = &self.evidence.own_sync?.token;
         (self.app.operation.as_ref()).filter(|operation| operation.token.as_deref() == Some(token))

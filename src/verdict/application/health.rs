@@ -48,11 +48,11 @@ pub(super) fn accepts(wanted: WantedHealth, health: Health) -> bool {
         }
 }
 
-/// The judged workloads of an app whose own health may be that of a resource that is left out.
+/// The judged workloads of an app whose own health, whenever it is bad, may be that of a resource
+/// that is left out.
 pub fn of_unknown_health<'a>(app: &'a Application, wanted: &Wanted<'_>) -> Vec<&'a Resource> {
     let is_filtered = !wanted.filters.chosen.is_empty() || !wanted.filters.ignored.is_empty();
-    let is_known = app.resource_health_known || app.health == Health::Healthy;
-    if !is_filtered || is_known || app.is_busy || wanted.health == WantedHealth::Any {
+    if !is_filtered || app.resource_health_known || wanted.health == WantedHealth::Any {
         return Vec::new();
     }
     let judged = Judged::new(app, wanted.filters, &[]);
@@ -92,7 +92,8 @@ impl<'a> Judge<'a> {
                 .advising("sync it"));
         }
         // With these revisions applied, drift is no reason to overlook a fault that they caused.
-        if self.app.applied() == Some(&self.app.compared)
+        let is_applied = self.app.applied() == Some(&self.app.compared);
+        if is_applied
             && let Err(verdict) = self.require_health()
             && matches!(verdict.standing, Standing::Faulty | Standing::Unsure)
         {
@@ -110,13 +111,14 @@ impl<'a> Judge<'a> {
                 short(&self.app.compared.revisions)
             )));
         }
+        let has_only_leftovers = unsynced.clone().all(|resource| resource.requires_pruning);
         let remedy = match (self.deployed, self.failed_operation()) {
             (Deployed::Carried, _) => format!(
                 "it runs the wanted {}, which a sync would replace; to accept that, set syncStatus to Any (--sync-status any)",
                 short(self.app.applied_revisions())
             ),
             (_, Some(operation)) => format!("{}; sync it again", failure(operation)),
-            _ if unsynced.clone().all(|resource| resource.requires_pruning) => {
+            _ if has_only_leftovers => {
                 let flags = self.flags_to_sync().map_or(String::new(), |flags| format!("{flags} "));
 format!("they are gone from the source; sync with prune to delete them ({flags}--prune)")
             }
@@ -143,14 +145,24 @@ format!("they are gone from the source; sync with prune to delete them ({flags}-
         let refusal = (self.app.condition("SyncError")).filter(|error| {
             self.failed_operation().is_none() || !error.message.starts_with("Failed")
         });
-        Err(Verdict::blocked(Reason::OutOfSync, detail)
+        let verdict = Verdict::blocked(Reason::OutOfSync, detail)
             .quoting(
                 &refusal
                     .map(|error| error.message.clone())
                     .unwrap_or_default(),
             )
             .about(unsynced.map(|resource| &resource.id))
-            .advising(remedy))
+            .advising(remedy);
+        if !is_applied
+            || self.health_of(self.own_resources()) != Known::Exactly(Health::Progressing)
+        {
+            return Err(verdict);
+        }
+        // Any other drift may be a rollback, whose pods are not of the wanted version.
+        let are_wanted = has_only_leftovers && self.deployed == Deployed::Wanted;
+        Err(verdict
+            .restated(format!("{verdict}; meanwhile Progressing"))
+            .suspecting(Suspects::Judged { are_wanted }))
     }
 
     /// The flags that the command would still need to sync this app.

@@ -34,9 +34,12 @@ impl Judge<'_> {
         else {
             return self.once_started(verdict);
         };
-        let is_exact =
-            self.head.is_exact() || (self.head == Match::No && self.deployed == Deployed::Carried);
-        let is_all_read = findings.is_some_and(|findings| findings.images.is_some());
+        // A later commit, or a source without a pin, can still bring the image.
+        let is_exact = !self.wanted.or_later
+            && (self.head == Match::Exact
+                || (self.head == Match::No && self.deployed == Deployed::Carried));
+        let found = findings.and_then(|findings| findings.images.as_ref());
+        let is_all_read = found.is_some_and(|images| images.is_complete);
         // While the app is Progressing, a webhook or an operator may yet add the image.
         let is_settled = matches!(verdict.standing, Standing::Passed | Standing::Faulty);
         if is_running && is_exact && is_all_read && is_settled && self.app.sync == SyncState::Synced
@@ -64,21 +67,20 @@ impl Judge<'_> {
 
     /// Argo CD has seen no pod with the image, so its word on the health may be about the last template.
     fn once_started(&self, verdict: Verdict) -> Verdict {
-        let images = self
-            .evidence
-            .findings
-            .and_then(|findings| findings.images.as_ref());
-        let mut unstarted = images.iter().flat_map(|images| &images.unstarted);
-        let behind = unstarted.find(|(id, health)| {
+        let found = (self.evidence.findings).and_then(|findings| findings.images.as_ref());
+        let Some(images) = found.filter(|_| verdict.standing == Standing::Passed) else {
+            return verdict;
+        };
+        let behind = images.unstarted.iter().find(|(id, health)| {
             self.wanted.filters.includes(id) && !accepts(self.wanted.health, *health)
         });
-        match behind {
-            Some((id, health)) if verdict.standing == Standing::Passed => {
-                Verdict::blocked(Reason::Progressing, format!("{health:?}"))
-                    .about([id])
-                    .suspecting(Suspects::Judged { are_wanted: true })
-            }
-            _ => verdict,
-        }
+        let (id, detail) = match (behind, images.podless.first()) {
+            (Some((id, health)), _) => (id, format!("{health:?}")),
+            (None, Some(id)) => (id, "no pod has the wanted image yet".into()),
+            (None, None) => return verdict,
+        };
+        Verdict::blocked(Reason::Progressing, detail)
+            .about([id])
+            .suspecting(Suspects::Judged { are_wanted: true })
     }
 }

@@ -28,14 +28,16 @@ pub use operation::failure;
 pub use pins::{Pins, short};
 
 use super::{
-    Check, Evaluation, Reached, Refresh, Standing, Verdict, window::Closure, workloads::Findings,
+    Check, Evaluation, Reached, Refresh, Standing, Verdict,
+    window::Closure,
+    workloads::{Findings, Suspects},
 };
 use crate::{
     crd::{
         PinSighting, Reason, SourceRevision, SyncRecord, SyncSpec, WantedHealth, WantedOperation,
         WantedSync,
     },
-    objects::{Application, Key, Meta, Object, Release, Str, SyncState},
+    objects::{Application, Health, Key, Meta, Object, Release, Str, SyncState},
     text,
 };
 use deployed::Deployed;
@@ -234,7 +236,11 @@ impl<'a> Judge<'a> {
             pin: self.sighting(false, false),
             ..Verdict::passed(Reason::Ready, "").into()
         };
-        let (Ok(verdict) | Err(verdict)) = self.verdict(valid_pins, &mut evaluation);
+        let (Ok(mut verdict) | Err(mut verdict)) = self.verdict(valid_pins, &mut evaluation);
+        // Failing pods are on the way to what such a target accepts.
+        if health::accepts(self.wanted.health, Health::Degraded) {
+            verdict.suspects = verdict.suspects.map(Suspects::unwanted);
+        }
         evaluation.shows_break = match verdict.standing {
             Standing::Unsure => self.require_sound_status().is_err(),
             standing => standing != Standing::Passed,
@@ -252,7 +258,7 @@ impl<'a> Judge<'a> {
         self.require_no_failed_operation()?;
         self.require_revision()?;
         self.require_synced()?;
-        self.require_health()
+        self.require_accepted_health()
     }
 
     /// Fills in the rest of `evaluation` as far as the status can be trusted.

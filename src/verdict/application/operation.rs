@@ -120,27 +120,27 @@ impl Judge<'_> {
             return verdict;
         };
         let release = &operation.release;
+        // A source without a pin may have moved on to the fix.
+        let is_overtaken = self.head == Match::PartlyExact && !self.is_wanted(release);
         let are_wanted = self.own_operation().is_some()
-            || (self.sync_to_start().is_none()
-                && (self.is_wanted(release) || self.has_pins(release)));
+            || (self.sync_to_start().is_none() && self.is_under_way(release) && !is_overtaken);
         let verdict = verdict.suspecting(Suspects::Awaited { are_wanted });
         let wanted = &self.app.compared.revisions;
         if are_wanted
             || self.head == Match::No
             || self.overrides_revision()
             || release.revisions.is_empty()
-            || release.revisions == *wanted
+            || self.app.is_compared_with(release)
         {
             return verdict;
         }
+        let next = match release.revisions == *wanted {
+            true => "its present spec".into(),
+            false => short(wanted),
+        };
         let (namespace, name) = (&self.meta.namespace, &self.meta.name);
         Verdict {
-            detail: format!(
-                "{}, and {} waits behind that",
-                verdict.detail,
-                short(wanted)
-            )
-            .into(),
+            detail: format!("{}, and {next} waits behind that", verdict.detail).into(),
             ..verdict
         }
         .advising(format!(

@@ -36,12 +36,9 @@ impl Judge<'_> {
                 Verdict::blocked(Reason::Syncing, detail).advising("wait for the Rollout itself")
             );
         }
-        // Argo CD goes on comparing with later commits while the operation waits.
         let is_wanted = |operation: &Operation| {
-            let release = &operation.release;
             self.own_operation().is_some()
-                || (self.app.has_sources_of(release)
-                    && (self.is_wanted(release) || self.has_pins(release)))
+                || self.is_under_way(&operation.release)
                 || (self.head != Match::No && self.app.sync == SyncState::Synced)
         };
         let is_held = (self.app.running_operation())

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{Maker, Survey};
 use crate::{
     crd,
-    objects::{Body, Class, Health, Key, Kind, Object, Problem, Stage, fingerprint},
+    objects::{Body, Class, Health, Key, Kind, Object, Problem, Stage, Version, fingerprint},
     verdict::application::Filters,
 };
 
@@ -67,6 +67,8 @@ pub struct Cause {
     pub problem: Arc<Problem>,
     /// Whether it fails the wait if it lasts for `podFailureGracePeriod`.
     pub can_fail: bool,
+    /// The version of the Event that alone tells of it, and that stays when the trouble has passed.
+    pub event: Option<Version>,
 }
 
 impl Cause {
@@ -127,18 +129,11 @@ impl<'a> Survey<'a> {
             if health == Some(Health::Healthy) || !workload.has_health() {
                 continue;
             }
-            for maker in self.makers(workload) {
-                let problems = if maker.is_current {
-                    self.problems(maker)
-                } else {
-                    Vec::new()
-                };
-                causes.extend(problems.into_iter().map(|(object, problem, lasts)| Cause {
-                    workload: key.clone(),
-                    object: object.key.clone(),
-                    problem: Arc::clone(problem),
-                    // The cluster may be about to get another node.
-                    can_fail: *is_wanted && lasts && problem.class != Class::Unschedulable,
+            for maker in self.makers(workload).into_iter().filter(|it| it.is_current) {
+                let found = self.problems(key, maker).into_iter();
+                causes.extend(found.map(|cause| Cause {
+                    can_fail: cause.can_fail && *is_wanted,
+                    ..cause
                 }));
             }
         }
@@ -146,8 +141,15 @@ impl<'a> Survey<'a> {
         (causes, templates)
     }
 
-    /// Each with the object that has it, and whether nothing has taken that object's place.
-    fn problems(&mut self, maker: Maker<'a>) -> Vec<(&'a Object, &'a Arc<Problem>, bool)> {
+    fn problems(&mut self, workload: &Key, maker: Maker<'a>) -> Vec<Cause> {
+        let cause = |object: &Object, problem: &Arc<Problem>, lasts: bool, event| Cause {
+            workload: workload.clone(),
+            object: object.key.clone(),
+            problem: Arc::clone(problem),
+            // The cluster may be about to get another node.
+            can_fail: lasts && problem.class != Class::Unschedulable,
+            event,
+        };
         let kind = maker.object.key.kind();
         let mut pods = self.pods(maker);
         // Other workloads replace a pod that has ended, and leave it lying.
@@ -157,12 +159,12 @@ impl<'a> Survey<'a> {
         let is_retrying = (pods.iter()).any(|(_, pod, _)| pod.stage != Stage::Finished);
         let mut problems = Vec::new();
         for &(object, pod, _) in pods.iter().filter(|(.., is_current)| *is_current) {
-            let problem = match pod.stage {
-                Stage::Mounting => self.warning(object, Class::Setup),
-                Stage::Live | Stage::Finished => pod.problem.as_ref(),
+            let (event, problem) = match pod.stage {
+                Stage::Mounting => self.warning(object, Class::Setup).unzip(),
+                Stage::Live | Stage::Finished => (None, pod.problem.as_ref()),
             };
             let lasts = pod.stage != Stage::Finished || !is_retrying;
-            problems.extend(problem.map(|problem| (object, problem, lasts)));
+            problems.extend(problem.map(|problem| cause(object, problem, lasts, event)));
         }
         let Some(own) = maker.object.workload() else {
             return problems;
@@ -172,15 +174,17 @@ impl<'a> Survey<'a> {
         let lacks_pods = count < own.replicas && count <= own.available && !own.is_finished;
         let refusal = match kind {
             Kind::ReplicaSet | Kind::DeploymentReplicaSet => own.refusal.as_ref(),
-            _ if lacks_pods && !self.basis.is_blind => self.warning(maker.object, Class::Refused),
+            _ if lacks_pods && !self.basis.is_blind => self
+                .warning(maker.object, Class::Refused)
+                .map(|(_, problem)| problem),
             _ => None,
         };
-        problems.extend(refusal.map(|refusal| (maker.object, refusal, true)));
+        problems.extend(refusal.map(|refusal| cause(maker.object, refusal, true, None)));
         problems
     }
 
     /// The latest Event of this class about an object.
-    fn warning(&mut self, about: &Object, class: Class) -> Option<&'a Arc<Problem>> {
+    fn warning(&mut self, about: &Object, class: Class) -> Option<(Version, &'a Arc<Problem>)> {
         let events = self.owned(Kind::Event, about).into_iter();
         let warnings = events.filter_map(|event| match &event.body {
             Body::Event(Some(problem)) if problem.class == class => {
@@ -188,8 +192,6 @@ impl<'a> Survey<'a> {
             }
             _ => None,
         });
-        warnings
-            .max_by_key(|(version, _)| *version)
-            .map(|(_, problem)| problem)
+        warnings.max_by_key(|(version, _)| *version)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 pub struct Findings {
     /// Of the judged workloads, where Argo CD does not say.
     pub healths: Vec<(ResourceId, Health)>,
-    /// Absent unless every workload could be read.
+    /// Absent unless every kind of workload could be watched.
     pub images: Option<Images>,
     /// Changes when an earlier comparison by Argo CD no longer vouches for these findings.
     pub epoch: u64,
@@ -25,6 +25,10 @@ pub struct Images {
     pub present: Vec<Str>,
     /// The workloads that specify a wanted image which Argo CD has seen in no pod.
     pub unstarted: Vec<(ResourceId, Health)>,
+    /// Those of them that want pods, and have made none with that image.
+    pub podless: Vec<ResourceId>,
+    /// Nothing that was not read, and no operator, is likely to bring a missing image.
+    pub is_complete: bool,
 }
 
 impl Findings {
@@ -48,6 +52,18 @@ fn template(workload: &Object) -> &[Str] {
 
 fn is_finished(workload: &Object) -> bool {
     workload.workload().is_some_and(|own| own.is_finished)
+}
+
+/// Whether an operator may make pods for it.
+fn is_custom(resource: &&Resource) -> bool {
+    resource.id.group().contains('.') && resource.id.workload().is_none()
+}
+
+/// Whether this is a hook that the last sync ran, and no leftover of an earlier one.
+fn is_last_hook(app: &Application, entry: &Resource, job: &Object) -> bool {
+    let began = app.real_operation().and_then(|last| last.started_at);
+    entry.is_hook()
+        && (job.workload().zip(began)).is_some_and(|(job, at)| job.has_started_since(at))
 }
 
 impl<'a> Survey<'a> {
@@ -80,12 +96,16 @@ impl<'a> Survey<'a> {
     fn health(&mut self, workload: &Object) -> Option<Health> {
         let rollout = match &workload.body {
             _ if !workload.has_health() => return Some(Health::Healthy),
-            Body::Rollout(rollout) if rollout.workload.is_none() => rollout,
+            Body::Rollout(rollout) => rollout,
             _ => return workload.workload()?.health,
         };
         // Argo CD goes by a Rollout's phase, which can be the previous version's.
         let evidence = rollout::Evidence {
             replica_set: self.get(&rollout::replica_set_key(&workload.meta, rollout))?,
+            workload: match &rollout.workload {
+                Some(_) => Some(self.referenced(workload)?),
+                None => None,
+            },
             ..Default::default()
         };
         let goal = RolloutTarget {
@@ -102,35 +122,66 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// The app's own Deployment that a Rollout takes its template from.
+    fn referenced(&mut self, workload: &Object) -> Option<&'a Object> {
+        let Body::Rollout(rollout) = &workload.body else {
+            return None;
+        };
+        self.own((rollout.workload.as_ref()).filter(|key| key.kind() == Kind::Deployment)?)
+    }
+
+    /// Whether a workload wants pods, and has yet to make one with this image of its template.
+    fn is_podless(&mut self, workload: &Object, image: &Str) -> bool {
+        let Body::Rollout(rollout) = &workload.body else {
+            return workload.workload().is_some_and(|own| own.lacks_updated_pod);
+        };
+        let set = self.get(&rollout::replica_set_key(&workload.meta, rollout));
+        let set = set.flatten().and_then(Object::workload);
+        rollout.replicas > 0 && !set.is_some_and(|it| it.replicas > 0 && it.images.contains(image))
+    }
+
     fn images(&mut self, app: &Application, wanted: &[String], epoch: &mut u64) -> Option<Images> {
-        let listed = (app.resources.iter()).filter_map(|it| Some((&it.id, it.id.workload()?)));
+        let listed = (app.resources.iter()).filter_map(|it| Some((it, it.id.workload()?)));
         let (bare_pods, templated): (Vec<_>, Vec<_>) =
             listed.partition(|(_, key)| key.kind() == Kind::Pod);
-        let mut workloads: Vec<_> = (templated.into_iter())
-            .filter_map(|(id, key)| Some((id, self.own(&key)?)))
-            .collect();
-        if self.basis.is_blind || self.basis.unmarked.is_some() {
+        let (mut workloads, mut is_all_read) = (Vec::new(), true);
+        for (entry, key) in templated {
+            match self.own(&key) {
+                Some(workload) => workloads.push((entry, workload)),
+                // What no sync has applied is only in the head.
+                None => is_all_read &= !entry.is_synced() && !entry.applied,
+            }
+        }
+        if self.basis.is_blind {
             return None;
         }
-        // What a Job once ran does not count beside another version that runs.
         workloads.sort_by_key(|(_, workload)| is_finished(workload));
         let (mut images, mut running) = (Images::default(), 0);
-        for (id, workload) in &workloads {
-            for image in template(workload) {
+        for (entry, workload) in &workloads {
+            for image in template(self.referenced(workload).unwrap_or(workload)) {
+                // What a Job once ran must not stand in for another version that runs.
+                let is_rival = |it: &Str| {
+                    same_repository(it, image) && !wanted.iter().any(|own| same_image(own, it))
+                };
                 if !is_finished(workload) {
                     running += 1;
-                } else if (images.present[..running].iter()).any(|it| same_repository(it, image)) {
+                } else if images.present[..running].iter().any(is_rival)
+                    && !is_last_hook(app, entry, workload)
+                {
                     continue;
                 }
                 images.present.push(image.clone());
                 let is_unstarted = |it: &String| same_image(it, image) && !has(&app.images, it);
                 if wanted.iter().any(is_unstarted) {
-                    images
-                        .unstarted
-                        .extend(self.health(workload).map(|health| ((*id).clone(), health)));
+                    let id = || entry.id.clone();
+                    (images.unstarted).extend(self.health(workload).map(|health| (id(), health)));
+                    (images.podless).extend(self.is_podless(workload, image).then(id));
                 }
             }
         }
+        let mut custom = app.resources.iter().filter(is_custom);
+        let has_operator = custom.any(|it| !it.id.group().ends_with(".k8s.io"));
+        let specified = images.present.clone();
         let is_in_doubt = |it: &String| !has(&images.present, it) && has(&app.images, it);
         let mut added = app.images.to_vec();
         // Only a wanted image is worth a look at the pods. Another version of a specified one is likely a leftover.
@@ -158,6 +209,10 @@ impl<'a> Survey<'a> {
             )
         });
         present.dedup();
+        let is_mistaken = |it: &String| {
+            !has(present, it) && specified.iter().any(|image| same_repository(it, image))
+        };
+        images.is_complete = is_all_read && (!has_operator || wanted.iter().any(is_mistaken));
         (!self.basis.is_blind).then_some(images)
     }
 
@@ -183,7 +238,6 @@ impl<'a> Survey<'a> {
 
     /// Whether a live pod has this image and descends from a custom resource that the app lists.
     fn is_operated(&mut self, app: &Application, image: &Str) -> bool {
-        let is_custom = |it: &&Resource| it.id.group().contains('.') && it.id.workload().is_none();
         let custom: Vec<_> = app.resources.iter().filter(is_custom).collect();
         if custom.is_empty() {
             return false;

@@ -12,7 +12,7 @@ pub use causes::{Cause, Suspects};
 pub use findings::{Findings, Images};
 
 use super::rollout::replica_set_key;
-use crate::objects::{Body, Key, Kind, Object, Pod, Rollout, Str, is_name};
+use crate::objects::{Body, Key, Kind, Object, Pod, ResourceId, Rollout, Str, is_name};
 
 /// Kubernetes cuts an owner's name to make room for the suffix of a pod's, but keeps this much.
 const PREFIX_KEPT: usize = 50;
@@ -25,6 +25,8 @@ pub trait Workloads {
     fn named(&self, kind: Kind, namespace: &str, prefix: &str) -> Option<Vec<&Object>>;
     /// The namespace of the Application that a tracking mark with a bare name stands for.
     fn argocd_namespace<'a>(&'a self, app: &'a Object, workload: &Key) -> &'a str;
+    /// Whether the wait may read a namespace, whatever the app owns there.
+    fn is_readable(&self, namespace: &str) -> bool;
 }
 
 /// What a survey has looked for.
@@ -46,6 +48,8 @@ pub struct Survey<'a> {
     workloads: &'a dyn Workloads,
     /// The Application or Rollout that the wait is about.
     root: &'a Object,
+    /// What other surveys of the root have had watched, which counts toward the limit.
+    taken: BTreeSet<(Kind, Str)>,
     pub basis: Basis,
 }
 
@@ -57,19 +61,25 @@ struct Maker<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(root: &'a Object, workloads: &'a dyn Workloads) -> Self {
+    pub fn new(
+        root: &'a Object,
+        workloads: &'a dyn Workloads,
+        taken: BTreeSet<(Kind, Str)>,
+    ) -> Self {
         Self {
             workloads,
             root,
+            taken,
             basis: Basis::default(),
         }
     }
 
     fn named(&mut self, kind: Kind, namespace: &str, prefix: &str) -> Option<Vec<&'a Object>> {
-        let (scopes, scope) = (&mut self.basis.scopes, (kind, Str::from(namespace)));
+        let (taken, scope) = (&mut self.taken, (kind, Str::from(namespace)));
         let mut found = None;
-        if is_name(namespace) && (scopes.len() < MAX_SCOPES || scopes.contains(&scope)) {
-            scopes.insert(scope);
+        if is_name(namespace) && (taken.len() < MAX_SCOPES || taken.contains(&scope)) {
+            taken.insert(scope.clone());
+            self.basis.scopes.insert(scope);
             found = self.workloads.named(kind, namespace, prefix);
         }
         self.basis.is_blind |= found.is_none();
@@ -89,15 +99,30 @@ impl<'a> Survey<'a> {
             return Some(self.root);
         }
         let home = self.workloads.argocd_namespace(self.root, key);
+        let found = self.get(key)?;
         let is_own = |object: &&Object| {
             !matches!(object.body, Body::Unreadable(_))
                 && object.tracker(home).as_ref() == Some(&self.root.key)
+                // Helm gives a release's objects the same label, and anyone can name an app after one.
+                && (object.tracking_id().is_some()
+                    || self.workloads.is_readable(key.namespace())
+                    || self.is_deployed(key))
         };
-        let own = self.get(key)?.filter(is_own);
+        let own = found.filter(is_own);
         if own.is_none() {
             self.basis.unmarked.get_or_insert_with(|| key.clone());
         }
         own
+    }
+
+    /// Whether Argo CD has applied this for the root, or found it to be what the root specifies.
+    fn is_deployed(&self, key: &Key) -> bool {
+        let id = ResourceId::from(key);
+        self.root.application().is_some_and(|app| {
+            let mut results = app.operation.iter().flat_map(|last| &last.results);
+            (app.resources.iter()).any(|it| it.id == id && (it.is_synced() || it.applied))
+                || results.any(|it| it.id == id && (it.awaited || it.unhealthy))
+        })
     }
 
     /// The objects of a kind that `owner` controls, or that are Events about it.

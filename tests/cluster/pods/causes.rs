@@ -24,9 +24,8 @@ fn a_wrong_tag_is_named_in_the_status_the_events_and_the_last_lines() {
     });
     assert_eq!(*causes(&status), json!([cause]));
     let pod = pod.as_str().unwrap();
-    let line = format!(
-        "Deployment {ns}/web, pod {pod}, container web: ImagePullBackOff (shop/web:typo): {message}"
-    );
+    let line =
+        format!("Deployment {ns}/web, pod {pod}, container web: ImagePullBackOff (shop/web:typo)");
     assert_eq!(
         status.message(),
         format!("{}: Progressing: {line}", app.name)
