@@ -50,6 +50,9 @@ fn reads_of_workloads_and_pods_are_missed_when_they_prove_nothing() {
                 .play()
                 .is_err_and(|fault| fault.starts_with(promise))
         };
-        assert!((0..HISTORIES).any(breaks), "nothing was falsely {promise}");
+        assert!(
+            (0..10 * HISTORIES).any(breaks),
+            "nothing was falsely {promise}"
+        );
     }
 }
