@@ -398,6 +398,10 @@ fn accepting_degraded_does_not_excuse_a_pin_whose_sync_stopped_short() {
     assert_eq!(reason(&short, &pinned), SyncFailed);
     assert_eq!(reason(&whole, &pinned), Ready);
     assert_eq!(reason(&short, &latest), Ready);
+    assert_eq!(
+        reason(&short, &patched(latest, &json!({"sync": {}}))),
+        SyncFailed
+    );
 }
 
 #[test]

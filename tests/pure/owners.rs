@@ -93,6 +93,17 @@ fn an_edit_that_argo_cd_misses_is_refreshed_in_the_parent_and_in_the_child() {
 }
 
 #[test]
+fn an_edit_of_the_parent_is_not_refreshed_if_that_would_undo_a_patch() {
+    let mut engine = engine(A, json!({}), true);
+    engine.expect(Phase::Waiting, Reason::OwnerPending, "has yet to apply");
+
+    engine.patch("root", &json!({"spec": {"source": {"path": "moved"}}}));
+    engine.pass(6);
+
+    assert_eq!(refreshes(&engine, "root"), 0);
+}
+
+#[test]
 fn a_waits_deletions_share_a_limit_so_that_its_status_can_be_stored() {
     let deletion = |roots: &[&str], children: usize| {
         let names = || (0..children).map(|number| format!("{number:a>253}"));

@@ -278,3 +278,37 @@ fn a_status_whose_reply_was_lost_is_still_its_own_after_a_later_one_was_sent() {
     engine.pass(5);
     engine.expect(Waiting, Reason::SyncQueued, "another operation");
 }
+
+#[test]
+fn a_broken_watch_does_not_end_a_run_whose_sync_is_parked() {
+    let spec = json!({"timeout": "1m", "apps": [{"name": "web", "revision": B, "sync": {}}]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);
+    let Some(Command::Sync(_, order)) = engine.syncs.pop() else {
+        panic!("{:#?}", engine.status);
+    };
+    let Request::Sync { operation, .. } = order.request else {
+        panic!("{order:?}");
+    };
+    let state =
+        json!({"phase": "Running", "message": "blocked by sync window", "operation": operation});
+    engine.patch(
+        "web",
+        &json!({"operation": operation, "status": {"operationState": state}}),
+    );
+    engine.pass(62);
+    engine.expect(Waiting, Reason::SyncWindow, "before it ends");
+
+    engine.feed(watch(WatchState::Broken(Failure::new(
+        None,
+        "connection reset",
+    ))));
+
+    engine.pass(10);
+    engine.expect(Waiting, Reason::SyncWindow, "before it ends");
+    engine.pass(30);
+    engine.expect(
+        Failed,
+        Reason::TimedOut,
+        "may still be waiting for a window",
+    );
+}

@@ -311,7 +311,9 @@ impl Owners {
                 && (hydration.later_revision.is_some()
                     || app.compared.revisions.first() != Some(&hydration.hydrated_revision))
         });
-        *since = (!app.compared_to_spec || may_lag).then(|| since.unwrap_or(cx.cache.seq()));
+        let would_undo_patch = app.auto_sync.is_some() && child.is_patched() == Some(true);
+        *since = ((!app.compared_to_spec && !would_undo_patch) || may_lag)
+            .then(|| since.unwrap_or(cx.cache.seq()));
         if query.goal.refresh != RefreshMode::None
             && since.is_some_and(|since| {
                 cx.cache.refreshed(&owner.key, since, false).is_none()

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cache::{Request, Subscription},
     crd::SyncPhase,
-    objects::{Application, Key, Object, OperationPhase, Version},
+    objects::{Application, Key, Object, Operation, OperationPhase, Version},
     time,
     verdict::{Check, Standing},
 };
@@ -57,7 +57,11 @@ impl Syncs {
                 is_pending = progress.is_none();
                 Ok(progress.unwrap_or(Progress::Kept))
             });
-            is_pending || outcome.is_err_and(|doubt| doubt.standing == Standing::Unsure)
+            // A broken watch holds the end up only for a sync that was last seen parked.
+            let running =
+                (cx.cache.get(key)).and_then(|app| app.application()?.running_operation());
+            let was_held = running.is_some_and(Operation::is_held_by_window);
+            is_pending || outcome.is_err_and(|doubt| doubt.standing == Standing::Unsure || was_held)
         });
         keys
     }

@@ -78,11 +78,12 @@ impl<'a> Facts<'a> {
         let is_expected = can_pass
             && (health == WantedHealth::Degraded
                 || (health.names_degraded() && self.app.health == Health::Degraded));
-        // However its sync ended, a pin must have been applied.
+        // However a sync ended, a pin must have been applied, and so must what follows the run's own.
+        let must_be_applied = !self.wanted.pins.is_empty() || self.evidence.own_sync.is_some();
         let is_unwanted = |last: &&Operation| {
             !is_expected
                 || last.phase == OperationPhase::Abandoned
-                || (!self.wanted.pins.is_empty() && self.has_left_some(last))
+                || (must_be_applied && self.has_left_some(last))
         };
         (self.failed_operation().filter(is_unwanted))
             .filter(|last| last.local || self.is_wanted(&last.release))

@@ -363,6 +363,9 @@ impl Member<'_> {
         {
             return Ok(());
         }
+        if !question.demands_proof() && limits::hides_earlier_app(self.object, last) {
+            return Ok(());
+        }
         match self.object.result_is_erased() {
             true if !question.demands_proof() && limits::hides_failed_sync(self, release) => Ok(()),
             true => Err("its last sync failed, before a dry run"),

@@ -11,11 +11,15 @@ use crate::model::{
 /// How long the engine may take to have its first look at a target.
 pub const START_UP: Time = 20 * SECOND;
 
-/// A dry run erases the last operation, and the history has only whole syncs that succeeded. An app
-/// that is created again has neither.
+/// A dry run erases the last operation, and the history has only whole syncs that succeeded.
 pub fn hides_last_sync(object: &Application, last: &Sync) -> bool {
-    last.uid != object.uid
+    hides_earlier_app(object, last)
         || (object.result_is_erased() && object.last_in_history() != Some(last.deployed))
+}
+
+/// An app that is created again shows nothing of its namesake's syncs.
+pub fn hides_earlier_app(object: &Application, sync: &Sync) -> bool {
+    sync.uid != object.uid
 }
 
 /// Where a dry run hides the sync that replaced a release, the history still ends with that release.

@@ -96,7 +96,8 @@ impl Oracle<'_> {
     /// Before its first sync, a wait asks whether an owner is about to bring the consent that an app lacks.
     fn checks_consent(&self, target: usize, at: Time) -> bool {
         let mut syncs = self.targets().flat_map(|target| self.syncs_of(target));
-        self.lacks_consent(target) && syncs.all(|sync| sync.requested_at > at)
+        self.lacks_consent(target)
+            && syncs.all(|sync| sync.requested_at > at || self.is_void(sync, at))
     }
 
     pub(super) fn check_deployed_as_asked(&self) -> Result<(), Fault> {
