@@ -518,3 +518,27 @@ fn a_commit_that_changes_nothing_is_noted_before_the_waits_own_sync() {
         Superseded
     );
 }
+
+#[test]
+fn a_partial_sync_of_other_sources_is_not_the_waits_own_behind_the_head() {
+    let own = json!({"phase": "Succeeded", "token": "own", "appUID": "", "resourceVersion": "1", "revisions": [B]});
+    let own = serde_json::from_value(own).unwrap();
+    let target: AppTarget = serde_json::from_value(json!({"sync": {}})).unwrap();
+    let wanted = Wanted {
+        sync: target.sync.as_ref(),
+        ..Wanted::default()
+    };
+    let after = |path: &str| {
+        let source = patched(git(), &json!({"path": path}));
+        let app = web(&json!({"status": {
+            "sync": {"status": "OutOfSync", "revision": C}, "history": [{"revision": B, "source": source}],
+            "operationState": {"operation": {"sync": {"resources": [{}]}}},
+        }}));
+        let evidence = Evidence {
+            own_sync: Some(&own),
+            ..refreshed()
+        };
+        evaluate(&app, &wanted, evidence).verdict.reason
+    };
+    assert_eq!((after("web"), after("old")), (Ready, OutOfSync));
+}

@@ -51,7 +51,10 @@ impl<'a> Facts<'a> {
         let is_last = app.applied_revisions() == own.revisions && self.is_applied_as_wanted();
         if own.phase != SyncPhase::Succeeded || is_last {
             let covers_judged = app.applied().is_none_or(|last| app.has_sources_of(last))
-                && (!is_partial || self.judged.unsynced().all(|resource| resource.applied));
+                && match is_partial {
+                    true => self.judged.unsynced().all(|resource| resource.applied),
+                    false => app.is_applied_whole(),
+                };
             return if self.overrides_revision() {
                 Some(if is_at_head && is_synced {
                     Deployed::Wanted
