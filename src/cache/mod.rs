@@ -273,6 +273,7 @@ impl Cache {
                 });
                 self.watches.note_list(scope, version);
                 self.recount(scope);
+                self.refreshes.note_list();
                 let listed: BTreeSet<_> = objects.iter().map(|object| &object.key).collect();
                 let is_gone = |old: &&Object| {
                     scope.holds(&old.key)

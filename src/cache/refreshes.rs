@@ -2,7 +2,7 @@
 //!
 //! A refresh that is already pending may have resolved Git before the push that a wait is about.
 //! So: wait until none is pending, ask on exactly that version of the object, and take the first
-//! later version without the request as the answer.
+//! later version without the request as the answer, if it shows that Argo CD has compared.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
     fair_queue::{FairQueue, Lane, Places},
-    objects::{Application, Key, Kind, Object, RefreshRequest, Version},
+    objects::{Application, Key, Kind, Object, RefreshRequest, Version, fingerprint},
     time,
 };
 
@@ -27,6 +27,8 @@ const NUDGES: [Duration; 3] = [
 ];
 /// How long the comparison that follows a hydration may take before the refresh is asked again.
 const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
+/// Puts the first repeat of a refresh at 0.8 s, so that it falls into a new second of `reconciledAt`.
+const FIRST_REPEAT: u32 = 4;
 const BURST: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -55,6 +57,10 @@ struct Refresh {
     required: bool,
     pending_since: Option<Timestamp>,
     nudges: usize,
+    /// How many requests in a row have gone with no sign of a comparison.
+    repeats: u8,
+    /// Whether Argo CD was last seen to store its comparison and remove the request in one write.
+    answers_in_one_write: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +76,9 @@ struct InFlight {
     hard: bool,
     /// The version that carries the request, once the API server has said so.
     written: Option<Version>,
-    reconciled_at: Option<Timestamp>,
+    comparison: Option<u64>,
+    /// A comparison may have been stored while the request was still there.
+    may_be_split: bool,
 }
 
 impl Refreshes {
@@ -123,9 +131,14 @@ impl Refreshes {
             if !in_flight.is_consumed(object) {
                 return;
             }
-            refresh
-                .hold_until
-                .get_or_insert(time::after(now, HYDRATOR_TIMEOUT));
+            if refresh.hold_until.is_none() {
+                let pause = match is_hydrated(object) {
+                    true => HYDRATOR_TIMEOUT,
+                    false => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
+                };
+                refresh.hold_until = Some(time::after(now, pause));
+                refresh.repeats = refresh.repeats.saturating_add(1);
+            }
         }
         if let Some(until) = refresh.hold_until.filter(|until| now < *until) {
             outbox
@@ -188,7 +201,8 @@ impl Refreshes {
                 asked,
                 hard,
                 written: None,
-                reconciled_at: object.application().and_then(|app| app.reconciled_at),
+                comparison: comparison(object),
+                may_be_split: false,
             });
             let annotations = annotations(object, hard);
             outbox.requests.push(Request::Refresh {
@@ -232,6 +246,12 @@ impl Refreshes {
         }
     }
 
+    /// A list skips versions, so two writes can look like one.
+    pub fn note_list(&mut self) {
+        let in_flight = self.objects.values_mut().flat_map(|it| &mut it.in_flight);
+        in_flight.for_each(|sent| sent.may_be_split = true);
+    }
+
     pub fn observe(&mut self, object: &Object) {
         let Some(refresh) = self.objects.get_mut(&object.key) else {
             return;
@@ -255,9 +275,16 @@ impl Refresh {
     }
 
     fn land(&mut self, object: &Object) {
-        let Some(in_flight) = self.in_flight.take_if(|sent| sent.is_answered(object)) else {
+        let Some(in_flight) = self.in_flight.take_if(|sent| {
+            sent.may_be_split |= object.is_refreshing() && sent.sees_comparison(object);
+            sent.is_answered(object, self.answers_in_one_write)
+        }) else {
             return;
         };
+        if in_flight.sees_comparison(object) {
+            self.answers_in_one_write = !in_flight.may_be_split;
+        }
+        self.repeats = 0;
         (self.answered, self.answered_version, self.hold_until) =
             (in_flight.asked, object.meta.version, None);
         if in_flight.hard {
@@ -273,15 +300,28 @@ impl InFlight {
             && !object.is_refreshing()
     }
 
-    fn is_answered(&self, object: &Object) -> bool {
-        // Before 3.5 the hydrator removes the request too, without comparing.
-        let compared = object.application().is_none_or(|app| {
-            app.hydration.is_none()
-                || app.reconciled_at != self.reconciled_at
-                || app.error().is_some()
-        });
+    fn sees_comparison(&self, object: &Object) -> bool {
+        comparison(object) != self.comparison
+    }
+
+    /// After 3.5.1 the request goes even if the status could not be written, and before 3.5 the
+    /// hydrator removes it too, without comparing.
+    fn is_answered(&self, object: &Object, answers_in_one_write: bool) -> bool {
+        let compared = self.sees_comparison(object)
+            || (answers_in_one_write && !is_hydrated(object))
+            || object.application().is_none_or(|app| app.error().is_some());
         self.is_consumed(object) && compared
     }
+}
+
+/// Stands for what only a look at git changes.
+fn comparison(object: &Object) -> Option<u64> {
+    let app = object.application()?;
+    Some(fingerprint((app.reconciled_at, &app.compared.revisions)))
+}
+
+fn is_hydrated(object: &Object) -> bool {
+    (object.application()).is_some_and(|app| app.hydration.is_some())
 }
 
 fn annotations(object: &Object, hard: bool) -> Vec<(&'static str, &'static str)> {

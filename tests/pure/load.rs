@@ -81,7 +81,8 @@ fn time_to_pass(has_later_waits: bool) -> Duration {
     let mut asked = Vec::<String>::new();
     for second in 1..120 {
         for name in std::mem::take(&mut asked) {
-            engine.patch(&name, &refresh(None));
+            let compared = json!({"status": {"reconciledAt": engine.now}});
+            engine.patch(&name, &patched(refresh(None), &compared));
         }
         if let Some(end) = engine.statuses["gate"].finished_at {
             assert_eq!(engine.statuses["gate"].phase, Succeeded);

@@ -17,6 +17,7 @@ mod owners;
 mod parsers;
 mod pod_mixes;
 mod pods;
+mod refreshes;
 mod restore;
 mod runs;
 mod stored;

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, apps, git, parse, patched, ready, settings},
+    fixtures::{B, START, apps, git, parse, patched, ready, settings},
     pods,
 };
 
@@ -123,7 +123,7 @@ impl Fixture {
                     let patch = json!({"metadata": {
                         "resourceVersion": latest.to_string(),
                         "annotations": {"argocd.argoproj.io/refresh": request},
-                    }});
+                    }, "status": {"reconciledAt": START + Duration::from_secs(*latest)}});
                     let app = patched(self.find(key).unwrap().1.clone(), &patch);
                     let app = WatchEvent::Applied(parse(&app));
                     Input::Objects(apps(), app)

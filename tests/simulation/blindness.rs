@@ -60,8 +60,12 @@ impl Blindness {
                 operation.phase = Phase::Succeeded;
             }
             (Self::ComparedTo, _) => comparison.release.path = app.path,
-            (Self::RefreshRequest, _) => app.refresh_requested = false,
-            (Self::ReconciledAt, _) => comparison.reconciled_at = 3599 * SECOND,
+            // A refresh counts only with a new comparison, so this feigns one.
+            (Self::RefreshRequest, _) if app.refresh_requested => {
+                app.refresh_requested = false;
+                comparison.reconciled_at += SECOND;
+            }
+            (Self::ReconciledAt, _) => comparison.reconciled_at += 1800 * SECOND,
             (Self::ErrorCondition, _) => comparison.reports_error = false,
             (Self::SyncStatus, _) => comparison.synced = true,
             (Self::ParentsEntry, _) => {
