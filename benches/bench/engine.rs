@@ -1,5 +1,6 @@
 //! The engine alone, whose reads and stores are answered at once.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
 use argo_wait::crd::ApplicationWaitStatus;
 use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
-use argo_wait::objects::{Kind, Object, Version};
+use argo_wait::objects::{Key, Kind, Object, Version};
 use argo_wait::reconcile::{Authority, Policy, Wait};
 use jiff::Timestamp;
 use testbed::{ARGOCD_NAMESPACE, Value, json};
@@ -20,6 +21,7 @@ pub struct BareEngine {
     engine: Engine,
     now: Timestamp,
     version: u64,
+    versions: HashMap<Key, Version>,
     busy: Duration,
     /// The last status that was stored, of any wait.
     pub status: Arc<ApplicationWaitStatus>,
@@ -29,7 +31,7 @@ impl BareEngine {
     pub fn new() -> Self {
         let settings = Settings {
             policy: Policy {
-                diagnoses: false,
+                diagnoses: true,
                 argocd_namespace: ARGOCD_NAMESPACE.into(),
                 authority: Authority::Controller {
                     readable: [ARGOCD_NAMESPACE].into_iter().collect(),
@@ -45,6 +47,7 @@ impl BareEngine {
             engine: Engine::new(settings, now),
             now,
             version: 1_000_000,
+            versions: HashMap::new(),
             busy: Duration::ZERO,
             status: Arc::default(),
         };
@@ -70,7 +73,10 @@ impl BareEngine {
 
     pub fn apply(&mut self, kind: Kind, mut object: Value) {
         let (json, began) = (self.stamp(&mut object), Instant::now());
-        let event = WatchEvent::Applied(Object::parse(kind, &json).unwrap());
+        let object = Object::parse(kind, &json).unwrap();
+        self.versions
+            .insert(object.key.clone(), object.meta.version);
+        let event = WatchEvent::Applied(object);
         self.feed(Input::Objects(WatchScope::of(kind, None), event));
         self.busy += began.elapsed();
     }
@@ -133,7 +139,21 @@ impl BareEngine {
                 let object = Object::parse(key.kind(), &json).unwrap();
                 Some(Reply::Object(Box::new(object)))
             }
+            Command::Request(Request::Read {
+                subscription: Subscription::Object(key),
+                ..
+            }) => Some(
+                self.versions
+                    .get(key)
+                    .copied()
+                    .map_or(Reply::Absent, Reply::Version),
+            ),
             Command::Request(Request::Read { .. }) => Some(Reply::Version(Version(1))),
+            Command::Request(Request::Watch(scope)) if scope.kind.is_on_demand() => {
+                let none = WatchEvent::Listed(vec![], Version(1));
+                (self.engine).handle(Input::Objects(scope.clone(), none), self.now);
+                None
+            }
             _ => None,
         }
     }

@@ -7,6 +7,7 @@
 mod holds;
 mod reads;
 mod refreshes;
+mod relays;
 mod request;
 mod sets;
 mod watches;
@@ -31,6 +32,7 @@ use crate::{
 use holds::Holds;
 use reads::Reads;
 use refreshes::Refreshes;
+use relays::Relays;
 use sets::Sets;
 use watches::{Role, Watches};
 use workloads::Admissions;
@@ -55,6 +57,7 @@ pub struct Cache {
     objects: BTreeMap<Key, Object>,
     watches: Watches,
     admissions: Admissions,
+    relays: Relays,
     reads: Reads,
     refreshes: Refreshes,
     sets: Sets,
@@ -90,6 +93,7 @@ impl Cache {
             objects: BTreeMap::new(),
             watches: Watches::default(),
             admissions: Admissions::default(),
+            relays: Relays::default(),
             reads: Reads::default(),
             refreshes: Refreshes::new(refresh_rate),
             sets: Sets::default(),
@@ -238,6 +242,7 @@ impl Cache {
                         None
                     });
             }
+            Need::Relay { workload, root } => self.relays.add(workload, &root),
             Need::Remind(key, at) => {
                 self.outbox.alarms.insert((at, Subscription::Object(key)));
             }
@@ -249,7 +254,10 @@ impl Cache {
     pub fn forget(&mut self, subscription: &Subscription) {
         self.reads.forget(subscription);
         match subscription {
-            Subscription::Object(key) => self.forget_object(key),
+            Subscription::Object(key) => {
+                self.relays.forget(key);
+                self.forget_object(key);
+            }
             Subscription::Matching(all) => self.close_watch(all.kind, &all.namespace),
             Subscription::Unwatched(_) => {}
         }
@@ -490,7 +498,14 @@ impl Cache {
                 .changes
                 .extend(due.map(|(_, subscription)| Change::Subscription(subscription)));
         }
-        std::mem::take(&mut self.outbox.changes)
+        let mut changes = std::mem::take(&mut self.outbox.changes);
+        let roots = changes.iter().flat_map(|change| match change {
+            Change::Subscription(Subscription::Object(key)) => self.relays.roots_of(key),
+            _ => &[],
+        });
+        let roots = BTreeSet::from_iter(roots.cloned()).into_iter();
+        changes.extend(roots.map(|root| Change::Subscription(Subscription::Object(root))));
+        changes
     }
 
     /// The requests to make now.

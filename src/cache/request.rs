@@ -76,6 +76,11 @@ pub enum Need {
     },
     /// A refresh or sync is pending, ours or not. Argo CD can miss one until the object changes again.
     Nudge(Key),
+    /// Has a change to `workload` count as one to `root`, for as long as any wait follows that.
+    Relay {
+        workload: Key,
+        root: Key,
+    },
     /// Has the object's waits look at it again at this time.
     Remind(Key, Timestamp),
 }

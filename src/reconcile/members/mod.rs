@@ -5,10 +5,11 @@
 mod blockers;
 mod failures;
 mod queue;
+mod readers;
 mod selection;
 mod summary;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use litemap::LiteMap;
 
@@ -29,6 +30,7 @@ use crate::{
 };
 use blockers::Blockers;
 use failures::Failures;
+use readers::Readers;
 use selection::{Selection, Turnover};
 
 const MAX_MEMBERS: usize = 10_000;
@@ -44,8 +46,7 @@ pub(super) struct Members {
     blockers: Blockers,
     failures: Failures,
     roots: Roots,
-    /// From what else a verdict has rested on to the members that it concerns.
-    readers: BTreeMap<Subscription, BTreeSet<Key>>,
+    readers: Readers,
     /// Whether the target syncs more than one app.
     syncs_many: bool,
     syncs_tree: bool,
@@ -105,7 +106,7 @@ impl Members {
             members: LiteMap::with_capacity(1),
             blockers: Blockers::default(),
             roots,
-            readers: BTreeMap::new(),
+            readers: Readers::default(),
             failures: Failures::resume(status),
             syncs_many: target.app().is_some_and(|app| app.syncs_many()),
             syncs_tree: target.app().is_some_and(|app| app.syncs_tree()),
@@ -277,7 +278,7 @@ impl Members {
                     Subscription::Object(key) => Some(key),
                     _ => None,
                 };
-                let readers = self.readers.get(subscription).into_iter().flatten();
+                let readers = self.readers.of(subscription);
                 itself.into_iter().chain(readers).cloned().collect()
             }
             // The ApplicationSets that it may have joined or left.
@@ -356,10 +357,7 @@ impl Members {
             }
             for input in &cx.actions.follows[followed..] {
                 if !matches!(input, Subscription::Object(own) if *own == key) {
-                    self.readers
-                        .entry(input.clone())
-                        .or_default()
-                        .insert(key.clone());
+                    self.readers.add(input, &key);
                 }
             }
 

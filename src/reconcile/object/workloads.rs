@@ -150,7 +150,12 @@ impl ObjectState {
     }
 
     /// Has what a survey looked for watched. Returns what may not be, unless a watch is yet to be live.
-    fn watch(&mut self, basis: &Basis, cx: &mut Context<'_>) -> Check<Option<String>> {
+    fn watch(
+        &mut self,
+        root: &Object,
+        basis: &Basis,
+        cx: &mut Context<'_>,
+    ) -> Check<Option<String>> {
         let mut outcome = Ok(None);
         for (kind, namespace) in &basis.scopes {
             let below = self.below.get_or_insert_with(|| {
@@ -179,8 +184,11 @@ impl ObjectState {
                 None => {}
             }
         }
-        for key in &basis.objects {
-            cx.follow(&Subscription::Object(key.clone()));
+        for workload in basis.objects.iter().filter(|key| **key != root.key) {
+            cx.need(Need::Relay {
+                workload: workload.clone(),
+                root: root.key.clone(),
+            });
         }
         let excess =
             || "did not look at all of its workloads, since they are in too many namespaces".into();
@@ -230,7 +238,7 @@ impl ObjectState {
                 let mut survey = self.begin_survey(object, cx);
                 survey.findings(app, &judged, &[]);
                 let basis = survey.basis;
-                self.watch(&basis, cx).ok();
+                self.watch(object, &basis, cx).ok();
             }
             judged.clear();
         }
@@ -245,7 +253,7 @@ impl ObjectState {
             let mut survey = self.begin_survey(object, cx);
             surveyed.findings = survey.findings(app, &judged, wanted.images);
             surveyed.basis = survey.basis;
-            match self.watch(&surveyed.basis, cx) {
+            match self.watch(object, &surveyed.basis, cx) {
                 Ok(gap) => surveyed.gap = gap.or_else(|| unmarked(&surveyed.basis)),
                 Err(doubt) => surveyed.unwatched = Some(doubt),
             }
@@ -320,7 +328,7 @@ impl ObjectState {
             let mut survey = self.begin_survey(object, cx);
             let found = survey.causes(&suspects);
             let basis = survey.basis;
-            match self.watch(&basis, cx) {
+            match self.watch(object, &basis, cx) {
                 Ok(withheld) => {
                     // What a sync waits for may be a moment from showing, or a hook that is gone.
                     let is_unexplained = found.0.is_empty()
