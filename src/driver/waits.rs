@@ -13,8 +13,8 @@ use crate::{
     reconcile::{Run, Wait, WaitId},
 };
 
-/// What nearly every wait's text holds, so that no wait has to.
-const DICTIONARY: &[u8] = br#"{"apps":[{"name":"","revision":""}],"timeout":"{"phase":"Waiting","reason":"Progressing","message":"","progress":"0/1","observedGeneration":1,"runHash":"","startedAt":"Z","finishedAt":"Z","targets":[{"id":"","kind":"Application","phase":"Succeeded","reason":"Ready","message":"Synced and Healthy at ","passedAt":"","seen":{"uid":"","refreshedVersion":"","pin":{"deployed":[""],"synced":true}}}]}"#;
+/// What the text of most waits holds, so that no wait has to.
+const DICTIONARY: &[u8] = br#" (Deployment , Service  more); that may be any one of these, and to see which, set controller.resource.health.persist to \"true\" in argocd-cmd-params-cm{"apps":[{"name":"","revision":""}],"timeout":"{"phase":"Waiting","reason":"Progressing","message":"","progress":"0/1","observedGeneration":1,"runHash":"","startedAt":"Z","finishedAt":"Z","targets":[{"id":"","kind":"Application","phase":"Succeeded","reason":"Ready","message":"Synced and Healthy at ","passedAt":"","seen":{"uid":"","refreshedVersion":"","pin":{"deployed":[""],"synced":true}}}]}"#;
 
 #[derive(Debug)]
 pub(super) struct Waits {

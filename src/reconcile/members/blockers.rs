@@ -19,7 +19,7 @@ pub(super) struct Blockers {
     open: LiteMap<Rank, ()>,
     faults: BTreeSet<(Timestamp, Key)>,
     /// The members that have notes, whether they hold or not.
-    pub noted: BTreeSet<Key>,
+    pub noted: LiteMap<Key, ()>,
     /// How many members' watches are being listed.
     pub unwatched: usize,
     /// How many members need not hold.
@@ -45,10 +45,13 @@ impl Blockers {
         self.queue
             .extend((state.to_sync.is_some() || is_awaited).then(|| key.clone()));
         self.ready += usize::from(state.to_sync.is_some());
-        rank(key, member).map(|rank| self.open.insert(rank, ()));
+        if let Some(rank) = rank(key, member) {
+            add(&mut self.open, rank);
+        }
         self.faults.extend(fault(key, member));
-        self.noted
-            .extend((!state.notes.is_empty()).then(|| key.clone()));
+        if !state.notes.is_empty() {
+            add(&mut self.noted, key.clone());
+        }
         self.unwatched += usize::from(state.verdict.doubt == Some(Doubt::Listing));
         self.released += usize::from(state.must_hold == MustHold::No);
     }
@@ -91,6 +94,14 @@ impl Blockers {
             .take_while(move |(since, _)| Some(since) == oldest);
         faults.map(|(_, key)| key)
     }
+}
+
+/// Most targets have one member, and a list that grows by itself makes room for four.
+fn add<T: Ord>(set: &mut LiteMap<T, ()>, item: T) {
+    if set.is_empty() {
+        *set = LiteMap::with_capacity(1);
+    }
+    set.insert(item, ());
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {

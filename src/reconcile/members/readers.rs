@@ -10,6 +10,7 @@ impl Readers {
     pub fn add(&mut self, input: &Subscription, member: &Key) {
         let place = (self.0).binary_search_by(|(other, key)| (other, key).cmp(&(input, member)));
         if let Err(place) = place {
+            self.0.reserve_exact(usize::from(self.0.is_empty()));
             self.0.insert(place, (input.clone(), member.clone()));
         }
     }

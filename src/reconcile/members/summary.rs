@@ -277,7 +277,7 @@ impl Members {
                 ),
             );
         }
-        for key in self.blockers.noted.iter().take(BLOCKERS_SHOWN) {
+        for key in self.blockers.noted.keys().take(BLOCKERS_SHOWN) {
             for note in &self.members[key].state.notes {
                 if !notes.iter().any(|shown| shown.ends_with(note)) {
                     notes.push(if target.is_set() && !note.starts_with(&key.to_string()) {

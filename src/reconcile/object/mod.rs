@@ -210,7 +210,11 @@ impl ObjectState {
             cx.require_current(&subscription, self.read_since)
         };
 
-        self.notes = evaluation.notes.into();
+        self.notes = evaluation
+            .notes
+            .iter()
+            .map(|note| note.as_str().into())
+            .collect();
         self.shows_break = evaluation.shows_break;
         if is_current
             && self.must_hold != MustHold::Unknown
