@@ -308,6 +308,11 @@ fn after_a_local_sync_only_a_wait_for_health_alone_ends() {
     };
     let health_alone = json!({"syncStatus": "Any"});
     assert_eq!(reason(&local("Succeeded"), &health_alone), Ready);
+    let unnamed = patched(
+        local("Succeeded"),
+        &json!({"status": {"sync": {"revision": null}}}),
+    );
+    assert_eq!(reason(&unnamed, &health_alone), Ready);
     assert_eq!(reason(&local("Failed"), &health_alone), SyncFailed);
 
     let auto_synced = json!({"spec": {"syncPolicy": {"automated": {}}}});

@@ -1,6 +1,6 @@
 //! Asks a cluster for what the controller needs. What the user may not read is taken to be there.
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use super::roles::Right;
@@ -12,6 +12,8 @@ use crate::{
 };
 
 const ARGO: &str = "/apis/argoproj.io/v1alpha1";
+/// There are about ninety, and each one in flight opens a connection.
+const REVIEWS_AT_ONCE: usize = 4;
 
 pub struct Survey {
     pub user: String,
@@ -169,6 +171,10 @@ async fn denied(connected: &Connected) -> Result<Vec<Right>, Error> {
         Ok::<_, Error>((answer.at("/status/allowed") == Some(&json!(false))).then_some(right))
     };
     let rights = Right::all(&connected.namespace, &connected.argocd_namespace);
-    let answers = try_join_all(rights.into_iter().map(review)).await?;
+    let answers: Vec<_> = stream::iter(rights)
+        .map(review)
+        .buffered(REVIEWS_AT_ONCE)
+        .try_collect()
+        .await?;
     Ok(answers.into_iter().flatten().collect())
 }

@@ -102,8 +102,10 @@ impl<'a> Facts<'a> {
                 .advising("if that lasts, check that Argo CD is running")
                 .needing(Refresh::Later));
         }
+        // Argo CD 2.12 names no revision for a comparison with local manifests.
         let has_result = app.sync != SyncState::Unknown
-            && app.compared.revisions.len() == app.compared.sources.len();
+            && (app.compared.revisions.len() == app.compared.sources.len()
+                || self.runs_local_manifests());
         if !has_result && app.error().is_none() {
             return Err(Verdict::stale(
                 "Argo CD has no result of a comparison for it",
