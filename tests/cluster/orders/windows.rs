@@ -173,6 +173,10 @@ fn a_cancel_withdraws_a_sync_that_a_later_window_holds_and_a_hotfix_goes_through
 /// To Argo CD a weekday 7 is an error, which holds every sync. A global project's window is as hidden.
 #[test]
 fn a_sync_is_withdrawn_that_argo_cd_holds_though_the_project_looks_open() {
+    // Argo CD 2.12 panics on a schedule that it cannot parse, and never compares the app.
+    if !testbed::tools::argocd_is_at_least(3, 0) {
+        return;
+    }
     let s = scenario();
     let frozen = Frozen::new(&s, "0 0 * * 7");
     frozen.project.patch(deny("0 0 * * 7", "0s"));
