@@ -54,7 +54,8 @@ pub enum Change {
 
 #[derive(Debug)]
 pub struct Cache {
-    objects: BTreeMap<Key, Object>,
+    /// Boxed, since a B-tree that is filled in order leaves half of its room empty.
+    objects: BTreeMap<Key, Box<Object>>,
     watches: Watches,
     admissions: Admissions,
     relays: Relays,
@@ -124,7 +125,7 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
-        self.objects.get(key)
+        self.objects.get(key).map(Box::as_ref)
     }
 
     /// Every object of a kind in a namespace, by name.
@@ -291,6 +292,7 @@ impl Cache {
                 let gone: Vec<_> = self
                     .objects
                     .values()
+                    .map(Box::as_ref)
                     .filter(is_gone)
                     .map(|old| old.key.clone())
                     .collect();
@@ -354,7 +356,7 @@ impl Cache {
         {
             object.share_with(neighbour);
         }
-        let previous = self.objects.get(&object.key);
+        let previous = self.get(&object.key);
         let was_refreshing = previous.is_some_and(Object::is_refreshing);
         if previous.is_some_and(|previous| previous.meta.uid != object.meta.uid) {
             self.forget_object(&object.key);
@@ -365,7 +367,7 @@ impl Cache {
         self.refreshes.observe(&object);
         self.sets.observe(&object);
         self.holds.observe(&object, now);
-        self.objects.insert(object.key.clone(), object);
+        self.objects.insert(object.key.clone(), Box::new(object));
     }
 
     fn note_event(&mut self, object: &Object, membership: bool) {

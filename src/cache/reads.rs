@@ -94,7 +94,7 @@ impl Reads {
         }
     }
 
-    pub fn dispatch(&mut self, objects: &BTreeMap<Key, Object>, outbox: &mut Outbox) {
+    pub fn dispatch(&mut self, objects: &BTreeMap<Key, Box<Object>>, outbox: &mut Outbox) {
         while self.in_flight.len() < MAX_IN_FLIGHT
             && let Some(subscription) = self.queue.pop()
         {
@@ -157,7 +157,7 @@ impl Reads {
     pub fn catch_up(
         &mut self,
         watches: &Watches,
-        objects: &BTreeMap<Key, Object>,
+        objects: &BTreeMap<Key, Box<Object>>,
         outbox: &mut Outbox,
     ) {
         let reached = |subscription: &Subscription, (_, version): &mut (Seq, Version)| {

@@ -168,7 +168,7 @@ impl Refreshes {
 
     pub fn dispatch(
         &mut self,
-        objects: &BTreeMap<Key, Object>,
+        objects: &BTreeMap<Key, Box<Object>>,
         now: Timestamp,
         outbox: &mut Outbox,
     ) {

@@ -49,7 +49,7 @@ impl Cache {
         prefix: &str,
     ) -> impl Iterator<Item = &Object> {
         let from = self.objects.range(Key::new(kind, namespace, prefix)..);
-        from.map(|(_, object)| object)
+        from.map(|(_, object)| &**object)
             .take_while(move |Object { key, .. }| {
                 key.kind() == kind && key.namespace() == namespace && key.name().starts_with(prefix)
             })
@@ -124,7 +124,9 @@ impl Cache {
     /// Tells of a change to a pod, or to what makes pods. Waits follow the workload at the top.
     pub(super) fn note_with_owners(&mut self, object: &Object) {
         let owners = std::iter::successors(Some(object), |object| {
-            object.controllers().find_map(|key| self.objects.get(&key))
+            object
+                .controllers()
+                .find_map(|key| self.objects.get(&key).map(Box::as_ref))
         });
         let changed = owners
             .take(Object::MAX_OWNERS)

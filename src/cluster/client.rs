@@ -22,6 +22,8 @@ use super::credentials::Credentials;
 const PROBE_AFTER: Duration = Duration::from_secs(4);
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBES: u32 = 5;
+/// A list would grow it to 400 KiB, and the watch that takes over the connection would keep that.
+const READ_BUFFER: usize = 32 * 1024;
 
 pub(super) fn build(config: Config) -> Result<Client, kube::Error> {
     let namespace = config.default_namespace.clone();
@@ -79,6 +81,7 @@ pub(super) fn with_credentials(mut config: Config) -> Result<Client, kube::Error
     connector.set_connect_timeout(config.connect_timeout.map(|limit| limit * 2));
     let connections = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(READ_BUFFER)
         .build(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
