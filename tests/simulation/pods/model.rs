@@ -1,9 +1,10 @@
 //! One auto-synced app of two Deployments, with the controllers below it. Commit N runs `web:N`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::objects::Kind;
 use fastrand::Rng;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,8 @@ pub struct World {
     pub compared_generation: u32,
     pub comparisons: usize,
     pub is_refresh_asked: bool,
+    /// Each refresh moves it.
+    reconciled_at: Timestamp,
     compared: u32,
     app: Value,
 }
@@ -83,6 +86,7 @@ impl World {
             compared_generation: 0,
             comparisons: 0,
             is_refresh_asked: false,
+            reconciled_at: "2026-01-01T01:00:00Z".parse().unwrap(),
             compared: 1,
             app: Value::Null,
         };
@@ -211,6 +215,7 @@ impl World {
     /// Argo CD compares the app, and reads git only for a refresh.
     pub fn compare(&mut self) {
         if std::mem::take(&mut self.is_refresh_asked) {
+            self.reconciled_at += Duration::from_secs(1);
             self.compared = self.head;
         }
         (self.compared_generation, self.comparisons) = (self.web.generation, self.comparisons + 1);
@@ -229,7 +234,7 @@ impl World {
         let mut spec = json!({"source": source, "destination": {"name": "in-cluster"}});
         let status = json!({
             "sync": {"status": sync, "revision": sha(self.compared), "comparedTo": spec},
-            "health": {"status": health}, "reconciledAt": "2026-01-01T01:00:00Z",
+            "health": {"status": health}, "reconciledAt": self.reconciled_at,
             "resources": [entry("web", sync), entry("worker", "Synced")], "resourceHealthSource": "appTree",
             "summary": {"images": Vec::from_iter(self.web.pods.keys().map(|version| format!("web:{version}")))},
             "operationState": {
