@@ -26,7 +26,7 @@ waitSelector: ""
 # The most refreshes a second to ask of Argo CD.
 refreshRate: 20
 # The most members of selectors and trees that all open waits may have. Each
-# takes about 1 KiB. Past it the largest wait fails as TooLarge.
+# takes about 1.4 KiB. Past it the largest wait fails as TooLarge.
 maxMembers: 100000
 # json or text.
 logFormat: json
