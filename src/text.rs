@@ -109,6 +109,15 @@ pub fn digest(text: &str) -> String {
     format!("{hash:016x}")
 }
 
+/// A boolean, in any of Go's spellings.
+pub fn truth(value: &str) -> Option<bool> {
+    match value {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 /// Joins a statement and its detail, which may be empty.
 pub fn detailed(statement: impl Display, detail: &str) -> String {
     if detail.is_empty() {

@@ -133,6 +133,12 @@ impl Cache {
         self.named(kind, namespace, "")
     }
 
+    fn spanned_by(&self, scope: &WatchScope) -> impl Iterator<Item = &Object> {
+        let first = Key::new(scope.kind, scope.namespace.as_deref().unwrap_or(""), "");
+        (self.objects.range(first..).map(|(_, object)| &**object))
+            .take_while(|Object { key, .. }| scope.spans(key.kind(), key.namespace()))
+    }
+
     /// The state of the watch that covers a subscription, if one does.
     pub fn watch_state(&self, subscription: &Subscription) -> Option<&WatchState> {
         self.watch(subscription).map(|(_, state)| state)
@@ -289,13 +295,8 @@ impl Cache {
                         && !listed.contains(&old.key)
                         && self.takes(scope, &old.key, version)
                 };
-                let gone: Vec<_> = self
-                    .objects
-                    .values()
-                    .map(Box::as_ref)
-                    .filter(is_gone)
-                    .map(|old| old.key.clone())
-                    .collect();
+                let gone = (self.spanned_by(scope).filter(is_gone)).map(|old| old.key.clone());
+                let gone = Vec::from_iter(gone);
                 for key in gone {
                     self.objects.remove(&key);
                     self.forget_object(&key);

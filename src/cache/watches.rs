@@ -55,7 +55,7 @@ impl WatchScope {
             && self.name.as_ref().is_none_or(|name| name == key.name())
     }
 
-    fn spans(&self, kind: Kind, namespace: &str) -> bool {
+    pub(super) fn spans(&self, kind: Kind, namespace: &str) -> bool {
         self.kind == kind && self.namespace.as_ref().is_none_or(|own| own == namespace)
     }
 }

@@ -13,7 +13,6 @@ const SHARE: usize = 192;
 /// A forbidden watch holds no connection, but it is tried again.
 const MAX_WITH_FORBIDDEN: usize = 4 * MAX_NAMESPACES;
 
-/// A tenant is the fingerprint of a wait's namespace.
 #[derive(Debug, Default)]
 pub(super) struct Admissions {
     /// Each namespace with a watch, with its tenant and whether any of its watches is allowed.
@@ -121,7 +120,8 @@ impl Cache {
         }
     }
 
-    /// Tells of a change to a pod, or to what makes pods. Waits follow the workload at the top.
+    /// Tells of a change to a pod, or to what makes pods, and to each of its owners. The topmost
+    /// is relayed to the app that waits follow.
     pub(super) fn note_with_owners(&mut self, object: &Object) {
         let owners = std::iter::successors(Some(object), |object| {
             object

@@ -100,7 +100,7 @@ pub struct ApplicationWaitSpec {
     pub failure_grace_period: Option<GoDuration>,
     /// How long a pod of the wanted version may keep failing, as in a crash loop, before the wait fails as PodFailing. The default is never.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pod_failure_grace_period: Option<Box<GoDuration>>,
+    pub pod_failure_grace_period: Option<GoDuration>,
     /// How long a target must hold without a break to pass. The default is 0s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stable_for: Option<GoDuration>,
@@ -445,9 +445,7 @@ impl ApplicationWaitSpec {
     }
 
     pub fn pod_grace_period(&self) -> Option<Duration> {
-        self.pod_failure_grace_period
-            .as_deref()
-            .map(GoDuration::get)
+        self.pod_failure_grace_period.as_ref().map(GoDuration::get)
     }
 
     pub fn stability_period(&self) -> Duration {

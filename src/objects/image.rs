@@ -1,5 +1,7 @@
 //! Compares container image references.
 
+use super::Str;
+
 /// Whether `actual` is the image that `wanted` names, however either is spelled.
 ///
 /// A digest identifies an image alone. Without one the tags decide, and no tag means `latest`.
@@ -12,7 +14,11 @@ pub fn same_image(wanted: &str, actual: &str) -> bool {
         }
 }
 
-/// Whether it has a digest, or a tag other than `latest`.
+pub fn has_image(images: &[Str], wanted: &str) -> bool {
+    images.iter().any(|actual| same_image(wanted, actual))
+}
+
+/// Whether it has a digest, or a tag with a digit.
 pub fn names_a_version(image: &str) -> bool {
     let image = Reference::parse(image);
     // A tag with no digit, such as `main`, is moved from build to build.

@@ -232,10 +232,7 @@ impl Meta {
 
     /// Whether the annotation holds what Go reads as true.
     pub fn is_set(&self, key: &str) -> bool {
-        matches!(
-            self.annotation(key),
-            Some("1" | "t" | "T" | "true" | "True" | "TRUE")
-        )
+        self.annotation(key).and_then(crate::text::truth) == Some(true)
     }
 
     /// Whether someone has asked Argo CD to look again, and it has not answered.

@@ -19,7 +19,7 @@ mod workload;
 
 pub use application::{Application, AutoSync, Deployment, Destination, Hydration};
 pub use application_set::ApplicationSet;
-pub use image::{names_a_version, same_image, same_repository};
+pub use image::{has_image, names_a_version, same_image, same_repository};
 pub use meta::{Key, Kind, Meta, RefreshRequest, Version};
 pub use object::{Body, Object};
 pub use operation::{Operation, OperationPhase, ResourceResult, TOKEN_INFO};

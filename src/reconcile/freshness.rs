@@ -96,8 +96,7 @@ impl Context<'_> {
             Some(WatchState::Listing) => listing(kind),
             None if kind.is_on_demand() => {
                 self.need(Need::Watch(WatchScope::on_demand(kind, namespace)));
-                let tenant = crate::objects::fingerprint(self.wait.id.namespace());
-                if !self.cache.has_room_for(namespace, tenant) {
+                if !self.cache.has_room_for(namespace, self.wait.id.tenant()) {
                     return Ok(false);
                 }
                 listing(kind)

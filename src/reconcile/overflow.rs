@@ -1,6 +1,8 @@
 //! Ends a run whose status is too large for etcd to store beside the spec.
 
-use super::{Inputs, report, restore};
+use jiff::Timestamp;
+
+use super::{report, restore};
 use crate::{
     crd::{ApplicationWaitStatus, Phase, Reason},
     verdict::Verdict,
@@ -9,7 +11,8 @@ use crate::{
 /// A failure that is shorter than `refused`, as far as one can be.
 pub fn after_overflow(
     refused: &ApplicationWaitStatus,
-    inputs: Inputs<'_>,
+    stored: &ApplicationWaitStatus,
+    now: Timestamp,
 ) -> ApplicationWaitStatus {
     let mut status = ApplicationWaitStatus {
         observed_generation: refused.observed_generation,
@@ -20,7 +23,6 @@ pub fn after_overflow(
         (status.phase, status.reason) = (refused.phase, refused.reason);
         return status;
     }
-    let stored = inputs.stored;
     let has_records = stored.unread.is_some() || restore::syncs(stored).next().is_some();
     if has_records && stored.run_hash == refused.run_hash {
         // The records fitted before, and a retry needs them.
@@ -37,7 +39,7 @@ pub fn after_overflow(
     status.started_at = refused.started_at;
     let verdict = Verdict::refused(Reason::TooLarge, "etcd has no room for the wait's status")
         .advising("split the wait");
-    report::conclude(&mut status, &verdict, inputs.now);
+    report::conclude(&mut status, &verdict, now);
     status
 }
 

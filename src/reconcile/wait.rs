@@ -7,7 +7,7 @@ use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     crd::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
-    objects::{Meta, Str, Version},
+    objects::{Meta, Str, Version, fingerprint},
 };
 
 /// A wait's namespace and name.
@@ -25,6 +25,11 @@ impl WaitId {
 
     pub fn name(&self) -> &str {
         &self.0.1
+    }
+
+    /// Stands for the namespace, whose waits share their turns and limits.
+    pub fn tenant(&self) -> u64 {
+        fingerprint(self.namespace())
     }
 }
 

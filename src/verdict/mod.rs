@@ -17,7 +17,7 @@ pub use evaluation::{Children, Evaluation, Reached, Waves};
 
 use crate::{
     crd::Reason,
-    objects::{Key, Message, ResourceId, Str},
+    objects::{Key, Message, ResourceId, Str, has_image},
     text::{self, Sample},
 };
 use workloads::Suspects;
@@ -201,12 +201,7 @@ impl fmt::Display for Verdict {
 
 /// Blocks unless every wanted image is among `actual`.
 fn require_images(wanted: &[String], actual: &[Str]) -> Check {
-    let is_missing = |wanted: &&String| {
-        !actual
-            .iter()
-            .any(|actual| crate::objects::same_image(wanted, actual))
-    };
-    let missing = Sample::from_iter(wanted.iter().filter(is_missing));
+    let missing = Sample::from_iter(wanted.iter().filter(|it| !has_image(actual, it)));
     if missing.is_empty() {
         return Ok(());
     }

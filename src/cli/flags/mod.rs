@@ -58,11 +58,12 @@ impl Clocks {
             (&mut spec.timeout, &self.timeout),
             (&mut spec.failure_grace_period, &self.failure_grace_period),
             (&mut spec.stable_for, &self.stable_for),
+            (
+                &mut spec.pod_failure_grace_period,
+                &self.pod_failure_grace_period,
+            ),
         ] {
             *field = flag.clone().or(field.take());
-        }
-        if let Some(period) = &self.pod_failure_grace_period {
-            spec.pod_failure_grace_period = Some(Box::new(period.clone()));
         }
     }
 }

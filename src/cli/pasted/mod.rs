@@ -8,6 +8,7 @@ mod words;
 use std::ffi::OsString;
 
 use super::{Error, syntax::shell_line};
+use crate::text;
 use flags::{Instead, Known, Table, Treatment};
 use words::Word;
 
@@ -161,7 +162,7 @@ impl Translation {
                 )));
             }
             (None, false) => "true".into(),
-            (Some(value), false) => words::truth(value)
+            (Some(value), false) => (value.to_str().and_then(text::truth))
                 .map(|truth| truth.to_string().into())
                 .ok_or_else(|| Error::new(format!("{long} takes true or false")))?,
         };

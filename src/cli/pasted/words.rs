@@ -71,12 +71,3 @@ pub fn split(arguments: &[OsString], takes_value: impl Fn(&str) -> bool) -> Vec<
 fn is_flag(argument: &OsStr) -> bool {
     matches!(argument.as_bytes(), [b'-', next, ..] if !next.is_ascii_digit())
 }
-
-/// A switch's value, in any of Go's spellings.
-pub fn truth(value: &OsStr) -> Option<bool> {
-    match value.to_str()? {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    }
-}

@@ -392,16 +392,8 @@ impl Engine {
                     self.commands.push(Command::Request(Request::Reconnect));
                 }
                 if is_too_large && entry.wait.version == version {
-                    let inputs = Inputs {
-                        wait: &entry.wait,
-                        stored: entry.store.stored(),
-                        cache: &self.cache,
-                        policy: &self.policy,
-                        max_members: self.max_members,
-                        is_evicted: false,
-                        now,
-                    };
-                    let failure = reconcile::after_overflow(entry.store.latest(), inputs);
+                    let (latest, stored) = (entry.store.latest(), entry.store.stored());
+                    let failure = reconcile::after_overflow(latest, stored, now);
                     entry.store.update(failure, Some(StatusKind::Ordinary));
                 }
                 self.step(&id, None, now);
@@ -542,7 +534,7 @@ impl Engine {
 
 fn lane(id: &WaitId) -> Lane {
     Lane {
-        namespace: fingerprint(id.namespace()),
+        namespace: id.tenant(),
         wait: fingerprint(id.name()),
         since: None,
     }

@@ -210,6 +210,7 @@ impl ObjectState {
             cx.require_current(&subscription, self.read_since)
         };
 
+        // Copies have no spare room.
         self.notes = evaluation
             .notes
             .iter()

@@ -2,11 +2,11 @@
 
 use jiff::SignedDuration;
 
-use super::{Facts, Wanted, operation, pins::Match, pins::short};
+use super::{Facts, Wanted, images::has_images, operation, pins::Match, pins::short};
 use crate::{
     crd::{Reason, WantedHealth, WantedSync},
     objects::{Application, Condition, Hydration, Message, Str, SyncState, fingerprint},
-    verdict::{Check, Doubt, Refresh, Verdict, require_images},
+    verdict::{Check, Doubt, Refresh, Verdict},
 };
 
 /// How long Argo CD's cache of the cluster is given to show what a sync has applied.
@@ -24,7 +24,7 @@ pub enum RefreshAccess<'a> {
 
 /// Changes when an earlier refresh stops being proof that the status is fresh.
 pub fn epoch(app: &Application, wanted: &Wanted<'_>) -> u64 {
-    let has_images = require_images(wanted.images, &app.images).is_ok();
+    let has_images = has_images(app, wanted, None);
     let hydrated = app
         .hydration
         .as_ref()

@@ -119,8 +119,11 @@ impl<'a> Judge<'a> {
             ),
             (_, Some(operation)) => format!("{}; sync it again", failure(operation)),
             _ if has_only_leftovers => {
-                let flags = self.flags_to_sync().map_or(String::new(), |flags| format!("{flags} "));
-format!("they are gone from the source; sync with prune to delete them ({flags}--prune)")
+                let flags = self.flags_to_sync().map(|flags| format!("{flags} "));
+                format!(
+                    "they are gone from the source; sync with prune to delete them ({}--prune)",
+                    flags.unwrap_or_default()
+                )
             }
             (Deployed::NotYet, _) if self.has_tried_head() => {
                 "only a part of it was synced, and nothing will sync the rest by itself; sync it"

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     crd::Reason,
-    objects::{Application, Str, SyncState},
+    objects::{Application, Str, SyncState, has_image},
     verdict::{
         Standing, Verdict, require_images,
         workloads::{Findings, Suspects},
@@ -22,7 +22,7 @@ fn images<'a>(app: &'a Application, findings: Option<&'a Findings>) -> &'a [Str]
 }
 
 pub fn has_images(app: &Application, wanted: &Wanted<'_>, findings: Option<&Findings>) -> bool {
-    require_images(wanted.images, images(app, findings)).is_ok()
+    (wanted.images.iter()).all(|it| has_image(images(app, findings), it))
 }
 
 impl Judge<'_> {

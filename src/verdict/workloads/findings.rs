@@ -5,7 +5,7 @@ use crate::{
     crd::{RolloutTarget, RolloutUntil},
     objects::{
         Application, Body, Health, Key, Kind, Object, Resource, ResourceId, RolloutPhase, Stage,
-        Str, fingerprint, same_image, same_repository,
+        Str, fingerprint, has_image, same_image, same_repository,
     },
     verdict::{Standing, rollout},
 };
@@ -36,10 +36,6 @@ impl Findings {
         let found = self.healths.iter().find(|(known, _)| known == id);
         found.map(|(_, health)| *health)
     }
-}
-
-fn has(images: &[Str], wanted: &str) -> bool {
-    images.iter().any(|actual| same_image(wanted, actual))
 }
 
 fn template(workload: &Object) -> &[Str] {
@@ -171,7 +167,8 @@ impl<'a> Survey<'a> {
                     continue;
                 }
                 images.present.push(image.clone());
-                let is_unstarted = |it: &String| same_image(it, image) && !has(&app.images, it);
+                let is_unstarted =
+                    |it: &String| same_image(it, image) && !has_image(&app.images, it);
                 if wanted.iter().any(is_unstarted) {
                     let id = || entry.id.clone();
                     (images.unstarted).extend(self.health(workload).map(|health| (id(), health)));
@@ -182,7 +179,8 @@ impl<'a> Survey<'a> {
         let mut custom = app.resources.iter().filter(is_custom);
         let has_operator = custom.any(|it| !it.id.group().ends_with(".k8s.io"));
         let specified = images.present.clone();
-        let is_in_doubt = |it: &String| !has(&images.present, it) && has(&app.images, it);
+        let is_in_doubt =
+            |it: &String| !has_image(&images.present, it) && has_image(&app.images, it);
         let mut added = app.images.to_vec();
         // Only a wanted image is worth a look at the pods. Another version of a specified one is likely a leftover.
         added.retain(|image| {
@@ -194,7 +192,7 @@ impl<'a> Survey<'a> {
             owners.extend(bare_pods.iter().filter_map(|(_, key)| self.own(key)));
             let (live, left_over) = self.images_of_pods(&owners);
             // What no pod of the app's own workloads explains is an operator's, if Argo CD still lists it.
-            let is_unexplained = |it: &&String| !has(&live, it) && !has(&left_over, it);
+            let is_unexplained = |it: &&String| !has_image(&live, it) && !has_image(&left_over, it);
             *epoch = fingerprint(Vec::from_iter(wanted.iter().filter(is_unexplained)));
             added.retain(|image| {
                 live.contains(image) || !left_over.contains(image) || self.is_operated(app, image)
@@ -210,7 +208,7 @@ impl<'a> Survey<'a> {
         });
         present.dedup();
         let is_mistaken = |it: &String| {
-            !has(present, it) && specified.iter().any(|image| same_repository(it, image))
+            !has_image(present, it) && specified.iter().any(|image| same_repository(it, image))
         };
         images.is_complete = is_all_read && (!has_operator || wanted.iter().any(is_mistaken));
         (!self.basis.is_blind).then_some(images)
