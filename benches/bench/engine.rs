@@ -83,7 +83,7 @@ impl BareEngine {
 
     pub fn create_wait(&mut self, mut wait: Value) {
         let (json, began) = (self.stamp(&mut wait), Instant::now());
-        let wait = Box::new(Wait::parse(&json).unwrap());
+        let wait = Wait::parse(&json).unwrap().into();
         self.feed(Input::Waits(None, WatchEvent::Applied(wait)));
         self.busy += began.elapsed();
     }

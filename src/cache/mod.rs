@@ -49,6 +49,8 @@ pub enum Change {
     Proof(Subscription),
     /// The object came, went, or changed its labels or owner.
     Membership(Key),
+    /// A watch of this kind has listed or changed its state.
+    Watch(Kind),
     Everything,
 }
 

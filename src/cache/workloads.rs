@@ -34,7 +34,7 @@ impl WatchScope {
             Some(namespace) if self.kind.is_on_demand() => {
                 Change::Subscription(Subscription::all(self.kind, namespace))
             }
-            _ => Change::Everything,
+            _ => Change::Watch(self.kind),
         }
     }
 }

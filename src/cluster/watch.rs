@@ -59,10 +59,11 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-struct Watch<P, W, I> {
+struct Watch<T, P, W, I> {
     cluster: Cluster,
     collection: Collection,
     parse: P,
+    shrink: fn(T) -> T,
     wrap: W,
     sender: mpsc::Sender<I>,
     cues: watch::Receiver<Cue>,
@@ -73,11 +74,13 @@ struct Watch<P, W, I> {
 }
 
 impl Cluster {
-    /// Sends what happens to a collection, for as long as anyone listens.
+    /// Sends what happens to a collection, for as long as anyone listens. A list is sent whole,
+    /// so each of its items goes through `shrink` as it arrives.
     pub async fn watch<T: Send + 'static, I>(
         self,
         collection: Collection,
         parse: impl Parse<T>,
+        shrink: fn(T) -> T,
         wrap: impl Fn(WatchEvent<T>) -> I,
         sender: mpsc::Sender<I>,
     ) {
@@ -86,6 +89,7 @@ impl Cluster {
             cluster: self,
             collection,
             parse,
+            shrink,
             wrap,
             sender,
             cues,
@@ -128,7 +132,7 @@ impl Cluster {
     }
 }
 
-impl<P, W, I> Watch<P, W, I> {
+impl<T: Send + 'static, P: Parse<T>, W: Fn(WatchEvent<T>) -> I, I> Watch<T, P, W, I> {
     async fn pause(&mut self, failures: u32, retry_after: Duration) {
         let (is_broken, is_forbidden) = match &self.state {
             WatchState::Broken(failure) => (true, failure.is_forbidden()),
@@ -146,27 +150,18 @@ impl<P, W, I> Watch<P, W, I> {
         }
     }
 
-    async fn send<T>(&mut self, event: WatchEvent<T>)
-    where
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn send(&mut self, event: WatchEvent<T>) {
         // A receiver that is gone ends the loop at its next turn.
         let _ = self.sender.send((self.wrap)(event)).await;
     }
 
-    async fn enter<T>(&mut self, state: WatchState)
-    where
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn enter(&mut self, state: WatchState) {
         if std::mem::replace(&mut self.state, state.clone()) != state {
             self.send(WatchEvent::State(state)).await;
         }
     }
 
-    async fn fail<T>(&mut self, failure: Failure)
-    where
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn fail(&mut self, failure: Failure) {
         let state = match failure.code {
             Some(404) => WatchState::NotInstalled,
             Some(410) => {
@@ -183,11 +178,7 @@ impl<P, W, I> Watch<P, W, I> {
     }
 
     /// Lists if need be, and starts to watch.
-    async fn open<T: Send + 'static>(&mut self) -> Result<Body, Failure>
-    where
-        P: Parse<T>,
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn open(&mut self) -> Result<Body, Failure> {
         let was_broken = matches!(self.state, WatchState::Broken(_));
         let opening = self.opening;
         self.opening = opening.max(Opening::CheckVersion);
@@ -200,7 +191,9 @@ impl<P, W, I> Watch<P, W, I> {
                 (None, version)
             }
             (_, reached) => {
-                let list = cluster.list(collection, self.parse.clone(), reached.is_none());
+                let (parse, shrink) = (self.parse.clone(), self.shrink);
+                let parse = move |json: &str| parse(json).map(shrink);
+                let list = cluster.list(collection, parse, reached.is_none());
                 list.await.map(|(items, version)| (Some(items), version))?
             }
         };
@@ -229,11 +222,7 @@ impl<P, W, I> Watch<P, W, I> {
     }
 
     /// Passes on the events of a watch that was asked for after `began`, until its connection ends.
-    async fn follow<T>(&mut self, mut body: Body, began: Instant) -> Result<(), Failure>
-    where
-        P: Parse<T>,
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn follow(&mut self, mut body: Body, began: Instant) -> Result<(), Failure> {
         let end = Instant::now() + LIFETIME + REQUEST_TIMEOUT;
         loop {
             let mut line = String::new();
@@ -254,11 +243,7 @@ impl<P, W, I> Watch<P, W, I> {
         }
     }
 
-    async fn deliver<T>(&mut self, line: &str) -> Result<(), Failure>
-    where
-        P: Parse<T>,
-        W: Fn(WatchEvent<T>) -> I,
-    {
+    async fn deliver(&mut self, line: &str) -> Result<(), Failure> {
         let Event { r#type, object } = serde_json::from_str(line)?;
         let change = match r#type {
             "ERROR" => {

@@ -1,6 +1,6 @@
 //! Carries out the engine's commands, and turns what comes back into its inputs.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, convert::identity};
 
 use futures::{future::BoxFuture, stream::FuturesUnordered};
 use tokio::{
@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    Command, Input, Observer,
+    Command, Delivery, Input, Observer,
     observer::{report_objects, report_waits},
 };
 use crate::{
@@ -52,11 +52,11 @@ impl Io {
     ) {
         report_waits(namespace.as_ref(), &WatchState::Listing, observer);
         let collection = Collection::waits(namespace.as_deref(), None, selector);
-        let parse = |json: &str| Wait::parse(json).map(Box::new);
+        let parse = |json: &str| Wait::parse(json).map(Delivery::from);
         let wrap = move |event| Input::Waits(namespace.clone(), event);
         let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
-        self.watches
-            .spawn(cluster.watch(collection, parse, wrap, sender));
+        let watch = cluster.watch(collection, parse, Delivery::compressed, wrap, sender);
+        self.watches.spawn(watch);
     }
 
     fn watch_objects(&mut self, scope: WatchScope, observer: &mut impl Observer) {
@@ -67,7 +67,7 @@ impl Io {
         let wrap = move |event| Input::Objects(own.clone(), event);
         let task = self
             .watches
-            .spawn(cluster.watch(collection, parse, wrap, sender));
+            .spawn(cluster.watch(collection, parse, identity, wrap, sender));
         self.watch_tasks.insert(scope, task);
     }
 

@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, watch};
 
 pub use engine::{Command, Engine, Input, Limits, Settings, Stored};
 pub use observer::Observer;
+pub use waits::Delivery;
 
 use crate::{
     cache::WatchEvent, cluster::Cluster, crd::ApplicationWaitStatus, objects::Version,
@@ -112,7 +113,7 @@ fn connect(
     match waits {
         Waits::Local(wait) => {
             let wait = (Wait::clone(wait), ApplicationWaitStatus::default());
-            let listed = WatchEvent::Listed(vec![Box::new(wait)], Version::default());
+            let listed = WatchEvent::Listed(vec![wait.into()], Version::default());
             engine.handle(Input::Waits(None, listed), time::now());
         }
         Waits::Stored {

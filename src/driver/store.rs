@@ -77,6 +77,11 @@ impl Store {
         &self.stored
     }
 
+    pub fn into_stored(self) -> Status {
+        drop(self.latest);
+        Arc::unwrap_or_clone(self.stored)
+    }
+
     pub fn latest(&self) -> &Status {
         &self.latest
     }

@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use super::store::Store;
 use crate::{
     cache::Subscription,
+    crd::ApplicationWaitStatus as Status,
+    objects::{Version, fingerprint},
     reconcile::{Run, Wait, WaitId},
 };
 
@@ -33,6 +35,10 @@ pub(super) struct Entry {
     pub timer: Option<Timestamp>,
 }
 
+/// A wait and its status, as their watch delivers them.
+#[derive(Debug)]
+pub struct Delivery(WaitId, Slot);
+
 #[derive(Debug)]
 enum Slot {
     Recent(Box<Entry>),
@@ -43,10 +49,69 @@ enum Slot {
 
 #[derive(Debug)]
 struct Packed {
+    /// A fingerprint.
+    uid: u64,
+    version: Version,
     bytes: Box<[u8]>,
     run: Option<Box<Run>>,
     follows: Box<[Subscription]>,
     timer: Option<Timestamp>,
+}
+
+impl From<(Wait, Status)> for Delivery {
+    fn from((wait, status): (Wait, Status)) -> Self {
+        let id = wait.id.clone();
+        let entry = Entry {
+            wait,
+            store: Store::new(status),
+            run: None,
+            follows: Vec::new(),
+            timer: None,
+        };
+        Self(id, Slot::Recent(Box::new(entry)))
+    }
+}
+
+impl Delivery {
+    pub fn compressed(self) -> Self {
+        let Self(id, slot) = self;
+        Self(id.clone(), pack(slot.into_entry(id)))
+    }
+
+    pub(super) fn id(&self) -> &WaitId {
+        &self.0
+    }
+
+    pub(super) fn uid(&self) -> u64 {
+        self.1.identity().0
+    }
+
+    pub(super) fn version(&self) -> Version {
+        self.1.identity().1
+    }
+
+    pub(super) fn into_parts(self) -> (Wait, Status) {
+        let entry = self.1.into_entry(self.0);
+        (entry.wait, entry.store.into_stored())
+    }
+}
+
+impl Slot {
+    fn identity(&self) -> (u64, Version) {
+        match self {
+            Self::Recent(entry) | Self::Busy(entry) => {
+                (fingerprint(&entry.wait.uid), entry.wait.version)
+            }
+            Self::Packed(packed) => (packed.uid, packed.version),
+        }
+    }
+
+    fn into_entry(self, id: WaitId) -> Box<Entry> {
+        match self {
+            Self::Recent(entry) | Self::Busy(entry) => entry,
+            Self::Packed(packed) => unpack(id, *packed),
+        }
+    }
 }
 
 impl Waits {
@@ -62,18 +127,28 @@ impl Waits {
         self.slots.keys()
     }
 
-    /// The waits that have a run.
-    pub fn open(&self) -> impl Iterator<Item = &WaitId> {
-        let open = self.slots.iter().filter(|(_, slot)| match slot {
-            Slot::Recent(entry) | Slot::Busy(entry) => entry.run.is_some(),
-            Slot::Packed(packed) => packed.run.is_some(),
+    /// The waits that have a run, if `is_wanted` takes it with what it follows.
+    pub fn open(&self, is_wanted: impl Fn(&Run, &[Subscription]) -> bool) -> Vec<WaitId> {
+        let open = self.slots.iter().filter(|(_, slot)| {
+            let (run, follows) = match slot {
+                Slot::Recent(entry) | Slot::Busy(entry) => (&entry.run, &entry.follows[..]),
+                Slot::Packed(packed) => (&packed.run, &packed.follows[..]),
+            };
+            run.as_ref().is_some_and(|run| is_wanted(run, follows))
         });
-        open.map(|(id, _)| id)
+        open.map(|(id, _)| id.clone()).collect()
     }
 
-    pub fn insert(&mut self, entry: Entry) {
-        let id = entry.wait.id.clone();
-        self.make_recent(id, Box::new(entry));
+    /// The fingerprint of a wait's UID, and its version. These need no unpacking.
+    pub fn identity(&self, id: &WaitId) -> Option<(u64, Version)> {
+        self.slots.get(id).map(Slot::identity)
+    }
+
+    pub fn insert(&mut self, Delivery(id, slot): Delivery) {
+        match slot {
+            Slot::Recent(entry) => self.make_recent(id, entry),
+            slot => drop(self.slots.insert(id, slot)),
+        }
     }
 
     pub fn get_mut(&mut self, id: &WaitId) -> Option<&mut Entry> {
@@ -88,10 +163,8 @@ impl Waits {
     }
 
     pub fn remove(&mut self, id: &WaitId) -> Option<Box<Entry>> {
-        Some(match self.slots.remove_entry(id)? {
-            (_, Slot::Recent(entry) | Slot::Busy(entry)) => entry,
-            (id, Slot::Packed(packed)) => unpack(id, *packed),
-        })
+        let (id, slot) = self.slots.remove_entry(id)?;
+        Some(slot.into_entry(id))
     }
 
     fn make_recent(&mut self, id: WaitId, entry: Box<Entry>) {
@@ -114,6 +187,8 @@ fn pack(entry: Box<Entry>) -> Slot {
     };
     let bytes = lz4_flex::block::compress_prepend_size_with_dict(&text, DICTIONARY);
     Slot::Packed(Box::new(Packed {
+        uid: fingerprint(&entry.wait.uid),
+        version: entry.wait.version,
         bytes: bytes.as_slice().into(),
         run: entry.run,
         follows: entry.follows.as_slice().into(),
@@ -126,7 +201,7 @@ fn unpack(id: WaitId, packed: Packed) -> Box<Entry> {
         .expect("this process compressed it");
     let (wait, store) = serde_json::from_slice(&text).expect("this process wrote it");
     Box::new(Entry {
-        wait: Wait::unpack(id, wait),
+        wait: Wait::unpack(id, packed.version, wait),
         store: Store::unpack(store),
         run: packed.run,
         follows: packed.follows.into(),

@@ -2,12 +2,20 @@
 //!
 //! Helm sets the same label and annotations get copied, so this only suggests an owner.
 
-use super::{Body, Key, Kind, Object};
+use super::{Body, Key, Kind, Meta, Object};
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 const TRACKING_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
 
 const IGNORE_HEALTH: &str = "argocd.argoproj.io/ignore-healthcheck";
+
+impl Meta {
+    /// Whether it counts toward the health of an Application that it is part of. Argo CD takes no
+    /// other spelling of true here.
+    pub fn has_health(&self) -> bool {
+        self.annotation(IGNORE_HEALTH) != Some("true")
+    }
+}
 
 impl Object {
     /// The longest chain that is followed: an Event, its pod, a ReplicaSet and a Deployment.
@@ -26,11 +34,6 @@ impl Object {
                 .filter(|owner| owner.kind == kind.as_str())?;
             Some(Key::new(kind, self.key.namespace(), &owner.name))
         })
-    }
-
-    /// Whether it counts toward the health of an Application that it is part of.
-    pub fn has_health(&self) -> bool {
-        self.meta.annotation(IGNORE_HEALTH) != Some("true")
     }
 
     /// Workloads and pods are many. Only one that has no controller can be an Application's own.

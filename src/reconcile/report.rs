@@ -34,6 +34,14 @@ pub(super) fn is_quiet(verdict: &Verdict) -> bool {
         && matches!(verdict.doubt, Some(Doubt::Listing | Doubt::Reading))
 }
 
+/// Whether a verdict should replace a status that has this reason. One whose causes are yet to be
+/// found again, as after a restart, would only take them away for a moment.
+pub(super) fn is_news(verdict: &Verdict, shown: Option<Reason>) -> bool {
+    let is_open = phase_of(verdict.standing) == Phase::Waiting;
+    let adds_nothing = verdict.is_partial && is_open && shown == Some(verdict.reason);
+    !is_quiet(verdict) && !adds_nothing
+}
+
 pub(super) fn pending(status: &mut TargetStatus, verdict: &Verdict) {
     status.phase = Phase::Pending;
     status.object = None;

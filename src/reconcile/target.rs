@@ -301,7 +301,7 @@ impl TargetRun {
             Phase::Pending => true,
             // The entry keeps what the target reached before a dependent took it further.
             Phase::Succeeded if summary.standing() == Standing::Passed => !members.has_released(),
-            _ => !report::is_quiet(&summary.verdict),
+            _ => report::is_news(&summary.verdict, status.reason),
         };
         if is_news {
             report::target(status, summary);

@@ -54,8 +54,8 @@ pub struct Wait {
     orders: Box<[(Str, Str)]>,
 }
 
-/// All of a wait but its id, in a form that serde writes briefly.
-type PackedWait<Spec> = (Str, u64, i64, bool, bool, Spec, Str, Box<[(Str, Str)]>);
+/// All of a wait but its id and version, in a form that serde writes briefly.
+type PackedWait<Spec> = (Str, i64, bool, bool, Spec, Str, Box<[(Str, Str)]>);
 
 impl Wait {
     /// A wait that no cluster stores. The `uid` must be unique, since it marks the wait's syncs.
@@ -102,7 +102,7 @@ impl Wait {
             version: metadata.version,
             generation: metadata.generation,
             deleting: metadata.deleting,
-            has_health: !metadata.is_set("argocd.argoproj.io/ignore-healthcheck"),
+            has_health: metadata.has_health(),
             orders: [CANCEL, SKIP]
                 .into_iter()
                 .filter_map(|name| Some((name.into(), metadata.annotation(name)?.into())))
@@ -127,7 +127,6 @@ impl Wait {
     pub(crate) fn packed(&self) -> Option<PackedWait<&ApplicationWaitSpec>> {
         Some((
             self.uid.clone(),
-            self.version.0,
             self.generation,
             self.deleting,
             self.has_health,
@@ -137,12 +136,16 @@ impl Wait {
         ))
     }
 
-    pub(crate) fn unpack(id: WaitId, packed: PackedWait<ApplicationWaitSpec>) -> Self {
-        let (uid, version, generation, deleting, has_health, spec, run_hash, orders) = packed;
+    pub(crate) fn unpack(
+        id: WaitId,
+        version: Version,
+        packed: PackedWait<ApplicationWaitSpec>,
+    ) -> Self {
+        let (uid, generation, deleting, has_health, spec, run_hash, orders) = packed;
         Self {
             id,
             uid,
-            version: Version(version),
+            version,
             generation,
             deleting,
             has_health,

@@ -11,7 +11,7 @@ pub mod rollout;
 pub mod window;
 pub mod workloads;
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 pub use evaluation::{Children, Evaluation, Reached, Waves};
 
@@ -67,6 +67,8 @@ pub struct Verdict {
     pub refresh: Option<Refresh>,
     /// Present if pods may explain it.
     pub suspects: Option<Suspects>,
+    /// The pods that may explain it are still being listed.
+    pub is_partial: bool,
     /// In a selector or tree: from the root down to the object.
     pub path: Box<[Key]>,
     pub detail: Box<str>,
@@ -74,7 +76,7 @@ pub struct Verdict {
     pub resources: Sample<ResourceId>,
     /// What Argo or the API server said.
     pub quote: Message,
-    pub remedy: Box<str>,
+    pub remedy: Cow<'static, str>,
 }
 
 /// The outcome of one check among several: go on, or stop with this verdict.
@@ -123,11 +125,12 @@ impl Verdict {
             doubt: None,
             refresh: None,
             suspects: None,
+            is_partial: false,
             path: Box::default(),
             detail: detail.into(),
             resources: Sample::default(),
             quote: Message::default(),
-            remedy: Box::default(),
+            remedy: Cow::default(),
         }
     }
 
@@ -141,7 +144,7 @@ impl Verdict {
         self
     }
 
-    pub fn advising(mut self, remedy: impl Into<Box<str>>) -> Self {
+    pub fn advising(mut self, remedy: impl Into<Cow<'static, str>>) -> Self {
         self.remedy = remedy.into();
         self
     }
@@ -154,7 +157,7 @@ impl Verdict {
     /// Names the cause, in place of the suspects and the advice on how to tell them apart.
     pub fn blame(&mut self, cause: &Message) {
         if !std::mem::take(&mut self.resources).is_empty() {
-            self.remedy = Box::default();
+            self.remedy = Cow::default();
         }
         self.quote = cause.clone();
     }
@@ -163,6 +166,7 @@ impl Verdict {
     pub fn restated(&self, detail: impl Into<Box<str>>) -> Self {
         Self {
             doubt: self.doubt,
+            is_partial: self.is_partial,
             ..Self::new(self.standing, self.reason, detail)
         }
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use argo_wait::{
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
     crd::{ApplicationWaitStatus, Phase, Reason},
-    driver::{Command, Engine, Input, Settings},
+    driver::{Command, Delivery, Engine, Input, Settings},
     objects::{Key, Kind, Object, Version},
     reconcile::Wait,
 };
@@ -80,7 +80,10 @@ impl TestEngine {
     pub fn list_wait(&mut self, wait: &Value) {
         let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
         self.status = status.clone();
-        let event = WatchEvent::Listed(vec![Box::new((wait, status))], Version(1));
+        let event = WatchEvent::Listed(
+            vec![Delivery::from((wait, status)).compressed()],
+            Version(1),
+        );
         self.feed(Input::Waits(None, event));
         self.pass(1);
     }
@@ -88,7 +91,7 @@ impl TestEngine {
     pub fn add_wait(&mut self, name: &str, spec: &Value) {
         let named = json!({"metadata": {"name": name, "uid": format!("uid-{name}")}});
         let wait = Wait::parse(&patched(wait(spec), &named).to_string()).unwrap();
-        self.feed(Input::Waits(None, WatchEvent::Applied(Box::new(wait))));
+        self.feed(Input::Waits(None, WatchEvent::Applied(wait.into())));
     }
 
     fn stamp(&mut self, mut app: Value) -> Object {

@@ -450,7 +450,7 @@ fn namespaces_are_admitted_by_tenant_and_a_refused_wait_gets_the_next_place() {
             wait(&spec("web")),
             &json!({"metadata": {"namespace": "shop", "uid": "other"}}),
         );
-        let other = Box::new(Wait::parse(&other.to_string()).unwrap());
+        let other = Wait::parse(&other.to_string()).unwrap().into();
         engine.feed(Input::Waits(None, WatchEvent::Applied(other)));
         assert!(
             engine
@@ -468,5 +468,33 @@ fn namespaces_are_admitted_by_tenant_and_a_refused_wait_gets_the_next_place() {
         }
         engine.pass(1);
         assert!(!is_refused(&engine));
+    }
+}
+
+#[test]
+fn a_restart_rewrites_no_status_that_names_a_cause() {
+    let begin_at = |status: Value| {
+        let mut engine = cluster(&health("Progressing"));
+        engine.put(Kind::Pod, pod("web-1-a", crashing(3)));
+        let spec = json!({"apps": [{"name": "web", "revision": A, "refresh": "None"}]});
+        let stored = json!({"metadata": {"namespace": "shop"}, "status": status});
+        engine.list_wait(&patched(wait(&spec), &stored));
+        engine.pass(2);
+        engine
+    };
+    let before = begin_at(Value::Null);
+    before.expect(Waiting, Reason::Progressing, "CrashLoopBackOff");
+    let after = begin_at(json!(before.status));
+    assert!(after.ever_watched.contains(&Kind::Pod));
+    assert_eq!(after.stores, 0, "{:#?}", after.status);
+}
+
+#[test]
+fn a_wait_has_health_unless_argo_cd_would_ignore_it() {
+    for (value, has_health) in [("true", false), ("True", true), ("1", true)] {
+        let ignore = json!({"annotations": {"argocd.argoproj.io/ignore-healthcheck": value}});
+        let stored = patched(wait(&json!({})), &json!({"metadata": ignore}));
+        let (wait, _) = Wait::parse(&stored.to_string()).unwrap();
+        assert_eq!(wait.has_health, has_health, "{value}");
     }
 }

@@ -71,7 +71,7 @@ fn a_wait_that_comes_back_shows_the_restore_by_itself() {
     let (wait, status) = Wait::parse(&with_status(&syncing(), &engine).to_string()).unwrap();
     engine.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(9))));
 
-    let copy = WatchEvent::Listed(vec![Box::new((wait, status))], Version(20));
+    let copy = WatchEvent::Listed(vec![(wait, status).into()], Version(20));
     engine.feed(Input::Waits(None, copy));
 
     assert!(engine.engine.take_start_over());

@@ -171,7 +171,7 @@ fn the_late_reply_to_an_earlier_runs_refresh_proves_nothing() {
     let (rerun, _) = Wait::parse(&patched(wait(&spec), &rerun).to_string()).unwrap();
     engine.feed(Input::Waits(
         None,
-        WatchEvent::Applied(Box::new((rerun, engine.status.clone()))),
+        WatchEvent::Applied((rerun, engine.status.clone()).into()),
     ));
     assert_eq!(engine.writes.len(), 2);
 
@@ -268,7 +268,7 @@ fn a_status_whose_reply_was_lost_is_still_its_own_after_a_later_one_was_sent() {
         wait(&spec),
         &json!({"metadata": {"resourceVersion": "50"}, "status": *status}),
     );
-    let event = WatchEvent::Applied(Box::new(Wait::parse(&stored.to_string()).unwrap()));
+    let event = WatchEvent::Applied(Wait::parse(&stored.to_string()).unwrap().into());
     engine.feed(Input::Waits(None, event));
     engine.feed(Input::Answer(
         later,

@@ -8,7 +8,7 @@ use std::{fs, path::Path, time::Duration};
 use argo_wait::{
     cache::{Reply, Request, Subscription, WatchEvent, WatchScope},
     crd::{ApplicationWaitStatus, Phase, Reason, SyncPhase},
-    driver::{Command, Engine, Input},
+    driver::{Command, Delivery, Engine, Input},
     objects::{Key, Kind, Object, Version},
     reconcile::Wait,
 };
@@ -81,7 +81,10 @@ impl Fixture {
         let kinds = [Kind::Application, Kind::Rollout, Kind::ReplicaSet];
         settings.watches = kinds.map(|kind| WatchScope::of(kind, None)).into();
         let mut engine = Engine::new(settings, now);
-        let listed = WatchEvent::Listed(vec![Box::new((wait, status))], Version(1));
+        let listed = WatchEvent::Listed(
+            vec![Delivery::from((wait, status)).compressed()],
+            Version(1),
+        );
         engine.handle(Input::Leading(true), now);
         engine.handle(Input::Waits(None, listed), now);
         let mut version = 1_000_000;

@@ -78,7 +78,7 @@ impl<'a> Replay<'a> {
         replay.feed(Input::Leading(true));
         let target = patched(goal.clone(), &json!({"name": "web"}));
         let spec = json!({"failureGracePeriod": grace, "timeout": "24h", "rollouts": [target]});
-        let listed = vec![Box::new(Wait::parse(&wait(&spec).to_string()).unwrap())];
+        let listed = vec![Wait::parse(&wait(&spec).to_string()).unwrap().into()];
         replay.feed(Input::Waits(None, WatchEvent::Listed(listed, Version(1))));
         replay
     }

@@ -262,10 +262,9 @@ impl Controller {
                 None,
                 map(event, |version| {
                     let write = &world.log[version - 1];
-                    Box::new(
-                        Wait::parse(&self.garbled(world.json(write.id, version, &write.body)))
-                            .unwrap(),
-                    )
+                    Wait::parse(&self.garbled(world.json(write.id, version, &write.body)))
+                        .unwrap()
+                        .into()
                 }),
             ),
         };

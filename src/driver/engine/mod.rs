@@ -17,8 +17,8 @@ use jiff::Timestamp;
 
 use super::{
     index::Index,
-    store::{Store, Urgency},
-    waits::{Entry, Waits},
+    store::Urgency,
+    waits::{Delivery, Waits},
 };
 use crate::{
     cache::{
@@ -28,7 +28,7 @@ use crate::{
     crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Inputs, Policy, StatusKind, SyncOrder, Wait, WaitId},
+    reconcile::{self, Inputs, Policy, StatusKind, SyncOrder, WaitId},
     time,
 };
 use load::Load;
@@ -69,7 +69,7 @@ impl Default for Limits {
 #[derive(Debug)]
 pub enum Input {
     /// From the watch of waits in one namespace, or in all.
-    Waits(Option<Str>, WatchEvent<Box<(Wait, Status)>>),
+    Waits(Option<Str>, WatchEvent<Delivery>),
     Objects(WatchScope, WatchEvent<Object>),
     Answer(Command, Result<Reply, Failure>),
     /// Whether this process may act. A standby keeps its caches warm and steps nothing.
@@ -258,36 +258,30 @@ impl Engine {
             .collect()
     }
 
-    fn observe_waits(
-        &mut self,
-        scope: Option<Str>,
-        event: WatchEvent<Box<(Wait, Status)>>,
-        now: Timestamp,
-    ) {
+    fn observe_waits(&mut self, scope: Option<Str>, event: WatchEvent<Delivery>, now: Timestamp) {
         if let WatchEvent::Applied(told) | WatchEvent::Deleted(told) = &event {
-            self.reached.insert(scope.clone(), told.0.version);
+            self.reached.insert(scope.clone(), told.version());
         }
         let state = match event {
             WatchEvent::Applied(applied) => {
-                let id = applied.0.id.clone();
-                return match self.upsert(*applied) {
+                let id = applied.id().clone();
+                return match self.upsert(applied) {
                     News::None => {}
                     News::Version => self.step(&id, None, now),
                     News::Spec => self.step(&id, Some(&Change::Everything), now),
                 };
             }
-            WatchEvent::Deleted(deleted) => return self.remove(&deleted.0.id),
+            WatchEvent::Deleted(deleted) => return self.remove(deleted.id()),
             WatchEvent::Rewound => return self.start_over(now),
             WatchEvent::Listed(listed, version) => {
                 let is_restored = self.restored.remove(&scope);
-                let has_gone_back =
-                    (listed.iter()).any(|listed| self.has_gone_back(&listed.0, &scope, version));
-                if has_gone_back && !is_restored {
+                if !is_restored && (listed.iter()).any(|it| self.has_gone_back(it, &scope, version))
+                {
                     return self.start_over(now);
                 }
                 self.reached.insert(scope.clone(), version);
                 let present: BTreeSet<_> =
-                    listed.iter().map(|listed| listed.0.id.clone()).collect();
+                    listed.iter().map(|listed| listed.id().clone()).collect();
                 for id in self
                     .ids_in(scope.as_ref())
                     .iter()
@@ -297,9 +291,9 @@ impl Engine {
                 }
                 for listed in listed {
                     if is_restored {
-                        self.restore(*listed, now);
+                        self.restore(listed, now);
                     } else {
-                        self.upsert(*listed);
+                        self.upsert(listed);
                     }
                 }
                 WatchState::Live
@@ -310,28 +304,19 @@ impl Engine {
         self.resume(scope.as_ref(), now);
     }
 
-    fn upsert(&mut self, (wait, status): (Wait, Status)) -> News {
-        if self
-            .waits
-            .get_mut(&wait.id)
-            .is_some_and(|entry| entry.wait.uid != wait.uid)
-        {
-            self.remove(&wait.id);
+    fn upsert(&mut self, delivery: Delivery) -> News {
+        match self.waits.identity(delivery.id()) {
+            Some((uid, version)) if uid == delivery.uid() && delivery.version() <= version => {
+                return News::None;
+            }
+            Some((uid, _)) if uid != delivery.uid() => self.remove(delivery.id()),
+            _ => {}
         }
-        let Some(entry) = self.waits.get_mut(&wait.id) else {
-            let entry = Entry {
-                wait,
-                run: None,
-                store: Store::new(status),
-                follows: Vec::new(),
-                timer: None,
-            };
-            self.waits.insert(entry);
+        let Some(entry) = self.waits.get_mut(delivery.id()) else {
+            self.waits.insert(delivery);
             return News::Spec;
         };
-        if wait.version <= entry.wait.version {
-            return News::None;
-        }
+        let (wait, status) = delivery.into_parts();
         let edited =
             (wait.generation, wait.has_health) != (entry.wait.generation, entry.wait.has_health);
         // The indexes share the old id.
@@ -409,7 +394,10 @@ impl Engine {
                 Change::Membership(key) => self
                     .index
                     .followers(&Subscription::all(key.kind(), key.namespace())),
-                Change::Everything => self.waits.open().cloned().collect(),
+                Change::Watch(kind) => self.waits.open(|run, follows| {
+                    run.may_look_at(*kind) || follows.iter().any(|it| it.scope().0 == *kind)
+                }),
+                Change::Everything => self.waits.open(|_, _| true),
             };
             for id in followers {
                 self.step(&id, Some(&change), now);

@@ -4,27 +4,25 @@ use jiff::Timestamp;
 
 use super::Engine;
 use crate::{
-    crd::ApplicationWaitStatus as Status,
+    driver::Delivery,
     objects::{Str, Version},
-    reconcile::{self, Inputs, Wait},
+    reconcile::{self, Inputs},
 };
 
 impl Engine {
     /// Whether a list at version `list` has this wait as it was before what its watch has told.
     pub(super) fn has_gone_back(
-        &mut self,
-        wait: &Wait,
+        &self,
+        wait: &Delivery,
         scope: &Option<Str>,
         list: Version,
     ) -> bool {
-        let known = self.waits.get_mut(&wait.id);
-        match known.filter(|known| known.wait.uid == wait.uid) {
-            Some(known) => known.wait.version.is_lost(wait.version, list),
+        let known = match self.waits.identity(wait.id()) {
+            Some((uid, version)) if uid == wait.uid() => Some(version),
             // The watch has passed this version, so it has told of the wait's deletion since.
-            None => {
-                (self.reached.get(scope)).is_some_and(|reached| reached.is_lost(wait.version, list))
-            }
-        }
+            _ => self.reached.get(scope).copied(),
+        };
+        known.is_some_and(|known| known.is_lost(wait.version(), list))
     }
 
     /// Whether the last input showed that etcd was restored. The host must then drop all watches
@@ -51,7 +49,8 @@ impl Engine {
     }
 
     /// Takes a wait from the first list since a restore.
-    pub(super) fn restore(&mut self, (wait, status): (Wait, Status), now: Timestamp) {
+    pub(super) fn restore(&mut self, delivery: Delivery, now: Timestamp) {
+        let (wait, status) = delivery.into_parts();
         let known = (self.waits.remove(&wait.id)).filter(|known| known.wait.uid == wait.uid);
         let inputs = Inputs {
             wait: &wait,
@@ -68,7 +67,7 @@ impl Engine {
             _ => known.store.stored(),
         });
         let (id, latest) = (wait.id.clone(), reconcile::after_restore(known, inputs));
-        self.upsert((wait, status));
+        self.upsert((wait, status).into());
         if let Some(entry) = self.waits.get_mut(&id) {
             entry.store.update(latest, None);
         }

@@ -272,7 +272,7 @@ impl Members {
     /// The members whose verdict a change can alter.
     fn touched_by(&self, change: &Change, cx: &Context<'_>) -> Vec<Key> {
         match change {
-            Change::Everything => self.keys().cloned().collect(),
+            Change::Watch(_) | Change::Everything => self.keys().cloned().collect(),
             Change::Subscription(subscription) | Change::Proof(subscription) => {
                 let itself = match subscription {
                     Subscription::Object(key) => Some(key),

@@ -82,7 +82,7 @@ impl Selection {
                 vec![key.clone()]
             }
             Change::Membership(_) | Change::Subscription(_) | Change::Proof(_) => Vec::new(),
-            Change::Everything => {
+            Change::Watch(_) | Change::Everything => {
                 let listed = cx.cache.all(kind, namespace).map(|object| &object.key);
                 listed.chain(&self.matched).cloned().collect()
             }

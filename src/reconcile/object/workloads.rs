@@ -322,7 +322,7 @@ impl ObjectState {
             verdict.standing == Standing::Failed,
             cx.spec.pod_grace_period(),
         );
-        let (mut causes, mut templates) = (Vec::new(), None);
+        let (mut causes, mut templates, mut is_partial) = (Vec::new(), None, false);
         let mut gap = out_of_reach(object, cx);
         if gap.is_none() {
             let mut survey = self.begin_survey(object, cx);
@@ -338,10 +338,11 @@ impl ObjectState {
                     (causes, templates) = (found.0, Some(found.1));
                 }
                 // What was found stays as it is until the watch is live.
-                Err(doubt) if doubt.standing == Standing::Unsure => {}
+                Err(doubt) if doubt.standing == Standing::Unsure => is_partial = true,
                 Err(broken) => gap = Some(broken.to_string()),
             }
         }
+        evaluation.verdict.is_partial = is_partial;
         match (gap, grace) {
             (Some(gap), Some(_)) => note(
                 evaluation,

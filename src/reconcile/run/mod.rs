@@ -25,7 +25,7 @@ use crate::{
         ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, SyncRecord,
         Target, TargetStatus,
     },
-    objects::Key,
+    objects::{Key, Kind},
     text::Sample,
     verdict::{Check, Doubt, Standing, Verdict},
 };
@@ -89,6 +89,12 @@ impl Run {
         if let Some(target) = self.targets.get_mut(order.target) {
             target.sync_answered(order, result, now);
         }
+    }
+
+    /// Whether it may look at objects of a kind that it does not follow. Any run may look for an
+    /// app, and one with several targets asks what each dependent will take further.
+    pub fn may_look_at(&self, kind: Kind) -> bool {
+        kind == Kind::Application || self.targets.len() > 1
     }
 
     /// How many members it holds, beyond one for each target.
@@ -327,8 +333,9 @@ impl Run {
             StatusKind::Ordinary
         });
         let progress = report::progress(status);
-        let is_news =
-            status.reason.is_none() || status.progress != progress || !report::is_quiet(&verdict);
+        let is_news = status.reason.is_none()
+            || status.progress != progress
+            || report::is_news(&verdict, status.reason);
         status.progress = progress;
         match timeout {
             Some(timeout) => report::conclude(status, &timeout, cx.now),

@@ -1,5 +1,7 @@
 //! The sync status and the health of what is judged.
 
+use std::sync::LazyLock;
+
 use super::{
     Judge, Judged, Lookup, RefreshAccess, Wanted, comparison::refreshing, deployed::Deployed,
     operation::failure, pins::short,
@@ -12,6 +14,9 @@ use crate::{
 
 pub(super) const PERSIST_HEALTH: &str =
     "set controller.resource.health.persist to \"true\" in argocd-cmd-params-cm";
+/// Most blocked waits say this, and they share the one copy.
+static WHICH_ONE: LazyLock<String> =
+    LazyLock::new(|| format!("that may be any one of these, and to see which, {PERSIST_HEALTH}"));
 
 /// Kinds that can never be the cause of an app's bad health.
 const WITHOUT_HEALTH: [&str; 11] = [
@@ -315,9 +320,9 @@ impl<'a> Judge<'a> {
         let suspects: Vec<_> = self.own_resources().filter(is_suspect).collect();
         let verdict = verdict.about(suspects.iter().map(|resource| &resource.id));
         match suspects[..] {
-            [_, _, ..] if !is_known && verdict.remedy.is_empty() => verdict.advising(format!(
-                "that may be any one of these, and to see which, {PERSIST_HEALTH}"
-            )),
+            [_, _, ..] if !is_known && verdict.remedy.is_empty() => {
+                verdict.advising(WHICH_ONE.as_str())
+            }
             [first, ..] if let Some(message) = first.health_message() => verdict.quoting(message),
             _ => verdict,
         }

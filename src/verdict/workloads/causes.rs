@@ -126,7 +126,7 @@ impl<'a> Survey<'a> {
             };
             templates = fingerprint((templates, &workload.meta.uid, template));
             let health = workload.workload().and_then(|own| own.health);
-            if health == Some(Health::Healthy) || !workload.has_health() {
+            if health == Some(Health::Healthy) || !workload.meta.has_health() {
                 continue;
             }
             for maker in self.makers(workload).into_iter().filter(|it| it.is_current) {

@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
 
     fn health(&mut self, workload: &Object) -> Option<Health> {
         let rollout = match &workload.body {
-            _ if !workload.has_health() => return Some(Health::Healthy),
+            _ if !workload.meta.has_health() => return Some(Health::Healthy),
             Body::Rollout(rollout) => rollout,
             _ => return workload.workload()?.health,
         };

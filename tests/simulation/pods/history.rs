@@ -151,7 +151,7 @@ impl History {
         .unwrap();
         self.engine.handle(Input::Leading(true), self.now);
         self.engine.handle(
-            Input::Waits(None, WatchEvent::Listed(vec![Box::new(wait)], *version)),
+            Input::Waits(None, WatchEvent::Listed(vec![wait.into()], *version)),
             self.now,
         );
     }
