@@ -79,6 +79,8 @@ pub(super) struct Watched {
     /// Every change up to this version has been seen.
     pub version: Version,
     has_listed: bool,
+    /// Of all that it spans, for waits to share.
+    all: Option<Subscription>,
 }
 
 impl Watched {
@@ -130,6 +132,13 @@ impl Watches {
             .max_by_key(|watched| watched.rank())
     }
 
+    /// [`Subscription::all`], without a copy for each wait where a watch has just that scope.
+    pub fn subscription(&self, kind: Kind, namespace: &str) -> Subscription {
+        let mut known = self.iter().filter_map(|watched| watched.all.as_ref());
+        let known = known.find(|all| all.scope() == (kind, namespace)).cloned();
+        known.unwrap_or_else(|| Subscription::all(kind, namespace))
+    }
+
     /// Whether this watch's events about an object count, and whether another watch has it too.
     pub fn role(&self, scope: &WatchScope, key: &Key) -> Role {
         let holders = || self.iter().filter(|watched| watched.scope.holds(key));
@@ -153,6 +162,7 @@ impl Watches {
         let new = self.find(&scope).is_none();
         if new {
             self.0.push(Watched {
+                all: (scope.namespace.as_ref()).map(|it| Subscription::all(scope.kind, it)),
                 scope,
                 state: WatchState::Listing,
                 version: Version::default(),

@@ -54,6 +54,10 @@ impl Cache {
             })
     }
 
+    pub fn subscription(&self, kind: Kind, namespace: &str) -> Subscription {
+        self.watches.subscription(kind, namespace)
+    }
+
     /// Whether a tenant can have a watch of workloads or pods added in this namespace.
     pub fn has_room_for(&self, namespace: &str, tenant: u64) -> bool {
         let all = &self.admissions.namespaces;

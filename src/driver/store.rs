@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Command, Stored};
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
 /// So many conflicts with no newer version in sight mean that the watch has stalled.
 const CONFLICTS_OF_A_STALL: u32 = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Urgency {
     Routine,
     /// A verdict, a new run, or a record that a restart could not find again. Others wait for these.
@@ -39,6 +40,22 @@ pub(super) struct Store {
     failures: u32,
 }
 
+/// A [`Store`] in a form that serde writes briefly.
+type PackedStore = (Arc<Status>, Option<Timestamp>, Option<Write>);
+
+/// What a store knows only while a write is due, under way or held back.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Write {
+    latest: Option<Arc<Status>>,
+    latest_kind: StatusKind,
+    sent: Vec<Arc<Status>>,
+    in_flight: Option<u64>,
+    queued: Option<Urgency>,
+    differs_since: Option<Timestamp>,
+    hold_until: Option<Timestamp>,
+    failures: u32,
+}
+
 impl Store {
     pub fn new(stored: Status) -> Self {
         let stored = Arc::new(stored);
@@ -56,20 +73,34 @@ impl Store {
         }
     }
 
-    /// All that it knows, if no write is due, under way or held back.
-    pub fn packed(&self) -> Option<(&Status, Option<Timestamp>)> {
-        let is_idle = !self.is_behind()
-            && self.sent.is_empty()
-            && self.in_flight.is_none()
-            && self.queued.is_none()
-            && self.hold_until.is_none();
-        is_idle.then_some((&self.stored, self.written_at))
+    pub fn packed(&self) -> PackedStore {
+        let write = Write {
+            latest: self.is_behind().then(|| Arc::clone(&self.latest)),
+            latest_kind: self.latest_kind,
+            sent: self.sent.clone(),
+            in_flight: self.in_flight.map(|version| version.0),
+            queued: self.queued,
+            differs_since: self.differs_since,
+            hold_until: self.hold_until,
+            failures: self.failures,
+        };
+        let write = Some(write).filter(|write| *write != Write::default());
+        (Arc::clone(&self.stored), self.written_at, write)
     }
 
-    pub fn unpack((stored, written_at): (Status, Option<Timestamp>)) -> Self {
+    pub fn unpack((stored, written_at, write): PackedStore) -> Self {
+        let write = write.unwrap_or_default();
         Self {
+            latest: write.latest.unwrap_or_else(|| Arc::clone(&stored)),
+            stored,
+            latest_kind: write.latest_kind,
+            sent: write.sent,
+            in_flight: write.in_flight.map(Version),
+            queued: write.queued,
+            differs_since: write.differs_since,
             written_at,
-            ..Self::new(stored)
+            hold_until: write.hold_until,
+            failures: write.failures,
         }
     }
 

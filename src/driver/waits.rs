@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// What the text of most waits holds, so that no wait has to.
-const DICTIONARY: &[u8] = br#" (Deployment , Service  more); that may be any one of these, and to see which, set controller.resource.health.persist to \"true\" in argocd-cmd-params-cm{"apps":[{"name":"","revision":""}],"timeout":"{"phase":"Waiting","reason":"Progressing","message":"","progress":"0/1","observedGeneration":1,"runHash":"","startedAt":"Z","finishedAt":"Z","targets":[{"id":"","kind":"Application","phase":"Succeeded","reason":"Ready","message":"Synced and Healthy at ","passedAt":"","seen":{"uid":"","refreshedVersion":"","pin":{"deployed":[""],"synced":true}}}]}"#;
+const DICTIONARY: &[u8] = br#" (Deployment , Service  more); that may be any one of these, and to see which, set controller.resource.health.persist to \"true\" in argocd-cmd-params-cm{"apps":[{"name":"","revision":""}],"timeout":"{"phase":"Waiting","reason":"Progressing","message":"","progress":"0/1","observedGeneration":1,"runHash":"","startedAt":"Z","finishedAt":"Z","targets":[{"id":"","kind":"Application","phase":"Succeeded","reason":"Ready","message":"Synced and Healthy at ","passedAt":"","seen":{"uid":"","refreshedVersion":"","pin":{"deployed":[""],"synced":true}}}]},{"latest":null,"latest_kind":"Transient","sent":[],"in_flight":null,"queued":"Routine","differs_since":null,"hold_until":null,"failures":0}"#;
 
 #[derive(Debug)]
 pub(super) struct Waits {
@@ -42,8 +42,8 @@ pub struct Delivery(WaitId, Slot);
 #[derive(Debug)]
 enum Slot {
     Recent(Box<Entry>),
-    /// Its turn to be packed came while it had a write to make.
-    Busy(Box<Entry>),
+    /// Its spec cannot be read, so it cannot be packed.
+    Unreadable(Box<Entry>),
     Packed(Box<Packed>),
 }
 
@@ -99,7 +99,7 @@ impl Delivery {
 impl Slot {
     fn identity(&self) -> (u64, Version) {
         match self {
-            Self::Recent(entry) | Self::Busy(entry) => {
+            Self::Recent(entry) | Self::Unreadable(entry) => {
                 (fingerprint(&entry.wait.uid), entry.wait.version)
             }
             Self::Packed(packed) => (packed.uid, packed.version),
@@ -108,7 +108,7 @@ impl Slot {
 
     fn into_entry(self, id: WaitId) -> Box<Entry> {
         match self {
-            Self::Recent(entry) | Self::Busy(entry) => entry,
+            Self::Recent(entry) | Self::Unreadable(entry) => entry,
             Self::Packed(packed) => unpack(id, *packed),
         }
     }
@@ -131,7 +131,7 @@ impl Waits {
     pub fn open(&self, is_wanted: impl Fn(&Run, &[Subscription]) -> bool) -> Vec<WaitId> {
         let open = self.slots.iter().filter(|(_, slot)| {
             let (run, follows) = match slot {
-                Slot::Recent(entry) | Slot::Busy(entry) => (&entry.run, &entry.follows[..]),
+                Slot::Recent(entry) | Slot::Unreadable(entry) => (&entry.run, &entry.follows[..]),
                 Slot::Packed(packed) => (&packed.run, &packed.follows[..]),
             };
             run.as_ref().is_some_and(|run| is_wanted(run, follows))
@@ -157,7 +157,7 @@ impl Waits {
             self.make_recent(entry.wait.id.clone(), entry);
         }
         match self.slots.get_mut(id)? {
-            Slot::Recent(entry) | Slot::Busy(entry) => Some(entry),
+            Slot::Recent(entry) | Slot::Unreadable(entry) => Some(entry),
             Slot::Packed(_) => None,
         }
     }
@@ -180,10 +180,10 @@ impl Waits {
 }
 
 fn pack(entry: Box<Entry>) -> Slot {
-    let text = (entry.wait.packed().zip(entry.store.packed()))
-        .and_then(|parts| serde_json::to_vec(&parts).ok());
+    let text = (entry.wait.packed())
+        .and_then(|wait| serde_json::to_vec(&(wait, entry.store.packed())).ok());
     let Some(text) = text else {
-        return Slot::Busy(entry);
+        return Slot::Unreadable(entry);
     };
     let bytes = lz4_flex::block::compress_prepend_size_with_dict(&text, DICTIONARY);
     Slot::Packed(Box::new(Packed {

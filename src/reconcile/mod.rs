@@ -30,6 +30,7 @@ mod target;
 mod wait;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 pub use overflow::after_overflow;
 pub use permission::{Authority, Namespaces, Policy};
@@ -78,7 +79,7 @@ pub struct Actions {
 }
 
 /// What the writer of a status must know about it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StatusKind {
     #[default]
     Ordinary,

@@ -3,9 +3,8 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
-use litemap::LiteMap;
 
-use super::Member;
+use super::{Member, SmallMap};
 use crate::{
     objects::Key,
     reconcile::holding::MustHold,
@@ -16,10 +15,10 @@ use crate::{
 pub(super) struct Blockers {
     /// The worst first, and among equals the deepest, which is the cause. Those that only wait
     /// for their turn come last.
-    open: LiteMap<Rank, ()>,
+    open: SmallMap<Rank>,
     faults: BTreeSet<(Timestamp, Key)>,
     /// The members that have notes, whether they hold or not.
-    pub noted: LiteMap<Key, ()>,
+    pub noted: SmallMap<Key>,
     /// How many members' watches are being listed.
     pub unwatched: usize,
     /// How many members need not hold.
@@ -46,11 +45,11 @@ impl Blockers {
             .extend((state.to_sync.is_some() || is_awaited).then(|| key.clone()));
         self.ready += usize::from(state.to_sync.is_some());
         if let Some(rank) = rank(key, member) {
-            add(&mut self.open, rank);
+            self.open.insert(rank, ());
         }
         self.faults.extend(fault(key, member));
         if !state.notes.is_empty() {
-            add(&mut self.noted, key.clone());
+            self.noted.insert(key.clone(), ());
         }
         self.unwatched += usize::from(state.verdict.doubt == Some(Doubt::Listing));
         self.released += usize::from(state.must_hold == MustHold::No);
@@ -73,8 +72,12 @@ impl Blockers {
     }
 
     /// The worst first.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Key> + DoubleEndedIterator {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Key> {
         self.open.keys().map(|(.., key)| key)
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.len()
     }
 
     pub fn worst(&self) -> Option<&Key> {
@@ -94,14 +97,6 @@ impl Blockers {
             .take_while(move |(since, _)| Some(since) == oldest);
         faults.map(|(_, key)| key)
     }
-}
-
-/// Most targets have one member, and a list that grows by itself makes room for four.
-fn add<T: Ord>(set: &mut LiteMap<T, ()>, item: T) {
-    if set.is_empty() {
-        *set = LiteMap::with_capacity(1);
-    }
-    set.insert(item, ());
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {

@@ -7,11 +7,10 @@ mod failures;
 mod queue;
 mod readers;
 mod selection;
+mod small_map;
 mod summary;
 
 use std::collections::{BTreeSet, VecDeque};
-
-use litemap::LiteMap;
 
 pub(super) use failures::Toll;
 pub(super) use summary::Summary;
@@ -32,6 +31,7 @@ use blockers::Blockers;
 use failures::Failures;
 use readers::Readers;
 use selection::{Selection, Turnover};
+use small_map::SmallMap;
 
 const MAX_MEMBERS: usize = 10_000;
 /// For all of a wait's recursive deletions, whose members the status lists. With the longest names
@@ -41,8 +41,7 @@ pub(super) const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Members {
-    /// Not a B-tree, whose smallest node is as large as the one member that most targets have.
-    members: LiteMap<Key, Box<Member>>,
+    members: SmallMap<Key, Box<Member>>,
     blockers: Blockers,
     failures: Failures,
     roots: Roots,
@@ -103,7 +102,7 @@ impl Members {
             None => Roots::Selected(Box::new(Selection::new(target, seen, cx))),
         };
         let mut members = Self {
-            members: LiteMap::with_capacity(1),
+            members: SmallMap::default(),
             blockers: Blockers::default(),
             roots,
             readers: Readers::default(),
@@ -147,7 +146,7 @@ impl Members {
     }
 
     pub fn contains(&self, key: &Key) -> bool {
-        self.members.contains_key(key)
+        self.members.get(key).is_some()
     }
 
     /// The members that do not hold, the worst first.
@@ -252,10 +251,7 @@ impl Members {
         let is_promoted = joined.iter().any(|key| self.contains(key));
         if !target.is_recursive() || target.awaits_deletion() {
             for key in left {
-                if let Some(mut member) = self.members.remove(key) {
-                    member.state.close_watches(cx);
-                    self.blockers.remove(key, &member);
-                }
+                self.dismiss(key, cx);
             }
         } else if is_promoted || !left.is_empty() {
             self.sweep(cx);
@@ -410,12 +406,16 @@ impl Members {
             let children = member.children.keys.iter();
             queue.extend(children.map(|child| (child.clone(), Some(key.clone()), depth + 1)));
         }
-        for (key, member) in self.members.iter_mut() {
-            if !reached.contains(key) {
-                self.blockers.remove(key, member);
-                member.state.close_watches(cx);
-            }
+        let unreached = self.keys().filter(|key| !reached.contains(key));
+        for key in Vec::from_iter(unreached.cloned()) {
+            self.dismiss(&key, cx);
         }
-        self.members.retain(|key, _| reached.contains(key));
+    }
+
+    fn dismiss(&mut self, key: &Key, cx: &mut Context<'_>) {
+        if let Some(mut member) = self.members.remove(key) {
+            member.state.close_watches(cx);
+            self.blockers.remove(key, &member);
+        }
     }
 }

@@ -1,25 +1,20 @@
 //! From what else a verdict has rested on to the members that it concerns.
 
+use super::SmallMap;
 use crate::{cache::Subscription, objects::Key};
 
-/// A sorted list, since most targets have one or two entries, and a map of sets would take ten times the room.
+/// Every entry has a key. A search begins at the absent one, which sorts first.
 #[derive(Debug, Default)]
-pub(super) struct Readers(Vec<(Subscription, Key)>);
+pub(super) struct Readers(SmallMap<(Subscription, Option<Key>)>);
 
 impl Readers {
     pub fn add(&mut self, input: &Subscription, member: &Key) {
-        let place = (self.0).binary_search_by(|(other, key)| (other, key).cmp(&(input, member)));
-        if let Err(place) = place {
-            self.0.reserve_exact(usize::from(self.0.is_empty()));
-            self.0.insert(place, (input.clone(), member.clone()));
-        }
+        self.0.insert((input.clone(), Some(member.clone())), ());
     }
 
     pub fn of(&self, input: &Subscription) -> impl Iterator<Item = &Key> {
-        let first = self.0.partition_point(|(other, _)| other < input);
-        let entries = self.0[first..].iter();
-        entries
+        (self.0.keys_from((input.clone(), None)))
             .take_while(move |(other, _)| other == input)
-            .map(|(_, key)| key)
+            .filter_map(|(_, key)| key.as_ref())
     }
 }

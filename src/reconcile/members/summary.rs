@@ -134,8 +134,8 @@ impl Members {
                 let detail = format!("{} of {} are ready", self.ready(), self.members.len());
                 return Verdict::passed(Reason::Tolerated, detail);
             }
-            let reason = match (target.goal, self.members.values().next()) {
-                (Goal::Rollout(_), Some(member)) => member.state.verdict.reason,
+            let reason = match (target.goal, self.members.iter().next()) {
+                (Goal::Rollout(_), Some((_, member))) => member.state.verdict.reason,
                 _ => Reason::Ready,
             };
             match self.members.len() {
@@ -204,7 +204,7 @@ impl Members {
         }
         if target.is_set() {
             status.progress = format!("{}/{}", self.ready(), self.members.len());
-            let room = BLOCKERS_SHOWN - self.blockers.iter().len().min(BLOCKERS_SHOWN / 2);
+            let room = BLOCKERS_SHOWN - self.blockers.count().min(BLOCKERS_SHOWN / 2);
             let failed = self.failures.verdicts.keys().take(room);
             status.blockers = failed
                 .chain(self.blockers.iter())
@@ -216,7 +216,7 @@ impl Members {
 
     fn summary_of(&self, key: &Key, target: &Target<'_>) -> Summary {
         let count = match target.awaits_deletion() {
-            true => Count::Left(self.blockers.iter().len()),
+            true => Count::Left(self.blockers.count()),
             false => Count::Ready {
                 ready: self.ready(),
                 of: self.members.len(),
@@ -293,6 +293,6 @@ impl Members {
     }
 
     fn ready(&self) -> usize {
-        self.members.len() - self.blockers.iter().len() - self.blockers.failed
+        self.members.len() - self.blockers.count() - self.blockers.failed
     }
 }

@@ -165,7 +165,7 @@ impl ObjectState {
                     diagnosis: None,
                 })
             });
-            let watch = Subscription::all(*kind, namespace);
+            let watch = cx.cache.subscription(*kind, namespace);
             match cx.try_watch(&watch, &mut below.since) {
                 Ok(true) => {}
                 Ok(false) => {

@@ -130,6 +130,9 @@ impl Run {
                 .filter_map(TargetRun::members)
                 .flat_map(Members::states)
         };
+        // Many members let go of one watch at once, and each search goes through them all.
+        cx.actions.unfollows.sort_unstable();
+        cx.actions.unfollows.dedup();
         (cx.actions.unfollows).retain(|watch| !members().any(|(_, state)| state.keeps_open(watch)));
         report::count(status);
         status.heads = cx.heads;
