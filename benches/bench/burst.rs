@@ -1,5 +1,6 @@
 //! One update that finishes a thousand waits, and what that does to another namespace.
 
+use std::process;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -11,52 +12,63 @@ use crate::rig::{BARE, Brief, Rig, at_once, requests, settled, waits};
 use crate::table::{Table, Target::*, percentile};
 use crate::usage::Usage;
 
-/// The floor is the median of whichever of these is fastest.
+/// The floor uses whichever of these is fastest in a trial. Taking the best of the measured runs
+/// would pick the luckiest, since one collection of the API server's garbage is a fifth of a run.
 const WRITERS: [usize; 3] = [8, 16, 32];
+const ROUNDS: usize = 9;
 
-struct Burst {
+/// What so many writes took.
+struct Cost {
     took: Duration,
-    /// For a verdict in another namespace that falls due just after the burst began.
-    bystander: Duration,
-    controller_cpu: Duration,
-    api_server_cpu: Duration,
+    writer: Duration,
+    api_server: Duration,
+    etcd: Duration,
 }
 
 pub fn measure(rig: &Rig, table: &mut Table) {
     let controller = rig.controller().start();
     let (count, statuses) = (rig.size.of(1000), rig.sample_statuses());
-    let (mut floors, mut bursts) = (WRITERS.map(|_| Vec::new()), Vec::new());
-    for round in 0..3 * WRITERS.len() {
-        let (name, turn) = (format!("round-{round}"), round % WRITERS.len());
-        floors[turn].push(bare_writes(rig, &name, WRITERS[turn], count, &statuses));
-        bursts.push(burst(rig, &controller, &name, count));
+    let trial = |writers: &usize| {
+        let name = format!("trial-{writers}");
+        bare_writes(rig, &name, *writers, count, &statuses).took
+    };
+    let writers = WRITERS.into_iter().min_by_key(trial).unwrap();
+
+    let (mut floors, mut bursts, mut bystander) = (Vec::new(), Vec::new(), Duration::ZERO);
+    for name in names("round", 0..ROUNDS) {
+        floors.push(bare_writes(rig, &name, writers, count, &statuses));
+        let (cost, delay) = burst(rig, &controller, &name, count);
+        bursts.push(cost);
+        bystander = bystander.max(delay);
     }
 
-    let ranked = |percent, part: fn(&Burst) -> Duration| {
-        percentile(&Vec::from_iter(bursts.iter().map(part)), percent)
+    let ranked = |costs: &[Cost], percent, part: fn(&Cost) -> Duration| {
+        percentile(&Vec::from_iter(costs.iter().map(part)), percent)
     };
-    let rate = |took: Duration| count as f64 / took.as_secs_f64();
-    let floor = floors
-        .iter()
-        .map(|took| percentile(took, 50))
-        .min()
-        .unwrap();
-    let burst = ranked(50, |burst| burst.took);
+    let rates = |costs: &[Cost]| {
+        let [most, median, least] = [1, 50, 100]
+            .map(|percent| count as f64 / ranked(costs, percent, |it| it.took).as_secs_f64());
+        format!("{median:.0}/s, from {least:.0} to {most:.0}")
+    };
+    let [burst, floor] = [&bursts, &floors].map(|costs| ranked(costs, 50, |it| it.took));
     table.check(
         format!("One update finishes {count} waits, share of the bare write rate"),
-        (100.0 * rate(burst) / rate(floor), "%"),
+        (100.0 * floor.div_duration_f64(burst), "%"),
         AtLeast(90.0),
-        format!("{:.0}/s, bare {:.0}/s", rate(burst), rate(floor)),
+        format!("{}; {writers} writers {}", rates(&bursts), rates(&floors)),
     );
-    table.note(
-        "Processor time per verdict in that burst",
-        format!(
-            "controller {:.1?}, API server {:.1?}",
-            ranked(50, |burst| burst.controller_cpu) / count as u32,
-            ranked(50, |burst| burst.api_server_cpu) / count as u32,
-        ),
-    );
-    let bystander = ranked(100, |burst| burst.bystander);
+    for (what, costs) in [("verdict in that burst", &bursts), ("bare write", &floors)] {
+        let each = |part| ranked(costs, 50, part) / count as u32;
+        table.note(
+            format!("Processor time per {what}"),
+            format!(
+                "writer {:.2?}, API server {:.2?}, etcd {:.2?}",
+                each(|it| it.writer),
+                each(|it| it.api_server),
+                each(|it| it.etcd),
+            ),
+        );
+    }
     table.check(
         "Another namespace's verdict in that burst, share of the burst's time",
         (100.0 * bystander.div_duration_f64(burst), "%"),
@@ -65,21 +77,38 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     );
 }
 
-/// How long it takes to replace so many open statuses with the final one, while one client watches.
+/// `work` has the process `writer` write, and says how long that took.
+fn cost(rig: &Rig, writer: u32, work: impl FnOnce() -> Duration) -> Cost {
+    let id = |component| rig.cluster.with_process(component, |process| process.id());
+    let processes = [writer, id(Component::ApiServer), id(Component::Etcd)];
+    let meters = processes.map(|process| Usage(process).meter());
+    let took = work();
+    let [writer, api_server, etcd] = meters.map(|meter| meter());
+    Cost {
+        took,
+        writer,
+        api_server,
+        etcd,
+    }
+}
+
+/// Replaces so many open statuses with the final one, while one client watches.
 fn bare_writes(
     rig: &Rig,
     prefix: &str,
     writers: usize,
     count: usize,
     statuses: &[Value; 2],
-) -> Duration {
+) -> Cost {
     let mut changed = block_on(rig.api.watch(waits(BARE)));
     rig.create_bare_waits(&names(prefix, 0..count));
-    let [_, took] = statuses.each_ref().map(|status| {
+    let [_, last] = statuses.each_ref().map(|status| {
         let bare = block_on(changed.by_ref().take(count).collect());
-        replace_all(rig, writers, bare, status)
+        cost(rig, process::id(), || {
+            replace_all(rig, writers, bare, status)
+        })
     });
-    took
+    last
 }
 
 fn replace_all(rig: &Rig, writers: usize, bare: Vec<Brief>, status: &Value) -> Duration {
@@ -95,7 +124,8 @@ fn replace_all(rig: &Rig, writers: usize, bare: Vec<Brief>, status: &Value) -> D
     at_once(writers, bare.into_iter().map(replace))
 }
 
-fn burst(rig: &Rig, controller: &Controller, app: &str, count: usize) -> Burst {
+/// Also gives the time for a verdict in another namespace that falls due just after the burst began.
+fn burst(rig: &Rig, controller: &Controller, app: &str, count: usize) -> (Cost, Duration) {
     let apps = [app.to_owned(), format!("{app}-bystander")];
     rig.create_apps(&apps, 50);
     rig.create_waits("bystander", &apps[1..]);
@@ -109,17 +139,16 @@ fn burst(rig: &Rig, controller: &Controller, app: &str, count: usize) -> Burst {
     let events = requests(controller, "event");
     let (mut successes, mut bystanders) = (rig.successes(app), rig.successes("bystander"));
 
-    let api_server = rig
-        .cluster
-        .with_process(Component::ApiServer, |process| process.id());
-    let meters = [controller.id(), api_server].map(|process| Usage(process).meter());
-    let [began, bystander_began] = apps.each_ref().map(|app| {
-        let began = Instant::now();
-        block_on(rig.api.set_health(app, "Healthy"));
-        began
+    let mut bystander = Duration::ZERO;
+    let cost = cost(rig, controller.id(), || {
+        let [began, bystander_began] = apps.each_ref().map(|app| {
+            let began = Instant::now();
+            block_on(rig.api.set_health(app, "Healthy"));
+            began
+        });
+        bystander = bystanders.of(&apps[1]) - bystander_began;
+        crowd.iter().map(|wait| successes.of(wait)).max().unwrap() - began
     });
-    let ended = crowd.iter().map(|wait| successes.of(wait)).max().unwrap();
-    let [controller_cpu, api_server_cpu] = meters.map(|meter| meter());
 
     settled(controller);
     assert_eq!(
@@ -127,10 +156,5 @@ fn burst(rig: &Rig, controller: &Controller, app: &str, count: usize) -> Burst {
         count as f64 + 1.0,
         "an Event for each verdict"
     );
-    Burst {
-        took: ended - began,
-        bystander: bystanders.of(&apps[1]) - bystander_began,
-        controller_cpu,
-        api_server_cpu,
-    }
+    (cost, bystander)
 }

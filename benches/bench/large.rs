@@ -2,7 +2,7 @@
 
 use crate::fixtures::{self, names};
 use crate::latency;
-use crate::rig::{Rig, settled, waits};
+use crate::rig::{Rig, settled, time_to_ready, waits};
 use crate::table::{Table, Target::AtMost};
 
 const NAMESPACES: usize = 20;
@@ -33,6 +33,15 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     );
     let what = format!("Verdict latency beside {count} open waits");
     latency::compare(rig, &controller, &what, table);
+
+    drop(controller);
+    let (controller, took) = time_to_ready(rig.controller());
+    let usage = settled(&controller);
+    let (steady, peak) = (usage.steady_mib(), usage.peak_mib());
+    table.note(
+        format!("A start beside {count} open waits"),
+        format!("ready in {took:.1?}; {peak:.1} MiB at the peak, {steady:.1} MiB after"),
+    );
 }
 
 /// The waits pass as they arrive, a thousand at a time. The first round warms the controller up.

@@ -7,7 +7,7 @@ use kube::{
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
     core::Status,
 };
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
@@ -99,18 +99,25 @@ impl Cluster {
         version: Version,
         status: &ApplicationWaitStatus,
     ) -> Result<Reply, Failure> {
-        let wait = json!({
+        /// A `Value` of the status would cost an allocation for each of its parts.
+        #[derive(Serialize)]
+        struct Replacement<'a> {
+            #[serde(flatten)]
+            head: Value,
+            status: &'a ApplicationWaitStatus,
+        }
+        let head = json!({
             "apiVersion": ApplicationWait::api_version(&()),
             "kind": ApplicationWait::kind(&()),
             "metadata": {"name": name, "resourceVersion": version.to_string()},
-            "status": status,
         });
+        let wait = serde_json::to_vec(&Replacement { head, status })?;
         let params = PostParams {
             field_manager: Some(FIELD_MANAGER.into()),
             ..PostParams::default()
         };
         let url = Collection::waits(Some(namespace), None, None).url;
-        let request = url.replace_subresource("status", name, &params, wait.to_string().into())?;
+        let request = url.replace_subresource("status", name, &params, wait)?;
         self.call::<Marked>(request, REQUEST_TIMEOUT)
             .await
             .map(Reply::from)
