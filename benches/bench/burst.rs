@@ -13,7 +13,7 @@ use crate::table::{Table, Target::*, percentile};
 use crate::usage::Usage;
 
 /// The floor uses whichever of these is fastest in a trial. Taking the best of the measured runs
-/// would pick the luckiest, since one collection of the API server's garbage is a fifth of a run.
+/// would pick the luckiest, since runs differ more than these do.
 const WRITERS: [usize; 3] = [8, 16, 32];
 const ROUNDS: usize = 9;
 

@@ -77,7 +77,7 @@ struct InFlight {
     /// The version that carries the request, once the API server has said so.
     written: Option<Version>,
     comparison: Option<u64>,
-    /// A comparison may have been stored while the request was still there.
+    /// The comparison and the removal of the request may have been two writes, in either order.
     may_be_split: bool,
 }
 
@@ -257,6 +257,9 @@ impl Refreshes {
             return;
         };
         refresh.queued = None;
+        if let Some(sent) = &mut refresh.in_flight {
+            sent.may_be_split |= object.is_refreshing() == sent.sees_comparison(object);
+        }
         let unstarted = object
             .application()
             .is_some_and(Application::has_unstarted_sync);
@@ -275,10 +278,9 @@ impl Refresh {
     }
 
     fn land(&mut self, object: &Object) {
-        let Some(in_flight) = self.in_flight.take_if(|sent| {
-            sent.may_be_split |= object.is_refreshing() && sent.sees_comparison(object);
-            sent.is_answered(object, self.answers_in_one_write)
-        }) else {
+        let Some(in_flight) =
+            (self.in_flight).take_if(|sent| sent.is_answered(object, self.answers_in_one_write))
+        else {
             return;
         };
         if in_flight.sees_comparison(object) {

@@ -16,6 +16,8 @@ use crate::{
 
 /// So many conflicts with no newer version in sight mean that the watch has stalled.
 const CONFLICTS_OF_A_STALL: u32 = 5;
+/// An older status that turns out to be stored passes for another process's, which is safe.
+const MAX_UNCONFIRMED: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Urgency {
@@ -168,6 +170,10 @@ impl Store {
         let Some(new) = std::mem::take(&mut self.sent).pop() else {
             return;
         };
+        // A timeout may have been taken back meanwhile, but others have seen it.
+        if new.phase.is_final() && new.observed_generation == self.latest.observed_generation {
+            self.latest = Arc::clone(&new);
+        }
         let old = std::mem::replace(&mut self.stored, Arc::clone(&new));
         log.push(Stored {
             id: wait.id.clone(),
@@ -252,6 +258,9 @@ impl Store {
             .filter(|_| active && self.in_flight.is_none())?;
         let (id, version) = (wait.id.clone(), wait.version);
         let command = if self.is_behind() {
+            if self.sent.len() == MAX_UNCONFIRMED {
+                self.sent.remove(0);
+            }
             self.sent.push(Arc::clone(&self.latest));
             (self.written_at, self.differs_since) = (Some(now), None);
             Command::Store {

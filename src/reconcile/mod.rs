@@ -34,7 +34,7 @@ use serde::{Deserialize, Serialize};
 
 pub use overflow::after_overflow;
 pub use permission::{Authority, Namespaces, Policy};
-pub use restore::after_restore;
+pub use restore::{after_restore, is_restored};
 pub use run::Run;
 pub(crate) use run::WITHDRAWAL_LIMIT;
 pub use sync::SyncOrder;

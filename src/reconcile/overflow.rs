@@ -24,13 +24,19 @@ pub fn after_overflow(
         return status;
     }
     let has_records = stored.unread.is_some() || restore::syncs(stored).next().is_some();
-    if has_records && stored.run_hash == refused.run_hash {
-        // The records fitted before, and a retry needs them.
+    // The records fitted before, and a retry needs them, or must be refused for their loss.
+    let kept = if has_records && stored.run_hash == refused.run_hash {
+        Some(stored)
+    } else {
+        Some(refused).filter(|refused| refused.not_retryable)
+    };
+    if let Some(kept) = kept {
         status = ApplicationWaitStatus {
             observed_generation: refused.observed_generation,
             attempt: refused.attempt,
+            not_retryable: refused.not_retryable,
             ending: None,
-            ..stored.clone()
+            ..kept.clone()
         };
         for target in &mut status.targets {
             (target.message, target.blockers, target.syncing) = Default::default();
@@ -40,6 +46,10 @@ pub fn after_overflow(
     let verdict = Verdict::refused(Reason::TooLarge, "etcd has no room for the wait's status")
         .advising("split the wait");
     report::conclude(&mut status, &verdict, now);
+    if refused.message == status.message || refused.message.is_empty() && refused.phase.is_final() {
+        // Even that was too long. Without its end it has no conditions either.
+        (status.message, status.finished_at) = Default::default();
+    }
     status
 }
 

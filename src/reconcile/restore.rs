@@ -8,8 +8,22 @@ use std::collections::BTreeSet;
 use super::{Inputs, lifecycle};
 use crate::crd::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase};
 
+/// Whether a later version of a wait has an earlier status, with syncs missing. Versions do not show
+/// a restore once the wait has been written again.
+pub fn is_restored(known: &ApplicationWaitStatus, status: &ApplicationWaitStatus) -> bool {
+    if status.phase.is_final()
+        || (status.retries, status.started_at) > (known.retries, known.started_at)
+    {
+        return false;
+    }
+    let kept: BTreeSet<_> = syncs(status).map(|(id, _)| id).collect();
+    // Another controller drops an intent if the app has changed before the request.
+    let must_stay = |phase| phase != SyncPhase::Intended || status.run_hash.is_empty();
+    syncs(known).any(|(id, phase)| must_stay(phase) && !kept.contains(&id))
+}
+
 /// The status to go on from. `inputs.stored` is the restored one, and `known` is the last that this
-/// process saw before the restore, unless the wait had been deleted by then.
+/// process had before the restore, unless the wait had been deleted by then.
 pub fn after_restore(
     known: Option<&ApplicationWaitStatus>,
     inputs: Inputs<'_>,
@@ -31,11 +45,12 @@ pub fn after_restore(
                 known.retries > status.retries || syncs(known).any(|(id, _)| !begun.contains(&id))
             }
         };
-    status.not_retryable |= has_lost_syncs;
+    let known = known.filter(|known| known.run_hash == status.run_hash);
+    status.not_retryable |= has_lost_syncs || known.is_some_and(|known| known.not_retryable);
     if status.phase.is_final() {
         return status;
     }
-    if let Some(known) = known.filter(|known| known.run_hash == status.run_hash) {
+    if let Some(known) = known {
         status.started_at = known.started_at.or(status.started_at);
         if has_sync {
             keep_stops(known, &mut status);
@@ -59,7 +74,6 @@ pub fn after_restore(
 
 /// A run that was seen to fail, or told to pass over a target, must not sync more after all.
 fn keep_stops(known: &ApplicationWaitStatus, status: &mut ApplicationWaitStatus) {
-    status.not_retryable |= known.not_retryable;
     for (target, known) in status.targets.iter_mut().zip(&known.targets) {
         target.skipped |= known.skipped;
     }

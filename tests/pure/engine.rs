@@ -94,6 +94,13 @@ impl TestEngine {
         self.feed(Input::Waits(None, WatchEvent::Applied(wait.into())));
     }
 
+    /// Has the watch tell of a version of the wait that someone else wrote.
+    pub fn deliver(&mut self, wait: &Value, version: u64, status: &ApplicationWaitStatus) {
+        let patch = json!({"metadata": {"resourceVersion": version.to_string()}, "status": status});
+        let wait = Wait::parse(&patched(wait.clone(), &patch).to_string()).unwrap();
+        self.feed(Input::Waits(None, WatchEvent::Applied(wait.into())));
+    }
+
     fn stamp(&mut self, mut app: Value) -> Object {
         self.version += 1;
         app["metadata"]["resourceVersion"] = self.version.to_string().into();

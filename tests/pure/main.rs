@@ -9,6 +9,7 @@ mod fleets;
 mod holding;
 mod hydrator;
 mod judging;
+mod lags;
 mod load;
 mod manual;
 mod operations;

@@ -82,3 +82,17 @@ fn an_argo_cd_that_answers_in_one_write_is_believed_without_a_new_time() {
         assert_eq!(engine.status.phase == Succeeded, is_believed);
     }
 }
+
+#[test]
+fn a_late_comparison_does_not_pass_for_an_answer_in_one_write() {
+    let first = json!({"id": "first", "name": "web"});
+    let second = json!({"id": "second", "name": "web", "dependsOn": ["first"]});
+    let spec = json!({"apps": [first, second]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);
+    serve(&mut engine, &[request(None), compared()]);
+
+    serve(&mut engine, &[request(None)]);
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::Refreshing, "");
+}

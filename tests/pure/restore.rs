@@ -2,8 +2,8 @@
 
 use argo_wait::{
     cache::{Failure, Reply, WatchEvent},
-    crd::{Phase::*, Reason},
-    driver::Input,
+    crd::{ApplicationWaitStatus, Phase::*, Reason},
+    driver::{Command, Input},
     objects::Version,
     reconcile::Wait,
 };
@@ -168,4 +168,91 @@ fn a_status_that_outgrows_etcd_keeps_the_record_of_its_sync() {
 
     engine.expect(Failed, Reason::TooLarge, "no room");
     assert_eq!(engine.status.targets[0].sync, record);
+}
+
+#[test]
+fn a_second_restore_keeps_a_cancel_or_skip_that_is_not_stored_again_yet() {
+    for (order, value, phase, reason) in [
+        ("argo-wait.dev/cancel", "1", Failed, Reason::Cancelled),
+        ("argo-wait.dev/skip", "1:web", Succeeded, Reason::Skipped),
+    ] {
+        let ordered = json!({"metadata": {"annotations": {order: value}}});
+        let mut engine = TestEngine::new(&patched(syncing(), &ordered), Vec::new());
+        engine.held_stores = Some(Vec::new());
+        restore(&mut engine, &syncing());
+
+        engine.held_stores = None;
+        restore(&mut engine, &syncing());
+
+        assert!(engine.syncs.is_empty());
+        engine.expect(phase, reason, "");
+    }
+}
+
+fn size(status: &ApplicationWaitStatus) -> usize {
+    json!(status.clone().with_conditions()).to_string().len()
+}
+
+/// Lets time pass beside an etcd that takes no status of over `room` bytes.
+fn pass_with_room(engine: &mut TestEngine, room: usize, seconds: u64) {
+    for _ in 0..seconds {
+        for store in engine.held_stores.replace(Vec::new()).unwrap_or_default() {
+            let Command::Store {
+                status, version, ..
+            } = &store
+            else {
+                continue;
+            };
+            let answer = if size(status) <= room {
+                engine.status = ApplicationWaitStatus::clone(status);
+                Ok(Reply::Version(Version(version.0 + 1)))
+            } else {
+                Err(Failure::new(Some(500), "etcdserver: request is too large"))
+            };
+            engine.feed(Input::Answer(store, answer));
+        }
+        engine.pass(1);
+    }
+}
+
+#[test]
+fn a_wait_whose_record_of_a_sync_just_fitted_still_ends() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let (room, record) = (size(&engine.status), engine.status.targets[0].sync.clone());
+    engine.held_stores = Some(Vec::new());
+    let order = engine.syncs.pop().unwrap();
+    engine.feed(Input::Answer(order, Err(Failure::new(Some(403), "no"))));
+
+    pass_with_room(&mut engine, room, 60);
+
+    engine.expect(Failed, Reason::TooLarge, "");
+    assert_eq!(engine.status.targets[0].sync, record);
+}
+
+#[test]
+fn a_sync_that_a_restore_has_lost_is_not_repeated_after_an_overflow() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let room = size(&engine.status);
+    engine.held_stores = Some(Vec::new());
+    restore(&mut engine, &syncing());
+    pass_with_room(&mut engine, room, 20);
+    assert_eq!(engine.status.phase, Failed);
+
+    let retry = json!({"metadata": {"generation": 2}, "spec": {"attempt": 1}});
+    engine.deliver(&patched(syncing(), &retry), 50, &engine.status.clone());
+    pass_with_room(&mut engine, room + 50, 20);
+
+    assert!(engine.syncs.is_empty(), "{:#?}", engine.status);
+}
+
+#[test]
+fn a_wait_that_was_written_since_the_restore_shows_it_by_its_status() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    assert_eq!(std::mem::take(&mut engine.syncs).len(), 1);
+
+    engine.deliver(&syncing(), 1000, &ApplicationWaitStatus::default());
+    engine.pass(2);
+
+    assert!(engine.syncs.is_empty());
+    engine.expect(Failed, Reason::SyncResultLost, "restored");
 }

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use super::{
     index::Index,
     store::Urgency,
-    waits::{Delivery, Waits},
+    waits::{Delivery, Entry, Waits},
 };
 use crate::{
     cache::{
@@ -265,13 +265,13 @@ impl Engine {
         let state = match event {
             WatchEvent::Applied(applied) => {
                 let id = applied.id().clone();
-                return match self.upsert(applied) {
+                return match self.upsert(applied, now) {
                     News::None => {}
                     News::Version => self.step(&id, None, now),
                     News::Spec => self.step(&id, Some(&Change::Everything), now),
                 };
             }
-            WatchEvent::Deleted(deleted) => return self.remove(deleted.id()),
+            WatchEvent::Deleted(deleted) => return drop(self.remove(deleted.id())),
             WatchEvent::Rewound => return self.start_over(now),
             WatchEvent::Listed(listed, version) => {
                 let is_restored = self.restored.remove(&scope);
@@ -293,7 +293,7 @@ impl Engine {
                     if is_restored {
                         self.restore(listed, now);
                     } else {
-                        self.upsert(listed);
+                        self.upsert(listed, now);
                     }
                 }
                 WatchState::Live
@@ -304,12 +304,12 @@ impl Engine {
         self.resume(scope.as_ref(), now);
     }
 
-    fn upsert(&mut self, delivery: Delivery) -> News {
+    fn upsert(&mut self, delivery: Delivery, now: Timestamp) -> News {
         match self.waits.identity(delivery.id()) {
             Some((uid, version)) if uid == delivery.uid() && delivery.version() <= version => {
                 return News::None;
             }
-            Some((uid, _)) if uid != delivery.uid() => self.remove(delivery.id()),
+            Some((uid, _)) if uid != delivery.uid() => drop(self.remove(delivery.id())),
             _ => {}
         }
         let Some(entry) = self.waits.get_mut(delivery.id()) else {
@@ -317,6 +317,10 @@ impl Engine {
             return News::Spec;
         };
         let (wait, status) = delivery.into_parts();
+        if reconcile::is_restored(entry.store.stored(), &status) {
+            self.restore((wait, status).into(), now);
+            return News::Spec;
+        }
         let edited =
             (wait.generation, wait.has_health) != (entry.wait.generation, entry.wait.has_health);
         // The indexes share the old id.
@@ -330,13 +334,13 @@ impl Engine {
         if edited { News::Spec } else { News::Version }
     }
 
-    fn remove(&mut self, id: &WaitId) {
-        let Some(entry) = self.waits.remove(id) else {
-            return;
-        };
+    fn remove(&mut self, id: &WaitId) -> Option<Box<Entry>> {
+        let mut entry = self.waits.remove(id)?;
         self.load.remove(id, entry.run.as_deref());
-        self.index.unfollow(id, entry.follows, &mut self.cache);
+        let follows = std::mem::take(&mut entry.follows);
+        self.index.unfollow(id, follows, &mut self.cache);
         entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
+        Some(entry)
     }
 
     /// Picks up waits that were not stepped for a while.

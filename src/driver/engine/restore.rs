@@ -48,10 +48,11 @@ impl Engine {
         self.has_started_over = true;
     }
 
-    /// Takes a wait from the first list since a restore.
+    /// Takes a wait as a restore has left it.
     pub(super) fn restore(&mut self, delivery: Delivery, now: Timestamp) {
         let (wait, status) = delivery.into_parts();
-        let known = (self.waits.remove(&wait.id)).filter(|known| known.wait.uid == wait.uid);
+        let mut known = self.remove(&wait.id).filter(|it| it.wait.uid == wait.uid);
+        known.iter_mut().for_each(|known| known.store.reopen());
         let inputs = Inputs {
             wait: &wait,
             stored: &status,
@@ -61,13 +62,10 @@ impl Engine {
             is_evicted: false,
             now,
         };
-        // The verdict on an earlier restore may not be stored yet.
-        let known = known.as_ref().map(|known| match known.store.latest() {
-            latest if latest.not_retryable => latest,
-            _ => known.store.stored(),
-        });
+        // What was kept from an earlier restore may not be stored yet.
+        let known = known.as_ref().map(|known| known.store.latest());
         let (id, latest) = (wait.id.clone(), reconcile::after_restore(known, inputs));
-        self.upsert((wait, status).into());
+        self.waits.insert((wait, status).into());
         if let Some(entry) = self.waits.get_mut(&id) {
             entry.store.update(latest, None);
         }

@@ -193,7 +193,7 @@ impl Members {
         }
     }
 
-    /// Has members prove again that the cache is current.
+    /// Has members, and the set of matches, prove again that the cache is current.
     pub fn recheck(
         &mut self,
         which: Recheck,
@@ -210,6 +210,10 @@ impl Members {
             self.doubt(key, cx.cache.seq());
         }
         self.judge(keys, target, shared, cx);
+        if let Roots::Selected(selection) = &mut self.roots {
+            selection.doubt(cx.cache.seq());
+            selection.prove(target, shared, cx);
+        }
     }
 
     /// A member that a dependent has taken further stays so, unless it fails there.

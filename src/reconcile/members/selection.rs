@@ -89,6 +89,10 @@ impl Selection {
         }
     }
 
+    pub fn doubt(&mut self, now: Seq) {
+        self.read_since = now;
+    }
+
     /// Requires that the matches were listed after the last of their owners was checked.
     pub fn prove(&mut self, target: &Target<'_>, shared: &mut Shared, cx: &mut Context<'_>) {
         let (kind, namespace) = self.subscription.scope();

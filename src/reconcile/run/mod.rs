@@ -41,6 +41,8 @@ pub struct Run {
     rewritten: Box<[Key]>,
     preflight: Option<Box<Preflight>>,
     has_passed_preflight: bool,
+    /// It asks what a dependent will take further, or looks up what an app lists.
+    looks_around: bool,
     /// When it stops waiting for withdrawals.
     ends_by: Option<Timestamp>,
 }
@@ -67,6 +69,8 @@ impl Run {
             rewritten: Box::default(),
             preflight: None,
             has_passed_preflight: false,
+            looks_around: status.targets.len() > 1
+                || (spec.apps.iter()).any(|app| app.recursive || !app.resources.is_empty()),
             ends_by: None,
         }))
     }
@@ -91,10 +95,9 @@ impl Run {
         }
     }
 
-    /// Whether it may look at objects of a kind that it does not follow. Any run may look for an
-    /// app, and one with several targets asks what each dependent will take further.
+    /// Whether it may look at objects of a kind that it does not follow. Any run may look for an app.
     pub fn may_look_at(&self, kind: Kind) -> bool {
-        kind == Kind::Application || self.targets.len() > 1
+        kind == Kind::Application || self.looks_around
     }
 
     /// How many members it holds, beyond one for each target.

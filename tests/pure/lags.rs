@@ -1,0 +1,132 @@
+//! Replies that are lost, and watches that tell late.
+
+use argo_wait::{
+    cache::{Failure, WatchEvent, WatchScope},
+    crd::{ApplicationWaitStatus, Phase::*, Reason},
+    driver::{Command, Input, Limits, Settings},
+    objects::{Kind, Object, Version},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    engine::TestEngine,
+    fixtures::{A, B, apps, git, patched, ready, settings, wait},
+};
+
+fn app(name: &str, health: &str) -> Value {
+    let patch =
+        json!({"metadata": {"labels": {"team": "shop"}}, "status": {"health": {"status": health}}});
+    patched(ready(name, git(), B), &patch)
+}
+
+#[test]
+fn a_timeout_that_was_stored_without_a_reply_stands() {
+    let gate = wait(&json!({"timeout": "10s", "apps": [{"name": "web", "revision": B}]}));
+    let mut engine = TestEngine::new(&gate, vec![app("web", "Progressing")]);
+    engine.held_stores = Some(Vec::new());
+    engine.pass(9);
+    let [store] = engine.held_stores.take().unwrap().try_into().unwrap();
+    let Command::Store { status, .. } = &store else {
+        panic!("{store:?} is no store");
+    };
+    assert_eq!(status.reason, Some(Reason::TimedOut));
+    let (landed, stores) = (ApplicationWaitStatus::clone(status), engine.stores);
+
+    engine.held_reads = Some(Vec::new());
+    engine.feed(Input::Answer(store, Err(Failure::new(None, "no answer"))));
+    engine.deliver(&gate, 50, &landed);
+    engine.patch("web", &app("web", "Healthy"));
+    for (read, reply) in engine.held_reads.take().unwrap() {
+        engine.feed(Input::Answer(read, Ok(reply)));
+    }
+    engine.pass(20);
+
+    assert_eq!(engine.stores, stores, "{:#?}", engine.status);
+}
+
+/// Each is compressed and read back whenever another wait has its turn.
+#[test]
+fn writes_that_keep_failing_do_not_pile_up() {
+    let limits = Limits {
+        unpacked_waits: 1,
+        ..Limits::default()
+    };
+    let mut engine = TestEngine::empty(Settings {
+        limits,
+        ..settings()
+    });
+    engine.held_stores = Some(Vec::new());
+    engine.list_apps(vec![app("web", "Progressing")]);
+    let spec = json!({"apps": [{"name": "web", "revision": B}]});
+    engine.list_wait(&wait(&spec));
+    engine.add_wait("other", &spec);
+    let [early, late] = [20, 100].map(|tries| {
+        for _ in 0..tries {
+            for store in engine.held_stores.replace(Vec::new()).unwrap() {
+                let full = Failure::new(Some(500), "etcdserver: mvcc: database space exceeded");
+                engine.feed(Input::Answer(store, Err(full)));
+            }
+            engine.pass(4);
+        }
+        format!("{:?}", engine.engine).len()
+    });
+    assert!(late < early + early / 4, "{early}, {late}");
+
+    for store in engine.held_stores.take().unwrap() {
+        engine.feed(Input::Answer(store, Err(Failure::new(Some(500), ""))));
+    }
+    engine.patch("web", &app("web", "Healthy"));
+    engine.pass(4);
+    let phases = ["gate", "other"].map(|name| engine.statuses[name].phase);
+    assert_eq!(phases, [Succeeded; 2]);
+}
+
+#[test]
+fn stable_for_does_not_end_before_a_stalled_watch_has_told_of_a_new_match() {
+    for (until, listed, blocker) in [
+        ("Ready", vec![app("web", "Healthy")], Reason::Degraded),
+        ("Deleted", vec![], Reason::NotDeleted),
+    ] {
+        let all = json!({"id": "all", "selector": {"matchLabels": {"team": "shop"}}, "until": until, "refresh": "None"});
+        let spec = json!({"stableFor": "30s", "apps": [all]});
+        let mut engine = TestEngine::new(&wait(&spec), listed);
+        let Input::Objects(_, owed) = engine.put_unseen(Kind::Application, app("new", "Degraded"))
+        else {
+            unreachable!()
+        };
+
+        engine.pass(32);
+        assert_eq!(engine.status.phase, Waiting, "{:#?}", engine.status);
+
+        engine.feed(Input::Objects(apps(), owed));
+        engine.pass(2);
+        engine.expect(Waiting, blocker, "new");
+    }
+}
+
+#[test]
+fn a_filter_that_names_a_rollout_is_judged_again_once_rollouts_are_listed() {
+    let rollouts = WatchScope::of(Kind::Rollout, None);
+    let mut engine = TestEngine::empty(Settings {
+        watches: vec![apps(), rollouts.clone()],
+        ..settings()
+    });
+    let entry = json!({"group": "argoproj.io", "kind": "Rollout", "namespace": "shop", "name": "web", "status": "OutOfSync"});
+    let behind =
+        json!({"status": {"sync": {"status": "OutOfSync", "revision": B}, "resources": [entry]}});
+    engine.list_apps(vec![patched(ready("web", git(), A), &behind)]);
+    let target = json!({"name": "web", "refresh": "None", "resources": [{"kind": "Rollout"}]});
+    let gate = wait(&json!({"syncStatus": "Any", "apps": [target]}));
+    engine.list_wait(&patched(gate, &json!({"metadata": {"namespace": "shop"}})));
+    assert_eq!(engine.status.phase, Waiting);
+
+    let rollout = json!({"metadata": {"namespace": "shop", "name": "web", "uid": "u", "resourceVersion": "101"}});
+    engine.put_unseen(Kind::Rollout, rollout.clone());
+    let rollout = patched(rollout, &json!({"metadata": {"resourceVersion": "102"}}));
+    let listed = vec![Object::parse(Kind::Rollout, &rollout.to_string()).unwrap()];
+    let listed = WatchEvent::Listed(listed, Version(102));
+    engine.feed(Input::Objects(rollouts, listed));
+    engine.pass(2);
+
+    engine.expect(Succeeded, Reason::Ready, "");
+}
