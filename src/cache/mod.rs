@@ -47,7 +47,7 @@ pub enum Change {
     Subscription(Subscription),
     /// A read of what is watched has got further. That is news only to the waits that need one.
     Proof(Subscription),
-    /// The object came, went, or changed its labels or owner.
+    /// The object came, went, or changed its labels or owner. It may have changed otherwise too.
     Membership(Key),
     /// A watch of this kind has listed or changed its state.
     Watch(Kind),
@@ -383,8 +383,9 @@ impl Cache {
 
     fn note(&mut self, key: &Key, membership: bool) {
         let changes = &mut self.outbox.changes;
-        changes.push(Change::Subscription(Subscription::Object(key.clone())));
+        // This event may complete the proof of a list, which no wait may use without its new member.
         changes.extend(membership.then(|| Change::Membership(key.clone())));
+        changes.push(Change::Subscription(Subscription::Object(key.clone())));
     }
 
     /// Takes the outcome of a request from [`Self::take_requests`].

@@ -150,6 +150,10 @@ impl Store {
         }
     }
 
+    pub fn has_sent(&self, status: &Status) -> bool {
+        self.sent.iter().any(|sent| **sent == *status)
+    }
+
     /// Takes the status of a newer version of the wait. Returns whether it is this process's own.
     pub fn observe(&mut self, status: Status, wait: &Wait, log: &mut Vec<Stored>) -> bool {
         (self.hold_until, self.failures) = (None, 0);

@@ -8,7 +8,7 @@ use crate::{
     verdict::Verdict,
 };
 
-/// A failure that is shorter than `refused`, as far as one can be.
+/// A verdict that is shorter than `refused`, as far as one can be.
 pub fn after_overflow(
     refused: &ApplicationWaitStatus,
     stored: &ApplicationWaitStatus,
@@ -21,6 +21,15 @@ pub fn after_overflow(
     if is_bare(refused) {
         // Without its times it has no conditions either.
         (status.phase, status.reason) = (refused.phase, refused.reason);
+        return status;
+    }
+    if stored.phase.is_final()
+        && (stored.phase, &stored.run_hash, stored.started_at)
+            == (refused.phase, &refused.run_hash, refused.started_at)
+    {
+        // Others have seen this verdict, so it stands.
+        status = refused.clone();
+        shorten(&mut status);
         return status;
     }
     let has_records = stored.unread.is_some() || restore::syncs(stored).next().is_some();
@@ -38,9 +47,7 @@ pub fn after_overflow(
             ending: None,
             ..kept.clone()
         };
-        for target in &mut status.targets {
-            (target.message, target.blockers, target.syncing) = Default::default();
-        }
+        shorten(&mut status);
     }
     status.started_at = refused.started_at;
     let verdict = Verdict::refused(Reason::TooLarge, "etcd has no room for the wait's status")
@@ -51,6 +58,13 @@ pub fn after_overflow(
         (status.message, status.finished_at) = Default::default();
     }
     status
+}
+
+fn shorten(status: &mut ApplicationWaitStatus) {
+    status.message.clear();
+    for target in &mut status.targets {
+        (target.message, target.blockers, target.syncing) = Default::default();
+    }
 }
 
 /// Whether this is such a failure of a run that synced nothing, and so needs to keep nothing.

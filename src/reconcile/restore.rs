@@ -11,15 +11,16 @@ use crate::crd::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase};
 /// Whether a later version of a wait has an earlier status, with syncs missing. Versions do not show
 /// a restore once the wait has been written again.
 pub fn is_restored(known: &ApplicationWaitStatus, status: &ApplicationWaitStatus) -> bool {
-    if status.phase.is_final()
-        || (status.retries, status.started_at) > (known.retries, known.started_at)
+    if status.observed_generation < known.observed_generation {
+        return syncs(known).next().is_some();
+    }
+    if (&status.run_hash, status.retries, status.started_at)
+        != (&known.run_hash, known.retries, known.started_at)
     {
         return false;
     }
-    let kept: BTreeSet<_> = syncs(status).map(|(id, _)| id).collect();
-    // Another controller drops an intent if the app has changed before the request.
-    let must_stay = |phase| phase != SyncPhase::Intended || status.run_hash.is_empty();
-    syncs(known).any(|(id, phase)| must_stay(phase) && !kept.contains(&id))
+    let begun = begun(status);
+    syncs(known).any(|sync| sync.has_begun && !sync.may_be_dropped && !begun.contains(&sync.id))
 }
 
 /// The status to go on from. `inputs.stored` is the restored one, and `known` is the last that this
@@ -39,10 +40,8 @@ pub fn after_restore(
                 known.observed_generation > inputs.wait.generation
             }
             Some(known) => {
-                let begun: BTreeSet<_> = syncs(&status)
-                    .filter_map(|(id, phase)| (phase != SyncPhase::Intended).then_some(id))
-                    .collect();
-                known.retries > status.retries || syncs(known).any(|(id, _)| !begun.contains(&id))
+                let begun = begun(&status);
+                known.retries > status.retries || syncs(known).any(|sync| !begun.contains(&sync.id))
             }
         };
     let known = known.filter(|known| known.run_hash == status.run_hash);
@@ -89,13 +88,38 @@ fn keep_stops(known: &ApplicationWaitStatus, status: &mut ApplicationWaitStatus)
     }
 }
 
-/// Each sync on record, identified by its target and the version of the app that it was for.
-pub(super) fn syncs(
-    status: &ApplicationWaitStatus,
-) -> impl Iterator<Item = ((usize, &str), SyncPhase)> {
+pub(super) struct Record<'a> {
+    /// Its target, and the version of the app that it was for.
+    id: (usize, &'a str),
+    has_begun: bool,
+    may_be_dropped: bool,
+}
+
+pub(super) fn syncs(status: &ApplicationWaitStatus) -> impl Iterator<Item = Record<'_>> {
     (status.targets.iter().enumerate()).flat_map(|(index, target)| {
-        let named = (target.sync.iter()).map(|sync| (&sync.resource_version, sync.phase));
-        let members = (target.syncs.iter()).map(|sync| (&sync.resource_version, sync.phase));
-        (named.chain(members)).map(move |(version, phase)| ((index, version.as_str()), phase))
+        let named = (target.sync.iter()).map(|it| {
+            (
+                &it.resource_version,
+                it.phase,
+                it.carried_over || it.withdrawn,
+            )
+        });
+        let members = (target.syncs.iter()).map(|it| {
+            (
+                &it.resource_version,
+                it.phase,
+                it.carried_over || it.withdrawn,
+            )
+        });
+        (named.chain(members)).map(move |(version, phase, may_be_dropped)| Record {
+            id: (index, version),
+            has_begun: phase != SyncPhase::Intended,
+            may_be_dropped,
+        })
     })
+}
+
+fn begun(status: &ApplicationWaitStatus) -> BTreeSet<(usize, &str)> {
+    let begun = syncs(status).filter(|sync| sync.has_begun);
+    begun.map(|sync| sync.id).collect()
 }

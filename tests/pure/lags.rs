@@ -1,7 +1,7 @@
 //! Replies that are lost, and watches that tell late.
 
 use argo_wait::{
-    cache::{Failure, WatchEvent, WatchScope},
+    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
     crd::{ApplicationWaitStatus, Phase::*, Reason},
     driver::{Command, Input, Limits, Settings},
     objects::{Kind, Object, Version},
@@ -129,4 +129,94 @@ fn a_filter_that_names_a_rollout_is_judged_again_once_rollouts_are_listed() {
     engine.pass(2);
 
     engine.expect(Succeeded, Reason::Ready, "");
+}
+
+#[test]
+fn a_match_that_comes_back_counts_before_the_list_that_it_proves() {
+    let all =
+        json!({"id": "all", "selector": {"matchLabels": {"team": "shop"}}, "refresh": "None"});
+    let spec = json!({"stableFor": "30s", "apps": [all]});
+    let listed = vec![app("web", "Healthy"), app("db", "Healthy")];
+    let mut engine = TestEngine::new(&wait(&spec), listed);
+    engine.patch("db", &json!({"metadata": {"labels": {"team": "other"}}}));
+    let Input::Objects(_, owed) = engine.put_unseen(Kind::Application, app("db", "Degraded"))
+    else {
+        unreachable!()
+    };
+    engine.pass(32);
+    assert_eq!(engine.status.phase, Waiting);
+
+    engine.feed(Input::Objects(apps(), owed));
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::Degraded, "db");
+}
+
+#[test]
+fn a_break_behind_the_read_of_a_workload_ref_restarts_the_stability_period() {
+    fn pods(name: &str) -> Value {
+        let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "web", "uid": "uid-rollout", "controller": true});
+        json!({
+            "metadata": {
+                "namespace": "team", "name": name, "uid": format!("uid-{name}"), "resourceVersion": "1", "generation": 1,
+                "labels": {"rollouts-pod-template-hash": "1"}, "ownerReferences": [owner],
+            },
+            "spec": {"replicas": 1, "template": {"spec": {"containers": [{"image": "web:1"}]}}},
+            "status": {"observedGeneration": 1, "replicas": 1, "availableReplicas": 1},
+        })
+    }
+    fn rollout(phase: &str) -> Value {
+        json!({
+            "metadata": {"namespace": "team", "name": "web", "uid": "uid-rollout", "generation": 1},
+            "spec": {"workloadRef": {"kind": "Deployment", "name": "web"}, "strategy": {"canary": {}}},
+            "status": {
+                "observedGeneration": "1", "workloadObservedGeneration": "1", "phase": phase, "currentPodHash": "1",
+                "stableRS": "1", "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+            },
+        })
+    }
+    fn put(engine: &mut TestEngine, kind: Kind, json: Value) {
+        let Input::Objects(_, event) = engine.put_unseen(kind, json) else {
+            unreachable!()
+        };
+        engine.feed(Input::Objects(WatchScope::of(kind, None), event));
+    }
+    fn answer_reads(engine: &mut TestEngine) {
+        while let Some((read, mut reply)) = engine.held_reads.as_mut().unwrap().pop() {
+            if let Command::Request(Request::Read {
+                subscription: Subscription::Unwatched(_),
+                ..
+            }) = &read
+            {
+                let workload = Object::parse(Kind::Deployment, &pods("web").to_string());
+                reply = Reply::Object(Box::new(workload.unwrap()));
+            }
+            engine.feed(Input::Answer(read, Ok(reply)));
+        }
+    }
+    let scopes = [Kind::Rollout, Kind::ReplicaSet].map(|kind| WatchScope::of(kind, None));
+    let mut settings = settings();
+    settings.watches.extend(scopes.clone());
+    let mut engine = TestEngine::empty(settings);
+    engine.held_reads = Some(Vec::new());
+    for scope in scopes {
+        let empty = WatchEvent::Listed(vec![], Version(1));
+        engine.feed(Input::Objects(scope, empty));
+    }
+    put(&mut engine, Kind::ReplicaSet, pods("web-1"));
+    put(&mut engine, Kind::Rollout, rollout("Healthy"));
+    let spec = json!({"stableFor": "30s", "rollouts": [{"name": "web"}]});
+    engine.list_wait(&wait(&spec));
+    answer_reads(&mut engine);
+    engine.pass(25);
+    engine.expect(Waiting, Reason::Stabilizing, "");
+
+    // As from a watch that resumes.
+    put(&mut engine, Kind::Rollout, rollout("Degraded"));
+    put(&mut engine, Kind::Rollout, rollout("Healthy"));
+    answer_reads(&mut engine);
+    engine.pass(6);
+    answer_reads(&mut engine);
+
+    engine.expect(Waiting, Reason::Stabilizing, "");
 }

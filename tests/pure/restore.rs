@@ -1,8 +1,8 @@
 //! etcd is restored from an older copy, or has no room for a status.
 
 use argo_wait::{
-    cache::{Failure, Reply, WatchEvent},
-    crd::{ApplicationWaitStatus, Phase::*, Reason},
+    cache::{Failure, Reply, Request, WatchEvent},
+    crd::{ApplicationWaitStatus, Phase::*, Reason, SyncPhase},
     driver::{Command, Input},
     objects::Version,
     reconcile::Wait,
@@ -255,4 +255,107 @@ fn a_wait_that_was_written_since_the_restore_shows_it_by_its_status() {
 
     assert!(engine.syncs.is_empty());
     engine.expect(Failed, Reason::SyncResultLost, "restored");
+}
+
+fn rerun() -> Value {
+    let edit = json!({"metadata": {"generation": 2}, "spec": {"runID": "2"}});
+    patched(syncing(), &edit)
+}
+
+#[test]
+fn a_new_run_after_a_retry_is_no_restore() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let mut retried = engine.status.clone();
+    (retried.phase, retried.retries) = (Failed, 1);
+    retried.finished_at = Some(engine.now);
+    retried.targets[0].sync.as_mut().unwrap().phase = SyncPhase::Failed;
+    engine.deliver(&syncing(), 50, &retried);
+    engine.patch("web", &json!({}));
+    engine.syncs.clear();
+
+    engine.held_stores = Some(Vec::new());
+    engine.deliver(&rerun(), 51, &retried);
+    let [store] = engine.held_stores.take().unwrap().try_into().unwrap();
+    let Command::Store { status, .. } = &store else {
+        panic!("{store:?} is no store");
+    };
+    // The watch is faster than the reply.
+    engine.deliver(&rerun(), 52, status);
+    engine.feed(Input::Answer(store, Ok(Reply::Version(Version(52)))));
+    engine.pass(2);
+
+    assert_eq!(engine.syncs.len(), 1, "{:#?}", engine.status);
+}
+
+#[test]
+fn a_standby_takes_no_record_that_the_leader_has_dropped_for_a_restore() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    engine.feed(Input::Leading(false));
+    let mut status = engine.status.clone();
+    status.retries = 1;
+    let record = status.targets[0].sync.as_mut().unwrap();
+    (record.phase, record.carried_over) = (SyncPhase::Started, true);
+    engine.deliver(&syncing(), 50, &status);
+    // The sync of the first attempt has failed, so this attempt is to start its own.
+    status.targets[0].sync = None;
+    engine.deliver(&syncing(), 51, &status);
+
+    engine.feed(Input::Leading(true));
+    engine.pass(2);
+
+    assert_eq!(engine.status.phase, Waiting, "{:#?}", engine.status);
+}
+
+#[test]
+fn a_copy_from_before_the_run_shows_the_restore_though_it_is_final() {
+    let mut engine = TestEngine::new(&rerun(), web());
+    assert_eq!(std::mem::take(&mut engine.syncs).len(), 1);
+    let mut copy = ApplicationWaitStatus::default();
+    (copy.phase, copy.observed_generation) = (Succeeded, 1);
+    copy.run_hash = "of the first run".into();
+
+    // Git has set the runID again.
+    engine.deliver(&rerun(), 1000, &copy);
+    engine.pass(2);
+
+    assert!(engine.syncs.is_empty(), "{:#?}", engine.status);
+}
+
+#[test]
+fn a_record_that_goes_back_to_intended_shows_the_restore() {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let copy = engine.status.clone();
+    let command = engine.syncs.pop().unwrap();
+    let Command::Sync(_, order) = command.clone() else {
+        unreachable!()
+    };
+    let Request::Sync { operation, .. } = order.request else {
+        unreachable!()
+    };
+    engine.feed(Input::Answer(command, Ok(Reply::Version(Version(102)))));
+    let begun = json!({"operation": operation, "status": {"operationState": null}});
+    engine.patch("web", &begun);
+    engine.pass(2);
+
+    let mut before = ready("web", git(), B);
+    before["operation"] = Value::Null;
+    engine.patch("web", &before);
+    engine.deliver(&syncing(), 1000, &copy);
+    engine.pass(2);
+
+    assert!(engine.syncs.is_empty(), "{:#?}", engine.status);
+}
+
+#[test]
+fn a_verdict_that_is_stored_stands_if_a_later_status_does_not_fit() {
+    let gate = wait(&json!({"apps": [{"name": "web", "revision": B}]}));
+    let mut engine = TestEngine::new(&gate, web());
+    engine.expect(Succeeded, Reason::Ready, "");
+
+    engine.next_store_fails = Some(Failure::new(Some(500), "etcdserver: request is too large"));
+    let edit = json!({"metadata": {"generation": 2}, "spec": {"ttlSecondsAfterFinished": 600}});
+    engine.deliver(&patched(gate, &edit), 50, &engine.status.clone());
+    engine.pass(5);
+
+    engine.expect(Succeeded, Reason::Ready, "");
 }

@@ -317,7 +317,7 @@ impl Engine {
             return News::Spec;
         };
         let (wait, status) = delivery.into_parts();
-        if reconcile::is_restored(entry.store.stored(), &status) {
+        if !entry.store.has_sent(&status) && reconcile::is_restored(entry.store.stored(), &status) {
             self.restore((wait, status).into(), now);
             return News::Spec;
         }

@@ -281,14 +281,16 @@ impl Members {
                 let readers = self.readers.of(subscription);
                 itself.into_iter().chain(readers).cloned().collect()
             }
-            // The ApplicationSets that it may have joined or left.
+            // Also the ApplicationSets that it may have joined or left.
             Change::Membership(key) => {
                 let owner = cx.cache.get(key).and_then(Object::generator);
                 let former = self
                     .members
                     .get(key)
                     .and_then(|member| member.parent.clone());
-                (owner.into_iter())
+                let itself = Change::Subscription(Subscription::Object(key.clone()));
+                (self.touched_by(&itself, cx).into_iter())
+                    .chain(owner)
                     .chain(former.filter(|parent| parent.kind() == Kind::ApplicationSet))
                     .collect()
             }

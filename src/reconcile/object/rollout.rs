@@ -7,7 +7,7 @@ use crate::{
     objects::Rollout,
     reconcile::Context,
     verdict::{
-        Check,
+        Check, Evaluation,
         rollout::{self, Evidence},
     },
 };
@@ -33,15 +33,22 @@ impl ObjectState {
             _ => cx.require_current(&replica_set, since),
         };
         let workload = rollout.workload.clone().map(Subscription::Unwatched);
-        if let Some(workload) = &workload {
-            cx.require_current(workload, since)?;
-        }
+        let doubt = (workload.as_ref()).and_then(|it| cx.require_current(it, since).err());
         let evidence = Evidence {
             replica_set: cx.cache.get(&key),
             workload: workload.and_then(|workload| cx.cache.fetched(&workload)),
             pin_seen: self.seen.pin.is_some(),
             inherited,
         };
-        Ok((rollout::evaluate(meta, rollout, goal, evidence), proof))
+        let mut evaluation = rollout::evaluate(meta, rollout, goal, evidence);
+        if let Some(doubt) = doubt {
+            // This version may be gone before the read is back, so only a break is taken from it.
+            evaluation = Evaluation {
+                shows_break: evaluation.shows_break,
+                ..doubt.into()
+            };
+            return Ok((evaluation, Ok(())));
+        }
+        Ok((evaluation, proof))
     }
 }
