@@ -102,9 +102,12 @@ pub fn reconcile(
     let (spec, run) = match (lifecycle::update(status, inputs), known) {
         (Stage::Idle, _) => return Actions::default(),
         (Stage::Open(spec), Some(run)) => (spec, Ok((run, change))),
-        (Stage::Open(spec), None) | (Stage::Changed(spec), _) => {
+        (Stage::Open(spec) | Stage::Changed(spec), old) => {
             let run = Run::new(spec, status, inputs).map(|mut run| {
                 run.resume(inputs.cache, inputs.now);
+                if let Some(old) = old {
+                    run.keep_syncs_of(*old);
+                }
                 (run, Some(&Change::Everything))
             });
             (spec, run)

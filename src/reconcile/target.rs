@@ -137,6 +137,10 @@ impl TargetRun {
         self.shared.syncs.iter_mut().for_each(|syncs| syncs.doubt());
     }
 
+    pub fn keep_syncs_of(&mut self, old: Self) {
+        self.shared.syncs = old.shared.syncs;
+    }
+
     pub fn sync_answered(
         &mut self,
         order: &SyncOrder,

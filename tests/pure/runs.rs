@@ -312,3 +312,31 @@ fn a_broken_watch_does_not_end_a_run_whose_sync_is_parked() {
         "may still be waiting for a window",
     );
 }
+
+#[test]
+fn a_skip_does_not_make_the_run_forget_that_its_sync_was_rejected() {
+    let web = json!({"name": "web", "revision": B, "refresh": "None", "sync": {}});
+    let spec = json!({"apps": [web, {"name": "other"}]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);
+    let order = engine.syncs.pop().unwrap();
+    engine.feed(Input::Answer(
+        order,
+        Err(Failure::new(Some(409), "modified")),
+    ));
+    let skip = json!({"resourceVersion": "50", "annotations": {"argo-wait.dev/skip": "1:other"}});
+    let skipped = patched(
+        wait(&spec),
+        &json!({"metadata": skip, "status": engine.status}),
+    );
+    let event = WatchEvent::Applied(Wait::parse(&skipped.to_string()).unwrap().into());
+    engine.feed(Input::Waits(None, event));
+
+    engine.patch(
+        "web",
+        &json!({"operation": {}, "status": {"operationState": null}}),
+    );
+
+    engine.pass(2);
+    assert_eq!(engine.status.skipped, 1);
+    engine.expect(Waiting, Reason::SyncQueued, "another operation");
+}

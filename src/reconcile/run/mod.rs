@@ -83,6 +83,13 @@ impl Run {
         self.targets.iter_mut().for_each(TargetRun::resume);
     }
 
+    /// The status does not say which requests were sent, and a sync that none began is not lost.
+    pub(super) fn keep_syncs_of(&mut self, old: Self) {
+        for (target, old) in self.targets.iter_mut().zip(old.targets) {
+            target.keep_syncs_of(old);
+        }
+    }
+
     /// Takes the API server's answer to a [`SyncOrder`]. Reconcile the run next.
     pub fn sync_answered(
         &mut self,
