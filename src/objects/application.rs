@@ -73,6 +73,8 @@ pub struct Destination {
 pub struct Deployment {
     pub release: Release,
     pub started_at: Option<Timestamp>,
+    /// Stands for each set of revisions that was first deployed after this one was.
+    undone: Box<[u64]>,
 }
 
 /// The state of the source hydrator, for an app that uses it.
@@ -145,6 +147,10 @@ impl Application {
             .filter(|operation| !operation.dry_run)
     }
 
+    pub fn shows_dry_run(&self) -> bool {
+        self.operation.as_ref().is_some_and(|last| last.dry_run)
+    }
+
     /// What was last synced. A partial or failed sync counts, since it may have changed what runs.
     pub fn applied(&self) -> Option<&Release> {
         self.real_operation()
@@ -155,6 +161,18 @@ impl Application {
     /// The last whole sync that succeeded.
     pub fn last_recorded(&self) -> Option<&Release> {
         self.last_in_history.as_ref().map(|last| &last.release)
+    }
+
+    /// Whether the last sync went back to what the history had before it had these revisions.
+    pub fn has_rolled_back(&self, revisions: &[impl AsRef<str>]) -> bool {
+        self.last_in_history.as_ref().is_some_and(|last| {
+            self.applied() == Some(&last.release) && last.undone.contains(&identify(revisions))
+        })
+    }
+
+    /// Whether auto-sync has had its one attempt at what is compared. It takes a dry run for that too.
+    pub fn has_attempted_compared(&self) -> bool {
+        (self.operation.as_ref()).is_some_and(|last| self.is_compared_with(&last.release))
     }
 
     /// When the last sync began, by Argo CD's clock.
@@ -338,12 +356,16 @@ impl WireSpec {
     }
 }
 
+fn identify(revisions: &[impl AsRef<str>]) -> u64 {
+    (revisions.iter()).fold(0, |id, revision| fingerprint((id, revision.as_ref())))
+}
+
 /// The newest entry, and the commits that auto-sync deployed from the branches of `sources`.
 fn read_history(
     history: Vec<WireHistory>,
     sources: &[Source],
 ) -> (Option<Deployment>, Box<[[u8; 12]]>) {
-    let (mut last, mut heads) = (None, Vec::new());
+    let (mut last, mut heads, mut known) = (None, Vec::new(), Vec::new());
     for WireHistory {
         source,
         sources: many,
@@ -367,7 +389,16 @@ fn read_history(
             .iter()
             .filter(|(old, _)| initiated_by.is_argo_cd() && is_tracked(old));
         heads.extend(deployed.filter_map(|(_, revision)| revision.as_bytes().first_chunk()));
+        let id = identify(&release.revisions);
+        if !known.contains(&id) {
+            known.push(id);
+        }
         last = Some(Deployment {
+            undone: known
+                .rsplit(|other| *other == id)
+                .next()
+                .unwrap_or_default()
+                .into(),
             release,
             started_at: deploy_started_at,
         });

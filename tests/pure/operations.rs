@@ -542,3 +542,141 @@ fn a_partial_sync_of_other_sources_is_not_the_waits_own_behind_the_head() {
     };
     assert_eq!((after("web"), after("old")), (Ready, OutOfSync));
 }
+
+#[test]
+fn the_history_shows_a_rollback_of_the_waits_own_sync_behind_the_head() {
+    let own = json!({"phase": "Succeeded", "token": "own", "appUID": "", "resourceVersion": "1", "revisions": [B]});
+    let own = serde_json::from_value(own).unwrap();
+    let target: AppTarget = serde_json::from_value(json!({"sync": {}})).unwrap();
+    let wanted = Wanted {
+        sync_status: WantedSync::Any,
+        sync: target.sync.as_ref(),
+        ..Wanted::default()
+    };
+    let after = |history: &[&str]| {
+        let entry = |revision| json!({"revision": revision, "source": git()});
+        let app = web(&json!({"status": {
+            "sync": {"status": "OutOfSync", "revision": C}, "history": Vec::from_iter(history.iter().map(entry)),
+            "operationState": {"syncResult": {"revision": A}},
+        }}));
+        let evidence = Evidence {
+            own_sync: Some(&own),
+            ..refreshed()
+        };
+        evaluate(&app, &wanted, evidence).verdict.reason
+    };
+    assert_eq!(after(&[A, B, A]), Superseded);
+    assert_eq!(after(&[B, A]), OutOfSync, "it may be a later head");
+    assert_eq!(after(&[B, A, B, A]), OutOfSync, "so may this");
+}
+
+#[test]
+fn a_comparison_may_be_older_than_what_an_abandoned_sync_applied() {
+    let abandoned = json!({"phase": "Running", "finishedAt": null, "syncResult": {"revision": A}});
+    let app = web(&json!({"status": {"operationState": abandoned}}));
+    let reason = |settled| {
+        let evidence = Evidence {
+            settled,
+            ..refreshed()
+        };
+        judge(&app, &json!({"revision": B}), evidence).reason
+    };
+    assert_eq!((reason(false), reason(true)), (Refreshing, Ready));
+}
+
+#[test]
+fn a_dry_run_that_used_up_auto_syncs_attempt_is_named() {
+    let app = patched(
+        unsynced(&json!({"operation": {"sync": {"dryRun": true}}})),
+        &json!({"spec": {"syncPolicy": {"automated": {}}}, "status": {"history": [{"revision": A, "source": git()}]}}),
+    );
+    let verdict = judge(&app, &json!({"syncStatus": "Any"}), refreshed());
+    assert_eq!(verdict.reason, OutOfSync);
+    assert!(verdict.to_string().contains("only a dry run"), "{verdict}");
+}
+
+#[test]
+fn being_synced_after_a_dry_run_does_not_show_that_the_head_changes_nothing() {
+    let target: AppTarget = serde_json::from_value(json!({"revision": B, "sync": {}})).unwrap();
+    let wanted = Wanted {
+        pins: Pins::of(&target),
+        sync: target.sync.as_ref(),
+        ..Wanted::default()
+    };
+    let after = |dry_run: bool| {
+        let app = web(&json!({"status": {
+            "sync": {"revision": C}, "history": [{"revision": B, "source": git()}],
+            "operationState": {"operation": {"sync": {"dryRun": dry_run}}},
+        }}));
+        let evaluation = evaluate(&app, &wanted, refreshed());
+        (evaluation.to_sync.is_some(), evaluation.pin.unwrap().synced)
+    };
+    assert_eq!(after(false), (true, true));
+    assert_eq!(after(true), (false, false));
+}
+
+#[test]
+fn a_child_of_the_waits_own_sync_still_counts_after_an_edit_of_the_root() {
+    let dropped = patched(
+        entry("argoproj.io/Application", "OutOfSync", ""),
+        &json!({"requiresPruning": true}),
+    );
+    let target = json!({"recursive": true, "syncStatus": "Any", "sync": {}});
+    for path in ["web", "old"] {
+        let root = web(&json!({"status": {
+            "sync": {"status": "OutOfSync", "revision": C}, "resources": [dropped],
+            "operationState": {"syncResult": {"source": {"path": path}}},
+        }}));
+        let children = examine(&root, &target, refreshed()).children.unwrap();
+        assert_eq!(children.keys.len(), 1, "{path}");
+    }
+}
+
+#[test]
+fn a_dry_run_may_hide_that_the_waits_partial_sync_was_rolled_back() {
+    let own = json!({"phase": "Succeeded", "token": "own", "appUID": "", "resourceVersion": "1", "revisions": [B]});
+    let own = serde_json::from_value(own).unwrap();
+    let after_dry_run = |sync: Value, status: &str| {
+        let sync = serde_json::from_value(patched(
+            sync,
+            &json!({"resources": [{"kind": "Deployment"}]}),
+        ))
+        .unwrap();
+        let wanted = Wanted {
+            sync_status: WantedSync::Any,
+            sync: Some(&sync),
+            ..Wanted::default()
+        };
+        let app = web(&json!({"status": {
+            "sync": {"status": status, "revision": C}, "history": [{"revision": A, "source": git()}],
+            "operationState": {"operation": {"sync": {"dryRun": true}}},
+        }}));
+        let evidence = Evidence {
+            own_sync: Some(&own),
+            ..refreshed()
+        };
+        evaluate(&app, &wanted, evidence).verdict.reason
+    };
+    assert_eq!(after_dry_run(json!({}), "OutOfSync"), StaleStatus);
+    assert_eq!(after_dry_run(json!({}), "Synced"), Ready);
+    assert_eq!(
+        after_dry_run(json!({"overrideRevision": B}), "Synced"),
+        StaleStatus
+    );
+}
+
+#[test]
+fn a_commit_that_changes_nothing_is_noted_before_the_runs_refresh_is_answered() {
+    let pin = json!({"revision": B});
+    let carried = web(&json!({"status": {"sync": {"revision": C}}}));
+    let early = examine(&carried, &pin, Evidence::default());
+    assert_eq!(early.verdict.reason, Refreshing);
+
+    let synced = json!({"status": {"operationState": {"syncResult": {"revision": C}}}});
+    let verdict = judge(
+        &patched(carried, &synced),
+        &pin,
+        having_seen(&early.pin.unwrap()),
+    );
+    assert_eq!(verdict.reason, Ready);
+}

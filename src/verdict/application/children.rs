@@ -87,7 +87,7 @@ impl Judge<'_> {
         {
             return Ok(None);
         }
-        let is_behind = self.deployed.is_behind_head();
+        let is_behind = self.deployed.is_behind_head() || self.has_head_left_own_sync();
         let takes_unsynced = is_applied && !self.must_be_synced();
         // Being OutOfSync does not hold such a parent up, so its children must speak for themselves.
         let is_released = self.wanted.is_released;

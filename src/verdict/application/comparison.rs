@@ -5,7 +5,9 @@ use jiff::SignedDuration;
 use super::{Facts, Wanted, images::has_images, operation, pins::Match, pins::short};
 use crate::{
     crd::{Reason, WantedHealth, WantedSync},
-    objects::{Application, Condition, Hydration, Message, Str, SyncState, fingerprint},
+    objects::{
+        Application, Condition, Hydration, Message, OperationPhase, Str, SyncState, fingerprint,
+    },
     verdict::{Check, Doubt, Refresh, Verdict},
 };
 
@@ -245,9 +247,10 @@ impl<'a> Facts<'a> {
     /// Requires a comparison that began after the last operation ended, and after the images came.
     pub(super) fn require_settled(&self) -> Check {
         let app = self.app;
-        // Both times have whole seconds, so a tie proves nothing.
-        let unsettled =
-            (app.operation.as_ref()).filter(|last| last.finished_at >= app.reconciled_at);
+        // Both times have whole seconds, so a tie proves nothing. An abandoned sync has no end.
+        let unsettled = (app.operation.as_ref()).filter(|last| {
+            last.phase == OperationPhase::Abandoned || last.finished_at >= app.reconciled_at
+        });
         if self.evidence.settled || (unsettled.is_none() && self.wanted.images.is_empty()) {
             return Ok(());
         }
@@ -256,6 +259,7 @@ impl<'a> Facts<'a> {
         }
         let is_credible = unsettled.is_none_or(|last| {
             last.dry_run
+                || (last.phase == OperationPhase::Abandoned && last.started_at < app.reconciled_at)
                 || (last.finished_at == app.reconciled_at
                     && (last.release.revisions == app.compared.revisions
                         || self.overrides_revision()))

@@ -82,10 +82,10 @@ impl<'a> Facts<'a> {
             || (self.has_tried_head() && app.is_applied_whole())
         {
             None
-        } else if is_at_head {
+        } else if is_at_head || app.has_rolled_back(&own.revisions) {
             Some(Deployed::Replaced)
         } else {
-            // It may be a rollback or a head that came in between, so only being Synced will do.
+            // It may be an older commit or a head that came in between, so only being Synced will do.
             Some(Deployed::NotYet)
         }
     }
@@ -151,7 +151,7 @@ impl<'a> Facts<'a> {
             })
     }
 
-    fn syncs_a_part(&self) -> bool {
+    pub(super) fn syncs_a_part(&self) -> bool {
         (self.wanted.sync).is_some_and(|sync| sync.resources.is_some())
     }
 
@@ -205,6 +205,14 @@ impl<'a> Facts<'a> {
     /// comparing with later commits while it runs.
     pub(super) fn is_under_way(&self, release: &Release) -> bool {
         self.app.has_sources_of(release) && (self.is_wanted(release) || self.has_pins(release))
+    }
+
+    /// Whether the app still runs the revisions of the run's own sync, and differs from later ones.
+    pub(super) fn has_head_left_own_sync(&self) -> bool {
+        let applied = self.app.applied_revisions();
+        (self.evidence.own_sync).is_some_and(|own| applied == own.revisions)
+            && applied != &*self.app.compared.revisions
+            && !self.judged.is_synced()
     }
 
     pub(super) fn own_operation(&self) -> Option<&'a Operation> {
@@ -272,7 +280,8 @@ impl Judge<'_> {
         seen.deployed = strings(app.applied_revisions());
         match self.head {
             _ if !is_at_rest => {}
-            Match::No if app.sync == SyncState::Synced => {
+            // A dry run may hide the sync that made it Synced.
+            Match::No if app.sync == SyncState::Synced && !app.shows_dry_run() => {
                 seen.synced = true;
                 seen.through = strings(&app.compared.revisions);
             }

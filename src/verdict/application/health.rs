@@ -134,6 +134,9 @@ impl<'a> Judge<'a> {
                 "only a part of it was synced, and nothing will sync the rest by itself; sync it"
                     .into()
             }
+            (Deployed::NotYet, _) if self.app.has_attempted_compared() => {
+                "only a dry run has tried that, after which auto-sync does not; sync it".into()
+            }
             (Deployed::NotYet, _) if self.app.auto_sync.is_some() => {
                 "auto-sync has not applied that yet, as in a closed sync window".into()
             }

@@ -263,6 +263,16 @@ impl<'a> Judge<'a> {
 
     /// Fills in the rest of `evaluation` as far as the status can be trusted.
     fn verdict(&self, valid_pins: Check, evaluation: &mut Evaluation) -> Check<Verdict> {
+        // That a later commit changes nothing may not show again after a refresh or a sync.
+        let is_carried = self.deployed == Deployed::Carried
+            && !self.app.is_busy
+            && (self
+                .require_comparison()
+                .and_then(|()| self.require_running()))
+            .is_ok();
+        if is_carried && self.head == Match::No && !self.wanted.hard_refresh {
+            evaluation.pin = self.sighting(true, true);
+        }
         self.require_refresh()?;
         if let Err(stale) = self.require_comparison() {
             self.require_sync_not_held()?;
@@ -273,10 +283,6 @@ impl<'a> Judge<'a> {
         evaluation.ancestry = self.later().questions(self.head);
         evaluation.notes.extend(self.note_on_hydrator());
         if let Some(sync) = self.sync_to_start() {
-            // That a later commit changes nothing may not show again once the sync has begun.
-            let is_carried = self.deployed == Deployed::Carried
-                && !self.app.is_busy
-                && self.require_running().is_ok();
             evaluation.pin = self.sighting(true, is_carried);
             evaluation.to_sync = Some(self.revisions_to_sync(sync)?);
             return Ok(Verdict::blocked(Reason::Syncing, "requesting a sync"));
@@ -322,6 +328,7 @@ impl<'a> Judge<'a> {
         self.require_not_local()?;
         self.require_no_failed_operation()?;
         self.require_revision()?;
+        self.require_own_sync_not_hidden()?;
         self.require_recorded()
     }
 

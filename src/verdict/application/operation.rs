@@ -201,6 +201,21 @@ impl Judge<'_> {
         Err(failure(operation).with_grace_if(self.evidence.inherited, self.head != Match::Moving))
     }
 
+    /// The history lacks a partial sync, so once the run's own is erased, the last entry may have replaced it.
+    pub(super) fn require_own_sync_not_hidden(&self) -> Check {
+        let app = self.app;
+        let is_hidden = self.syncs_a_part()
+            && app.real_operation().is_none()
+            && (self.evidence.own_sync.zip(app.last_recorded()))
+                .is_some_and(|(own, last)| *last.revisions != own.revisions);
+        let runs_head = self.judged.is_synced() || self.has_tried_head();
+        if !is_hidden || (runs_head && !self.overrides_revision()) {
+            return Ok(());
+        }
+        let detail = "the record of its partial sync was erased, as by a dry run, so nothing shows that no other sync has replaced it";
+        Err(Verdict::stale(detail).advising("sync it"))
+    }
+
     pub(super) fn note_on_hooks(&self) -> Option<String> {
         let operation = self
             .unwanted_failure()

@@ -136,7 +136,10 @@ impl<'a> Judge<'a> {
         self.require_revision()?;
         match app.applied().filter(|_| self.deployed == Deployed::Carried) {
             Some(last) if !self.has_pins(last) => Err(self.superseded()),
-            Some(last) if app.sync == SyncState::Synced => Ok(last.revisions.clone()),
+            // A dry run may hide the sync that made it Synced, which this one would undo.
+            Some(last) if app.sync == SyncState::Synced && !app.shows_dry_run() => {
+                Ok(last.revisions.clone())
+            }
             _ => Err(self.wanted.pins.mismatch(app, self.wanted.or_later)),
         }
     }

@@ -128,6 +128,7 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
     let last = member.last_sync();
     let was_last_synced = last.is_some_and(|last| {
         last.deployed == release
+            && !hides_earlier_app(object, last)
             && last.request.only.is_none()
             && matches!(last.ended, Some((_, SyncOutcome::Succeeded)))
     });
@@ -166,7 +167,14 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
         && goal.recursive
         && comparison.health == Health::Degraded
         && member.view.failures() > 0;
+    // A dry run uses up auto-sync's attempt at a commit, and leaves a change looking like drift.
+    let is_untried = member.view.world.apps[member.app].setup.auto_sync
+        && !member.shows_synced()
+        && (object.operation.as_ref())
+            .is_some_and(|last| last.request.dry_run && last.release == release)
+        && object.last_in_history() != Some(release);
     !is_proven
+        || is_untried
         || shares_childs_health
         || set_has_drifted
         || release.path != object.path

@@ -254,6 +254,7 @@ impl Member<'_> {
             }) || self
                 .last_sync()
                 .is_some_and(|last| last.deployed == release)
+                || limits::hides_replacement(self, release)
         };
         // An app whose Rollouts are handed on is still watched, at whatever it has come to run.
         let is_handed_on = !self
