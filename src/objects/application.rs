@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Body, Condition, Health, Key, Message, Meta, Operation, Release, Resource, Source, Str,
-    SyncState, object,
+    Body, Condition, Health, Key, Message, Meta, Operation, Release, Resource, ResourceId, Source,
+    Str, SyncState, fingerprint, object,
     operation::{Initiator, WireRequest, WireState},
     resource::{self, WireHealth, WireResource},
     source::{WireRelease, without_zeros},
@@ -121,6 +121,18 @@ impl Application {
                 && id.is(key.kind().group(), key.kind().as_str())
                 && entry.sync.is_some()
         })
+    }
+
+    /// Whether it lists an object, or may at its next comparison: it has had none, or its last sync wrote it.
+    pub fn may_manage(&self, key: &Key) -> bool {
+        let id = ResourceId::from(key);
+        let mut results = self
+            .real_operation()
+            .into_iter()
+            .flat_map(|last| &last.results);
+        self.entry(key).is_some()
+            || (self.reconciled_at.is_none() && self.error().is_none())
+            || results.any(|result| result.id == id && result.hook.is_empty())
     }
 
     pub fn condition(&self, r#type: &str) -> Option<&Condition> {
@@ -463,7 +475,7 @@ impl object::Wire for Wire {
         let is_busy = operation.is_some();
         let mut last_operation = status.operation_state.map(|state| {
             state.mark(&mut resources);
-            Operation::new(state, is_busy)
+            Operation::new(state, is_busy, &resources)
         });
         let (mut last_in_history, earlier_heads) = read_history(status.history, &sources);
         let synced = last_operation.iter_mut().map(|last| &mut last.release);

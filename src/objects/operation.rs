@@ -1,6 +1,6 @@
 //! A sync operation: requested, running or finished.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
@@ -32,7 +32,7 @@ pub struct Operation {
     pub local: bool,
     /// What it syncs. There are no sources if it ended before it loaded any.
     pub release: Release,
-    /// What it has applied so far. Empty once it has succeeded.
+    /// What it has applied so far. Once it has succeeded, only the children that the app does not list.
     pub results: Box<[ResourceResult]>,
 }
 
@@ -213,6 +213,13 @@ impl WireState {
 }
 
 impl WireResult {
+    fn is_applied_child(&self) -> bool {
+        self.group == "argoproj.io"
+            && matches!(&*self.kind, "Application" | "ApplicationSet")
+            && self.status == "Synced"
+            && self.hook_type.is_empty()
+    }
+
     fn is_left_over(&self) -> bool {
         self.status == "PruneSkipped"
     }
@@ -220,7 +227,7 @@ impl WireResult {
 
 impl Operation {
     /// `requested` says whether the Application still has its top-level `operation`.
-    pub(super) fn new(wire: WireState, requested: bool) -> Self {
+    pub(super) fn new(wire: WireState, requested: bool, listed: &[Resource]) -> Self {
         let token = wire.operation.token();
         let (asked, outcome) = (wire.operation.sync, wire.sync_result);
         let resolved = !(outcome.revision.is_empty() && outcome.revisions.is_empty());
@@ -229,10 +236,15 @@ impl Operation {
         } else {
             (asked.revision, asked.revisions)
         };
-        let results = outcome
-            .resources
-            .into_iter()
-            .filter(|_| wire.phase != OperationPhase::Succeeded);
+        let children = listed.iter().filter(|resource| resource.id.is_child());
+        let children: HashSet<_> = children
+            .map(|child| (child.id.kind(), child.id.name()))
+            .collect();
+        let is_new_child = |result: &WireResult| {
+            result.is_applied_child() && !children.contains(&(&*result.kind, &*result.name))
+        };
+        let results = (outcome.resources.into_iter())
+            .filter(|result| wire.phase != OperationPhase::Succeeded || is_new_child(result));
         let mut scopes = Scopes::default();
         Self {
             phase: match wire.phase {

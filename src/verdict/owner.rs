@@ -126,11 +126,13 @@ impl Parent<'_> {
         else {
             return false;
         };
-        if app.applied().is_some_and(|last| app.is_compared_with(last)) {
+        if app.has_attempted_compared() || self.has_applied(entry) {
             let has_succeeded = app
                 .real_operation()
                 .is_none_or(|last| last.phase == OperationPhase::Succeeded);
-            auto_sync.self_heal && has_succeeded && self.is_child_patched
+            auto_sync.self_heal
+                && has_succeeded
+                && (self.is_child_patched || !self.has_applied(entry))
         } else {
             // With this annotation, a commit outside its paths starts no sync.
             !(self.is_child_patched

@@ -1,9 +1,9 @@
 //! Parents as owners and in deletions, on the engine.
 
 use argo_wait::{
-    cache::{Request, WatchScope},
+    cache::{Failure, Request, WatchEvent, WatchScope, WatchState},
     crd::{Phase, Reason},
-    driver::Settings,
+    driver::{Input, Settings},
     objects::Kind,
 };
 use serde_json::{Value, json};
@@ -258,4 +258,53 @@ fn a_sets_app_does_not_fail_the_wait_before_the_set_has_been_checked() {
     engine.pass(5);
     engine.expect(Phase::Waiting, Reason::Observing, "listing ApplicationSets");
     assert_eq!(engine.status.targets[0].progress, "0/1");
+}
+
+#[test]
+fn a_parents_dry_run_uses_up_its_auto_sync_but_not_its_self_heal() {
+    let dry_run = json!({"operation": {"sync": {"dryRun": true}}, "syncResult": {"revision": B}});
+    for (automated, blocker) in [
+        (json!({}), "no sync has applied"),
+        (json!({"selfHeal": true}), "has yet to apply"),
+    ] {
+        let mut engine = engine(A, automated, false);
+        engine.patch("root", &json!({"status": {"operationState": dry_run}}));
+        engine.pass(2);
+        engine.expect(Phase::Waiting, Reason::OwnerPending, blocker);
+    }
+}
+
+#[test]
+fn a_parent_is_read_again_after_a_broken_watch() {
+    let mut engine = engine(A, json!({}), false);
+    let watch = |state| Input::Objects(apps(), WatchEvent::State(state));
+    engine.feed(watch(WatchState::Broken(Failure::new(
+        None,
+        "connection reset",
+    ))));
+    let before = engine.reads;
+
+    engine.feed(watch(WatchState::Live));
+
+    assert_eq!(engine.reads - before, 2, "the app and its parent");
+}
+
+#[test]
+fn a_parent_counts_though_its_status_has_yet_to_list_an_app_that_it_created() {
+    let spec = wait(&json!({"apps": [{"name": "web"}]}));
+    let root = parent("root", std::iter::empty(), "Synced");
+    let listed = parent("root", ["web".into()].into_iter(), "Synced")["status"]["resources"].take();
+    for lagging in [
+        json!({"reconciledAt": null}),
+        json!({"operationState": {"syncResult": {"resources": listed}}}),
+    ] {
+        let root = patched(root.clone(), &json!({"status": lagging}));
+        let engine = TestEngine::new(&spec, vec![root, child()]);
+        assert_eq!(refreshes(&engine, "root"), 1, "{lagging}");
+    }
+
+    let mut engine = TestEngine::new(&spec, vec![root, child()]);
+    assert_eq!(refreshes(&engine, "root"), 0, "the mark may be forged");
+    engine.patch("root", &json!({"status": {"resources": listed}}));
+    assert_eq!(refreshes(&engine, "root"), 1);
 }

@@ -166,6 +166,7 @@ impl ObjectState {
         let visible = (cx.policy.require_readable(cx.wait, key.namespace()))
             .and_then(|()| cx.require_watch(&subscription, &mut self.read_since));
         if let Err(verdict) = visible {
+            shared.owners.doubt(cx.cache.seq());
             return (verdict, None);
         }
         let is_current = cx.is_current(&subscription, self.read_since);

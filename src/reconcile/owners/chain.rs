@@ -94,12 +94,13 @@ impl Owners {
             return Found::LeftOut("the wait may not read it");
         }
         let subscription = Subscription::Object(key.clone());
+        let floor = self.since.max(self.read_floor);
         let state = self.states.entry(key.clone()).or_default();
         let seen = cx
             .try_watch(&subscription, &mut state.read_since)
             .and_then(|is_watched| match is_watched {
                 true => cx
-                    .try_current(&subscription, self.since.max(state.read_since))
+                    .try_current(&subscription, floor.max(state.read_since))
                     .map(|()| true),
                 false => Ok(false),
             });
@@ -138,7 +139,8 @@ impl Owners {
                 .then_some("it has an error");
         };
         let needs_refresh = self.needs_refresh(owner, app, query, cx);
-        if app.entry(&child.key).is_none() {
+        if !app.may_manage(&child.key) {
+            self.links.entry(child.key.clone()).or_default().is_unlisted = true;
             Some("it does not list the app")
         } else if cx.gate().is_some_and(|gate| gate.is_part_of(app)) {
             Some("it holds this wait")

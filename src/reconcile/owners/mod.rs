@@ -31,6 +31,8 @@ const MEND_OWNER: &str = "fix that, or set ownerPolicy to Ignore (--owner-policy
 pub(super) struct Owners {
     /// A refresh shows the push if it was requested after this.
     since: Seq,
+    /// Reads from before this prove nothing.
+    read_floor: Seq,
     is_pin_seen: bool,
     /// By the object that is owned.
     links: BTreeMap<Key, Link>,
@@ -45,6 +47,8 @@ struct Link {
     /// Stands for the object's sources as the run first saw them, until the link has been reported.
     sources: Option<u64>,
     settled: Option<Settled>,
+    /// Its parent does not list it. That may be since it is new, so the link is checked each time.
+    is_unlisted: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -137,6 +141,7 @@ impl Owners {
     pub fn new(now: Seq) -> Self {
         Self {
             since: now,
+            read_floor: now,
             is_pin_seen: false,
             links: BTreeMap::new(),
             states: BTreeMap::new(),
@@ -162,6 +167,12 @@ impl Owners {
         }
     }
 
+    /// Requires new reads. No owner is looked at while an app's watch is broken, and the list that
+    /// follows can be older than what was known.
+    pub fn doubt(&mut self, now: Seq) {
+        self.read_floor = now;
+    }
+
     /// Whether an owner has been checked since the last call. It may have written new apps.
     pub fn take_news(&mut self) -> bool {
         std::mem::take(&mut self.has_news)
@@ -178,11 +189,16 @@ impl Owners {
             return Ok(Vec::new());
         }
         self.recheck_gates(cx);
+        if let Some(link) = self.links.get_mut(&child.key)
+            && std::mem::take(&mut link.is_unlisted)
+        {
+            link.settled = None;
+        }
         if self.settled(child).is_none() {
             let sources = sources_of(child);
             self.links.entry(child.key.clone()).or_insert(Link {
                 sources,
-                settled: None,
+                ..Link::default()
             });
             self.settle(child, query, cx)?;
         }
