@@ -150,6 +150,16 @@ impl Dependent<'_> {
             })
     }
 
+    /// Only a tracking annotation that its app confirms can rule a Rollout out of a tree.
+    fn may_reach_app_of(&self, rollout: &Key, cx: &Context<'_>) -> bool {
+        let tracked = cx
+            .cache
+            .get(rollout)
+            .filter(|it| it.tracking_id().is_some());
+        let app = tracked.and_then(|it| cx.cache.get(&cx.owner_of(it)?)?.application());
+        app.is_none_or(|app| app.entry(rollout).is_none()) || self.may_reach(rollout, cx)
+    }
+
     fn has(&self, key: &Key, cx: &Context<'_>) -> Answer {
         if let Some(syncs) = self.skipped {
             syncs.record(key).map_or(Answer::No, |_| Answer::Yes)
@@ -191,7 +201,9 @@ impl Dependent<'_> {
         );
         if candidates.iter().any(judges_it) {
             Answer::Yes
-        } else if is_unseen(&roots, cx) || (any_member && self.may_grow()) {
+        } else if is_unseen(&roots, cx)
+            || (any_member && self.may_grow() && self.may_reach_app_of(rollout, cx))
+        {
             Answer::Unknown
         } else {
             Answer::No

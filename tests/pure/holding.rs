@@ -21,6 +21,10 @@ fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
 
 /// A restart after the Rollout `web` has passed at its pause and gone, with Applications listed last.
 fn restart_before(dependent: &Value) -> TestEngine {
+    restart_with(None, dependent)
+}
+
+fn restart_with(namesake: Option<Value>, dependent: &Value) -> TestEngine {
     let app = json!({"id": "live", "refresh": "None", "dependsOn": ["web"]});
     let spec = json!({
         "failureGracePeriod": "0s",
@@ -35,9 +39,14 @@ fn restart_before(dependent: &Value) -> TestEngine {
         watches: vec![apps(), rollouts.clone()],
         ..settings()
     });
+    let listed = match namesake.map(|json| engine.put_unseen(Kind::Rollout, json)) {
+        Some(Input::Objects(_, WatchEvent::Applied(object))) => vec![object],
+        _ => Vec::new(),
+    };
+    let version = Version(100 + listed.len() as u64);
     engine.feed(Input::Objects(
         rollouts,
-        WatchEvent::Listed(Vec::new(), Version(100)),
+        WatchEvent::Listed(listed, version),
     ));
     engine.list_wait(&open_wait(&spec, &targets));
     assert_eq!((engine.reads, engine.status.phase), (1, Waiting));
@@ -70,6 +79,20 @@ fn a_pause_must_hold_for_a_dependent_that_does_not_cover_its_app() {
     ] {
         restart_before(&dependent).expect(Failed, Reason::Deleted, "web was deleted");
     }
+}
+
+#[test]
+fn a_tree_that_cannot_reach_a_rollouts_app_does_not_hide_its_failure() {
+    let tracked_by = |app: &str| {
+        let mark = json!({"argocd.argoproj.io/tracking-id": format!("{app}:argoproj.io/Rollout:team/web")});
+        let namesake = json!({"metadata": {"namespace": "team", "name": "web", "uid": "another", "annotations": mark}});
+        restart_with(
+            Some(namesake),
+            &json!({"name": "absent", "recursive": true}),
+        )
+    };
+    tracked_by("shop").expect(Failed, Reason::Deleted, "created again");
+    assert_eq!(tracked_by("unknown").status.phase, Waiting);
 }
 
 #[test]

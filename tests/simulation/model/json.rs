@@ -68,13 +68,17 @@ fn release(app: usize, release: Release) -> String {
     )
 }
 
-fn identity(app: usize, resource: Resource) -> impl Display {
-    let (group, kind, name) = (resource.group(), resource.kind(), resource.name(app));
-    let namespace = if resource.is_child() {
+fn namespace_of(resource: Resource) -> &'static str {
+    if resource.is_child() {
         "argocd"
     } else {
         NAMESPACE
-    };
+    }
+}
+
+fn identity(app: usize, resource: Resource) -> impl Display {
+    let (group, kind, name) = (resource.group(), resource.kind(), resource.name(app));
+    let namespace = namespace_of(resource);
     from_fn(move |f| {
         write!(
             f,
@@ -343,7 +347,8 @@ fn operation(f: &mut fmt::Formatter, app: usize, state: &Operation) -> fmt::Resu
 
 fn tracking_id(parent: usize, resource: Resource) -> String {
     let (owner, kind, name) = (app_name(parent), resource.kind(), resource.name(parent));
-    format!(r#""argocd.argoproj.io/tracking-id":"{owner}:argoproj.io/{kind}:argocd/{name}""#)
+    let namespace = namespace_of(resource);
+    format!(r#""argocd.argoproj.io/tracking-id":"{owner}:argoproj.io/{kind}:{namespace}/{name}""#)
 }
 
 fn spec(app: usize, setup: Setup, path: usize) -> impl Display {
@@ -403,9 +408,10 @@ fn rollout(f: &mut fmt::Formatter, id: RolloutId, rollout: &Rollout) -> fmt::Res
     };
     write!(
         f,
-        r#""uid":"uid-{}","generation":{},"annotations":{{"rollout.argoproj.io/revision":"{}"}}}},"spec":{{"replicas":{REPLICAS},{},"strategy":{{{strategy}}}}}"#,
+        r#""uid":"uid-{}","generation":{},"annotations":{{{},"rollout.argoproj.io/revision":"{}"}}}},"spec":{{"replicas":{REPLICAS},{},"strategy":{{{strategy}}}}}"#,
         id.name(),
         rollout.generation,
+        tracking_id(id.app, id.resource),
         rollout.revision,
         template(rollout.template.version),
     )?;
