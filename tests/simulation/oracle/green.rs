@@ -100,13 +100,15 @@ impl View<'_> {
                     !self.source_disagrees(),
                     "revisionFrom gives several commits",
                 )?;
+                // One status can show a first pass together with the failure that followed it.
+                let is_none_left = members.iter().all(|app| self.has_failed(*app));
                 require(
-                    !members.iter().all(|app| self.has_failed(*app)),
+                    !is_none_left || (question == Question::MayPass && self.has_ended_in_failure()),
                     "every member has failed",
                 )?;
                 members
                     .iter()
-                    .filter(|app| !self.is_tolerated(**app))
+                    .filter(|app| is_none_left || !self.is_tolerated(**app))
                     .try_for_each(|&app| {
                         if question.demands_proof() {
                             require(self.owners_are_done(app, &goal), "")?;
@@ -184,15 +186,25 @@ impl View<'_> {
         require(ready, "the Rollout's pods are not ready")
     }
 
+    /// An app that a selector matches takes the target's pin, even if it is below another match.
+    fn is_pinned_root(&self, app: usize) -> bool {
+        matches!(self.goal, Goal::Apps(subject, goal)
+            if goal.pin.is_some() && self.oracle.roots(subject).contains(&app))
+    }
+
     pub fn app_holds(&self, app: usize, goal: AppGoal, question: Question) -> Check {
         let children_hold = |children: Vec<usize>| {
             (children
                 .into_iter()
-                .filter(|child| !self.is_tolerated(*child)))
+                .filter(|child| !self.is_tolerated(*child) && !self.is_pinned_root(*child)))
             .try_for_each(|child| self.app_holds(child, goal.for_children(), question))
         };
         let member = self.member(app, goal);
-        let handed_on = question.hands_on() && self.dependent_judges(Id::App(app));
+        let handed_on = match question {
+            Question::MayStayPassed => self.dependent_judges(Id::App(app)),
+            Question::MustStayPassed => self.surely_hands_on_app(app),
+            Question::MayPass | Question::MustPass => false,
+        };
         let rollouts = match question.hands_on() {
             true => self.handed_on_rollouts(app, &goal),
             false => Vec::new(),

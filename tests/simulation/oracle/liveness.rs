@@ -9,7 +9,10 @@ use super::{
     view::{Member, View},
 };
 use crate::{
-    model::{Health, Id, SECOND, SyncOutcome, Time, git::Release},
+    model::{
+        Health, Id, SECOND, SyncOutcome, Time,
+        git::{Release, Resource},
+    },
     spec::{GRACE_PERIOD, Goal, HealthStatus, Subject, TIMEOUT},
 };
 
@@ -148,10 +151,14 @@ impl Member<'_> {
             return Ok(());
         };
         let is_at = |release: Release| release == comparison.release;
+        // A set differs from git only after a wait's refresh, which that wait overlooks.
+        let is_synced = (comparison.entries.iter()).all(|(resource, entry)| {
+            entry.synced || resource == Resource::Set || !self.judges(resource)
+        });
         // A target that waits for Degraded can still pass after a failed sync.
         let is_accepted = goal.health.accepts(Health::Degraded)
             && comparison.health == Health::Degraded
-            && (goal.any_sync_status || self.shows_synced());
+            && (goal.any_sync_status || is_synced);
         let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
             && goal.health != HealthStatus::Degraded
             && !is_accepted

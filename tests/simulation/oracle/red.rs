@@ -11,7 +11,7 @@ use super::{
 use crate::{
     model::{
         Health, Id, Sync, SyncOutcome, Time, Truth,
-        git::Release,
+        git::{Release, sha},
         rollout::{RolloutId, Stage},
     },
     spec::{GRACE_PERIOD, Goal, RolloutGoal, Subject, Until},
@@ -297,7 +297,16 @@ impl Member<'_> {
 
     /// Whether the branch is past this commit, and no refresh in this run found it as the head.
     fn has_moved_on_unseen(&self, commit: usize) -> bool {
-        let (view, since) = (self.view, self.view.oracle.wait.created_at);
+        let (
+            view,
+            Oracle {
+                wait, deliveries, ..
+            },
+        ) = (self.view, self.view.oracle);
+        // What was found before an outage counts only if it was stored.
+        let outages = deliveries.outages.iter().filter(|at| **at <= view.at);
+        let since = outages.fold(wait.created_at, |since, at| since.max(*at));
+        let is_stored = (wait.status.heads.iter()).any(|head| head.revision == sha(commit));
         let has_found = |app| {
             let versions = || {
                 view.world
@@ -313,7 +322,9 @@ impl Member<'_> {
                     && found.is_some_and(|last| last.release.commit == commit)
             })
         };
-        self.comparison.release.commit > commit && !(0..view.world.apps.len()).any(has_found)
+        self.comparison.release.commit > commit
+            && !is_stored
+            && !(0..view.world.apps.len()).any(has_found)
     }
 
     fn is_superseded(&self) -> Check {

@@ -1,6 +1,6 @@
 //! Releases: whose turn it is to be synced, which failures are tolerated, and who has consented.
 
-use argo_wait::crd::{ApplicationWaitStatus, Reason};
+use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason};
 
 use super::{Check, Fault, Oracle, entry, green::Question, require, view::View};
 use crate::{
@@ -137,6 +137,10 @@ impl View<'_> {
             .into_iter()
             .flat_map(|entry| &*entry.failures);
         failures.any(|failure| failure.object.ends_with(app_name(app)))
+    }
+
+    pub fn has_ended_in_failure(&self) -> bool {
+        (self.oracle.entry(self.target)).is_some_and(|entry| entry.phase == Phase::Failed)
     }
 
     pub fn max_failed(&self) -> usize {

@@ -4,7 +4,7 @@ use super::{Check, Oracle};
 use crate::{
     controller::kind_of,
     model::{
-        Body, Id, Sync, SyncOutcome, Time, Truth, World,
+        Body, Health, Id, Sync, SyncOutcome, Time, Truth, World,
         application::{Application, Comparison},
         git::{ByResource, Resource},
         project::Project,
@@ -249,18 +249,53 @@ impl<'a> View<'a> {
 
     /// Whether a dependent must take this Rollout further, since no filter of its leaves it out.
     pub fn surely_hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
-        let oracle = &self.oracle;
-        let judges_it = |other: usize| match oracle.wait.spec.targets[other].goal {
-            Goal::Apps(subject, goal) => {
-                (oracle.app_scope(subject, goal).iter()).any(|(app, goal)| {
-                    *app == id.app && goal.judges(id.app, id.resource) && self.stays(id.app)
-                })
-            }
-            Goal::Rollouts(subject, _) => oracle.rollouts(subject).contains(&id),
+        let judges_it = |(app, goal): &(usize, AppGoal)| {
+            *app == id.app && goal.judges(id.app, id.resource) && self.stays(id.app)
         };
         self.hands_on_rollout(id, until)
-            && (oracle.targets())
-                .any(|other| oracle.wait.spec.depends(other, self.target) && judges_it(other))
+            && self.dependents().any(|later| match later {
+                Goal::Apps(subject, goal) => {
+                    until != Until::Completed
+                        && self.oracle.app_scope(subject, goal).iter().any(judges_it)
+                        && (subject == Subject::Named(id.app) || self.gives_way_to(later))
+                }
+                Goal::Rollouts(subject, _) => {
+                    self.oracle.rollouts(subject).contains(&id)
+                        && (subject == Subject::Named(id) || self.gives_way_to(later))
+                }
+            })
+    }
+
+    /// Whether a dependent must take this app further.
+    pub fn surely_hands_on_app(&self, app: usize) -> bool {
+        self.dependent_judges(Id::App(app))
+            && self.dependents().any(|later| {
+                matches!(later, Goal::Apps(subject, goal)
+                    if self.oracle.app_scope(subject, goal).iter().any(|(other, _)| *other == app)
+                        && (subject == Subject::Named(app) || self.gives_way_to(later)))
+            })
+    }
+
+    fn dependents(&self) -> impl Iterator<Item = Goal> {
+        let spec = &self.oracle.wait.spec;
+        let later = (self.oracle.targets()).filter(|other| spec.depends(*other, self.target));
+        later.map(|other| spec.targets[other].goal)
+    }
+
+    /// Whether this target stops judging what is in a dependent's selector or tree.
+    fn gives_way_to(&self, later: Goal) -> bool {
+        let has_same_roots = match (self.goal, later) {
+            (Goal::Apps(own, _), Goal::Apps(other, _)) => own.picks_like(other),
+            (Goal::Rollouts(own, _), Goal::Rollouts(other, _)) => own.picks_like(other),
+            _ => false,
+        };
+        let holds_when_finished = match self.goal {
+            Goal::Apps(_, goal) => goal.health.accepts(Health::Healthy),
+            Goal::Rollouts(_, goal) => goal.until != Until::Paused,
+        };
+        has_same_roots
+            || !holds_when_finished
+            || matches!(later, Goal::Apps(_, goal) if goal.sync.is_some())
     }
 
     /// Whether the app has existed all along, and no commit since has dropped it or one above it.
@@ -278,7 +313,7 @@ impl<'a> View<'a> {
     /// The Rollouts of this app that a dependent takes further from their pause.
     pub fn handed_on_rollouts(&self, app: usize, goal: &AppGoal) -> Vec<Resource> {
         let taken = |resource: &Resource| {
-            goal.health.accepts(crate::model::Health::Suspended)
+            goal.health.accepts(Health::Suspended)
                 && self.dependent_judges(Id::Rollout(RolloutId {
                     app,
                     resource: *resource,

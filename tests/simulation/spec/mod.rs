@@ -46,6 +46,18 @@ pub enum Subject<T> {
     },
 }
 
+impl<T: PartialEq> Subject<T> {
+    /// Whether both have the same name, selector or set.
+    pub fn picks_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Named(one), Self::Named(other)) => one == other,
+            (Self::Selector { .. }, Self::Selector { .. })
+            | (Self::Set { .. }, Self::Set { .. }) => true,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AppGoal {
     pub pin: Option<usize>,
