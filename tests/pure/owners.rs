@@ -1,10 +1,10 @@
 //! Parents as owners and in deletions, on the engine.
 
 use argo_wait::{
-    cache::{Failure, Request, WatchEvent, WatchScope, WatchState},
+    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope, WatchState},
     crd::{Phase, Reason},
-    driver::{Input, Settings},
-    objects::Kind,
+    driver::{Command, Input, Settings},
+    objects::{Kind, Object, Version},
 };
 use serde_json::{Value, json};
 
@@ -307,4 +307,61 @@ fn a_parent_counts_though_its_status_has_yet_to_list_an_app_that_it_created() {
     assert_eq!(refreshes(&engine, "root"), 0, "the mark may be forged");
     engine.patch("root", &json!({"status": {"resources": listed}}));
     assert_eq!(refreshes(&engine, "root"), 1);
+}
+
+#[test]
+fn an_app_that_the_targets_set_has_just_deleted_does_not_count() {
+    let after_generation = |read_of_app: fn() -> Reply| {
+        let sets = WatchScope::of(Kind::ApplicationSet, None);
+        let set = |version: u64| {
+            let set = json!({
+                "metadata": {"namespace": "argocd", "name": "shops", "uid": "uid-shops", "resourceVersion": version.to_string()},
+                "spec": {"generators": [{"git": {"repoURL": git()["repoURL"], "revision": "main"}}]},
+                "status": {"conditions": [{"type": "ResourcesUpToDate", "status": "True"}]},
+            });
+            Object::parse(Kind::ApplicationSet, &set.to_string()).unwrap()
+        };
+        let owner = json!({"kind": "ApplicationSet", "name": "shops", "uid": "uid-shops", "controller": true});
+        let owned = json!({"metadata": {"ownerReferences": [owner]}});
+        let target = json!({"applicationSet": "shops", "revision": B, "ownerPolicy": "Ignore"});
+        let mut engine = TestEngine::empty(Settings {
+            watches: vec![apps(), sets.clone()],
+            ..settings()
+        });
+        engine.held_reads = Some(Vec::new());
+        engine.list_apps(vec![patched(ready("web", git(), B), &owned)]);
+        let listed = WatchEvent::Listed(vec![set(1)], Version(1));
+        engine.feed(Input::Objects(sets.clone(), listed));
+        engine.list_wait(&wait(&json!({"apps": [target]})));
+
+        let mut version = 1;
+        loop {
+            if let Some((read, reply)) = engine.held_reads.as_mut().unwrap().pop() {
+                let reply = match &read {
+                    Command::Request(Request::Read {
+                        subscription: Subscription::Object(key),
+                        ..
+                    }) => match key.kind() {
+                        Kind::ApplicationSet => Reply::Version(Version(version)),
+                        _ if version > 1 => read_of_app(),
+                        _ => reply,
+                    },
+                    // A list shows a deletion by no version.
+                    _ => Reply::Version(Version(0)),
+                };
+                engine.feed(Input::Answer(read, Ok(reply)));
+            } else if let Some(write) = engine.writes.pop() {
+                version += 1;
+                let written = Ok(Reply::Version(Version(version)));
+                engine.feed(Input::Answer(Command::Request(write), written));
+                let applied = WatchEvent::Applied(set(version));
+                engine.feed(Input::Objects(sets.clone(), applied));
+            } else {
+                return engine.status.phase;
+            }
+        }
+    };
+    let unchanged = || Reply::Version(Version(101));
+    assert_eq!(after_generation(unchanged), Phase::Succeeded);
+    assert_eq!(after_generation(|| Reply::Absent), Phase::Waiting);
 }

@@ -305,7 +305,8 @@ pub(in crate::reconcile) fn check_owners<'a>(
     owners: &mut Owners,
     cx: &mut Context<'a>,
 ) -> Check<Vec<String>> {
-    if goal.owner_policy == OwnerPolicy::Ignore {
+    // The set that a target names always counts, since it may just have changed or deleted the app.
+    if goal.owner_policy == OwnerPolicy::Ignore && goal.application_set.is_none() {
         return Ok(Vec::new());
     }
     let exact = pins.exact(app.pinned_sources());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Owners, Query};
 use crate::{
     cache::{Need, Subscription},
-    crd::{RefreshMode, Target},
+    crd::{OwnerPolicy, RefreshMode, Target},
     objects::{Application, Key, Object},
     reconcile::{Context, members::MAX_DEPTH},
     time,
@@ -53,8 +53,12 @@ impl Owners {
             proof: Ok(()),
         };
         let (mut below, mut involved) = (child, 1);
+        let depth = match query.goal.owner_policy {
+            OwnerPolicy::Check => MAX_DEPTH,
+            OwnerPolicy::Ignore => 1,
+        };
         while let Some(key) = owner_of(below, query)
-            && chain.objects.len() <= MAX_DEPTH
+            && chain.objects.len() <= depth
             && chain.objects.iter().all(|known| known.key != key)
         {
             let found = self.find(&key, below, query, &mut chain.proof, cx);
