@@ -1,7 +1,7 @@
 //! What counts as evidence that a pin was the head of a branch.
 
 use argo_wait::{
-    crd::{Reason, SourceRevision, SyncSpec},
+    crd::{Reason, SourceRevision, SyncSpec, WantedSync},
     objects::{Key, Source},
     verdict::{
         Evaluation,
@@ -147,7 +147,7 @@ fn or_later_takes_another_apps_head_only_if_this_one_was_refreshed_afterwards() 
 
 #[test]
 fn or_later_does_not_forget_that_the_pins_own_sync_failed() {
-    let failed = |sync: &str| {
+    let failed = |sync: &str, sync_status| {
         let state =
             json!({"phase": "Failed", "message": "a test failed", "syncResult": {"revision": A}});
         let status = json!({"operationState": state, "sync": {"status": sync}, "resources": [{"kind": "Service", "name": "web", "status": sync}]});
@@ -156,13 +156,18 @@ fn or_later_does_not_forget_that_the_pins_own_sync_failed() {
             settled: true,
             ..refreshed()
         };
-        evaluate(&web(&json!({"status": status})), or_later(), evidence)
+        let wanted = Wanted {
+            sync_status,
+            ..or_later()
+        };
+        evaluate(&web(&json!({"status": status})), wanted, evidence)
             .verdict
             .reason
     };
-    assert_eq!(failed("Synced"), Reason::SyncFailed);
+    assert_eq!(failed("Synced", WantedSync::Synced), Reason::SyncFailed);
+    assert_eq!(failed("OutOfSync", WantedSync::Any), Reason::SyncFailed);
     assert_eq!(
-        failed("OutOfSync"),
+        failed("OutOfSync", WantedSync::Synced),
         Reason::OutOfSync,
         "a sync of the head may yet mend it"
     );

@@ -190,13 +190,13 @@ impl<'a> Facts<'a> {
             _ if self.overrides_revision() => is_own,
             Match::No => self.has_pins(release) || self.evidence.pin.is_some_and(is_equivalent),
             _ if self.app.is_compared_with(release) => true,
-            // Under OrLater, a head that changes nothing for the app leaves the pin's sync the last.
+            // Under OrLater, the pin's sync stays the one that counts unless the head needs another.
             _ => {
+                let needs_another = !self.judged.is_synced()
+                    && (self.wanted.sync_status == WantedSync::Synced || self.auto_sync_has_work());
                 self.app.has_sources_of(release)
                     && (is_own
-                        || (self.wanted.or_later
-                            && self.judged.is_synced()
-                            && self.has_pins(release)))
+                        || (self.wanted.or_later && !needs_another && self.has_pins(release)))
             }
         }
     }
