@@ -60,6 +60,8 @@ pub struct Deliveries {
     pub outages: Vec<Time>,
     /// When a sync got no answer, so that the engine cannot know whether it took effect.
     pub unanswered_syncs: Vec<Time>,
+    /// When the engine's refresh of an app was written, unless the reply was lost.
+    pub confirmed_refreshes: Vec<(Time, usize)>,
 }
 
 impl Deliveries {

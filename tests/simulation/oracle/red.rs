@@ -307,24 +307,17 @@ impl Member<'_> {
         let outages = deliveries.outages.iter().filter(|at| **at <= view.at);
         let since = outages.fold(wait.created_at, |since, at| since.max(*at));
         let is_stored = (wait.status.heads.iter()).any(|head| head.revision == sha(commit));
-        let has_found = |app| {
-            let versions = || {
-                view.world
-                    .versions(app, since, view.at)
-                    .map(|(object, _)| object)
-            };
-            versions().zip(versions().skip(1)).any(|(asked, answered)| {
-                let found = answered
-                    .comparison
-                    .filter(|last| last.reconciled_at >= since);
-                asked.refresh_requested
-                    && !answered.refresh_requested
-                    && found.is_some_and(|last| last.release.commit == commit)
-            })
+        let has_found = |&(at, app): &(Time, usize)| {
+            let versions = view.world.versions(app, at, view.at);
+            let answer = (versions.map(|(object, _)| object))
+                .skip_while(|object| !object.refresh_requested)
+                .find(|object| !object.refresh_requested);
+            let found = answer.and_then(|object| object.comparison);
+            at >= since && found.is_some_and(|last| last.release.commit == commit)
         };
         self.comparison.release.commit > commit
             && !is_stored
-            && !(0..view.world.apps.len()).any(has_found)
+            && !deliveries.confirmed_refreshes.iter().any(has_found)
     }
 
     fn is_superseded(&self) -> Check {
