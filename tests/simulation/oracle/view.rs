@@ -310,10 +310,11 @@ impl<'a> View<'a> {
             })
     }
 
-    /// The Rollouts of this app that a dependent takes further from their pause.
+    /// The judged Rollouts of this app that a dependent takes further from their pause.
     pub fn handed_on_rollouts(&self, app: usize, goal: &AppGoal) -> Vec<Resource> {
         let taken = |resource: &Resource| {
             goal.health.accepts(Health::Suspended)
+                && goal.judges(app, *resource)
                 && self.dependent_judges(Id::Rollout(RolloutId {
                     app,
                     resource: *resource,
