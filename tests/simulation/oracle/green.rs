@@ -295,7 +295,10 @@ impl Member<'_> {
                 .collect(),
             (_, Some(pin), own) => {
                 // A pin is a commit. Unless the app must be Synced, the path may be an earlier one.
-                let earlier = own.into_iter().chain(last.filter(|_| goal.any_sync_status));
+                let shown = (self.object.last_in_history())
+                    .filter(|shown| limits::hides_replacement(self, *shown));
+                let others = last.into_iter().chain(shown);
+                let earlier = (own.into_iter()).chain(others.filter(|_| goal.any_sync_status));
                 let earlier = earlier.map(|earlier| Release {
                     commit: pin,
                     ..earlier
