@@ -65,15 +65,20 @@ impl Parent<'_> {
             && !self.has_synced_pin
             && (app.auto_sync.is_none() || has_failed || !entry.requires_pruning)
         {
-            let remedy = format!(
-                "sync {}, or set ownerPolicy to Ignore (--owner-policy ignore)",
-                owner.name()
-            );
-            return Err(pending(
-                owner,
-                &format!("has a change to {name} that no sync has applied"),
-            )
-            .advising(remedy));
+            let (detail, remedy) = if entry.requires_pruning {
+                (
+                    format!("has no {name} in git, so a sync with prune would delete it"),
+                    "add it there".to_owned(),
+                )
+            } else {
+                (
+                    format!("has a change to {name} that no sync has applied"),
+                    format!("sync {}", owner.name()),
+                )
+            };
+            return Err(pending(owner, &detail).advising(format!(
+                "{remedy}, or set ownerPolicy to Ignore (--owner-policy ignore)"
+            )));
         }
         // The entry stays OutOfSync for a moment after a sync has written the child.
         let is_settled = app
