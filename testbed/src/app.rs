@@ -159,6 +159,15 @@ impl App {
         })
     }
 
+    /// Refreshes it until the comparison has a later time than all that came before. Argo CD's times
+    /// have whole seconds, so a tie shows no order.
+    #[track_caller]
+    pub fn refresh_in_a_later_second(&self) {
+        let compared_at = || self.refresh()["status"]["reconciledAt"].take();
+        let first = compared_at();
+        eventually("a later second", || (compared_at() != first).then_some(()));
+    }
+
     /// Starts a sync as a person in Argo CD's UI would, once no other operation runs.
     #[track_caller]
     pub fn sync(&self) {

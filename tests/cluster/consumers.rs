@@ -132,8 +132,7 @@ fn both_snippets_for_argo_cd_hold_the_same_health_check() {
 #[test]
 fn a_presync_gate_holds_each_sync_and_fails_it() {
     let s = scenario();
-    let database = Database::migrating(&s);
-    let rename = format!("- name: {}", database.app.name);
+    let rename = format!("- name: {}", s.name("database"));
     let gate =
         examples::read("argocd/presync-gate.yaml", &[("- name: database", &rename)]).remove(0);
     let wait = Wait(s.object(Kind::WAIT, "database-ready"));
@@ -144,7 +143,10 @@ fn a_presync_gate_holds_each_sync_and_fails_it() {
     };
     let push = |version| s.push("shop", &[gate.clone(), config_map("shop", version)]);
 
-    let first = push("v1");
+    // A push during the database's sync could have auto-sync run its migration again.
+    push("v1");
+    let database = Database::migrating(&s);
+    let first = s.repo.head();
     let shop = s.app("shop").auto_sync().create();
     database.holds(&wait, "v1");
     gate_reports(&shop, "Running", &database.app.name);

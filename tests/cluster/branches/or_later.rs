@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use testbed::manifests::{config_map, deployment};
-use testbed::{Scenario, eventually, json};
+use testbed::{Scenario, json};
 
 use super::{clone, push_in_between, stages};
 use crate::cli::{self, Cli};
@@ -140,11 +140,7 @@ fn a_sync_deploys_the_head_on_a_dependencys_evidence() {
         {"name": prod, "sync": {}, "dependsOn": ["dev"], "revisionFrom": "dev", "revisionPolicy": "OrLater"},
     ]}));
     let head = push_in_between(&s);
-    // Argo CD's times have whole seconds, and only a later one is evidence.
-    let before = dev.get()["status"]["reconciledAt"].take();
-    eventually("a later second", || {
-        (dev.refresh()["status"]["reconciledAt"] != before).then_some(())
-    });
+    dev.refresh_in_a_later_second();
 
     prod.refresh();
     s.deployment("dev").runs("v1");

@@ -236,6 +236,7 @@ fn a_queued_sync_and_its_sibling_deploy_the_pin_but_an_auto_synced_sibling_is_le
     let busy = app_with_hook(&s, "busy");
     busy.sync();
     s.job("busy-hook").starts();
+    busy.refresh_in_a_later_second();
     let push = |version| {
         let commits =
             ["busy", "late", "auto"].map(|name| s.push(name, &[config_map(name, version)]));

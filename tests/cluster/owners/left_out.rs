@@ -1,6 +1,6 @@
 //! Owners that are not checked, and what the wait says of them.
 
-use testbed::manifests::namespace;
+use testbed::manifests::{namespace, project};
 use testbed::{Kind, Wait};
 
 use super::*;
@@ -10,6 +10,7 @@ fn ignore_and_refresh_none_leave_the_parent_alone() {
     let s = scenario();
     let (root, child) = root_and_web(&s);
     s.push("root", &[web(&s, "v2").manifest()]);
+    child.refresh_in_a_later_second();
 
     for host in HOSTS {
         let status = host.passes(&s, json!({"name": child, "ownerPolicy": "Ignore"}));
@@ -152,9 +153,14 @@ fn a_forged_mark_gains_no_read_no_refresh_and_no_block() {
         child.annotate("argocd.argoproj.io/tracking-id", id.as_str());
         Host::Controller.passes(&s, json!({"name": child}))
     };
-    // A manual app with a change to apply, which would block a child of its own.
-    s.push("victim", &[s.app("other").manifest()]);
-    let victim = s.app("victim").create();
+    // A manual app with a change to apply. Argo CD lists no object that its project rules out.
+    let destinations = json!([{"server": "*", "namespace": s.namespace}]);
+    let tenant = s.apply(merged(
+        project(&s.name("tenant")),
+        json!({"spec": {"destinations": destinations}}),
+    ));
+    s.push("victim", &[config_map("victim", "v1")]);
+    let victim = (s.app("victim").spec(json!({"project": tenant.name}))).create();
     victim.is_compared();
     notes(&mark(&victim.name), "it does not list the app");
 
@@ -174,4 +180,26 @@ fn a_forged_mark_gains_no_read_no_refresh_and_no_block() {
     assert!(!message(&mark("../../secrets?watch=1")).contains("owner"));
     assert!(!victim.was_refreshed("normal") && !hidden.was_refreshed("normal"));
     hidden.delete();
+}
+
+#[test]
+fn a_copied_mark_that_argo_cd_believes_blocks_and_warns_of_the_prune() {
+    let s = scenario();
+    let child = web(&s, "v1").create();
+    s.push("root", &[config_map("root", "v1")]);
+    let root = s.app("root").create();
+    root.is_compared();
+    let id = format!(
+        "{}:argoproj.io/Application:argocd/{}",
+        root.name, child.name
+    );
+    child.annotate("argocd.argoproj.io/tracking-id", id.as_str());
+    root.until("lists the app", |app| {
+        app["status"]["resources"].to_string().contains(&child.name)
+    });
+
+    let wait = s.wait(json!({"apps": [{"name": child}]}));
+
+    let status = wait.says("a sync with prune would delete it");
+    assert_eq!(status.reason(), "OwnerPending");
 }

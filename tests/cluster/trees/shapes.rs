@@ -18,6 +18,8 @@ fn a_cycle_ends() {
     s.push("left", &[child(&s, "right")]);
     s.push("right", &[child(&s, "left"), slow_leaf(&s, "leaf")]);
     let left = s.app("left").auto_sync().create();
+    // As Argo CD removes a lone refresh annotation, it can erase the mark that `right` has just added.
+    left.annotate("team", "shop");
     let wait = wait_for_tree(&s, &left, "0s");
 
     wait.says(&(path(&s, &["left", "right", "leaf"]) + "Progressing"));
