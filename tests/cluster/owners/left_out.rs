@@ -193,7 +193,11 @@ fn a_copied_mark_that_argo_cd_believes_blocks_and_warns_of_the_prune() {
         "{}:argoproj.io/Application:argocd/{}",
         root.name, child.name
     );
-    child.annotate("argocd.argoproj.io/tracking-id", id.as_str());
+    // Argo CD 2 tracks by the label.
+    child.patch(json!({"metadata": {
+        "annotations": {"argocd.argoproj.io/tracking-id": id},
+        "labels": {"app.kubernetes.io/instance": root.name},
+    }}));
     root.until("lists the app", |app| {
         app["status"]["resources"].to_string().contains(&child.name)
     });
