@@ -183,22 +183,24 @@ impl App {
         );
     }
 
+    /// The patch that marks an object in `namespace` as this app's. Argo CD 2 goes by the label.
+    pub fn marks(&self, object: &Value, namespace: &str) -> Value {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap();
+        let group = text("/apiVersion").split_once('/').map_or("", |it| it.0);
+        let (kind, name) = (text("/kind"), text("/metadata/name"));
+        let id = format!("{}:{group}/{kind}:{namespace}/{name}", self.name);
+        json!({"metadata": {
+            "annotations": {"argocd.argoproj.io/tracking-id": id},
+            "labels": {"app.kubernetes.io/instance": self.name},
+        }})
+    }
+
     /// Starts a sync of these manifests, as `argocd app sync --local` does.
     #[track_caller]
     pub fn sync_local(&self, manifests: &[Value]) {
         let app = self.get();
         let namespace = app["spec"]["destination"]["namespace"].as_str().unwrap();
-        let tracked = |manifest: &Value| {
-            let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str).unwrap();
-            let group = text("/apiVersion").split_once('/').map_or("", |it| it.0);
-            let (kind, name) = (text("/kind"), text("/metadata/name"));
-            let id = format!("{}:{group}/{kind}:{namespace}/{name}", self.name);
-            let marks = json!({"metadata": {
-                "annotations": {"argocd.argoproj.io/tracking-id": id},
-                "labels": {"app.kubernetes.io/instance": self.name},
-            }});
-            merged(manifest.clone(), marks).to_string()
-        };
+        let tracked = |it: &Value| merged(it.clone(), self.marks(it, namespace)).to_string();
         let manifests = Vec::from_iter(manifests.iter().map(tracked));
         let revision = &app["status"]["sync"]["revision"];
         self.request(json!({"manifests": manifests, "revision": revision}));

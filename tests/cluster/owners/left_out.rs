@@ -189,15 +189,7 @@ fn a_copied_mark_that_argo_cd_believes_blocks_and_warns_of_the_prune() {
     s.push("root", &[config_map("root", "v1")]);
     let root = s.app("root").create();
     root.is_compared();
-    let id = format!(
-        "{}:argoproj.io/Application:argocd/{}",
-        root.name, child.name
-    );
-    // Argo CD 2 tracks by the label.
-    child.patch(json!({"metadata": {
-        "annotations": {"argocd.argoproj.io/tracking-id": id},
-        "labels": {"app.kubernetes.io/instance": root.name},
-    }}));
+    child.patch(root.marks(&child.get(), "argocd"));
     root.until("lists the app", |app| {
         app["status"]["resources"].to_string().contains(&child.name)
     });
