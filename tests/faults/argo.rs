@@ -34,6 +34,7 @@ fn argo_cds_controller_is_stopped() {
     });
 }
 
+/// Argo CD renders the manifests again at each step of a sync, so a step without them fails it.
 #[test]
 fn the_repo_server_is_stopped() {
     alone(|s| {
@@ -44,11 +45,17 @@ fn the_repo_server_is_stopped() {
         let apps = json!([{"name": flight.web}]);
         let latest = s.wait(json!({"failureGracePeriod": "1h", "apps": apps}));
         latest.blocks_on("ComparisonError");
+        s.job("first-hook").completes();
+        flight.dag.fails("SyncFailed").mentions("ComparisonError");
         s.cluster.launch(&[RepoServer]).unwrap();
 
         // Argo CD itself would look again only in an hour.
         latest.succeeds();
-        flight.lands(&flight.moves_on());
+        let newcomer = flight.watched_apps_change();
+        flight.clocks_run_out();
+        flight.watchers_land(&newcomer);
+        let syncs = [&flight.first, &flight.second].map(|app| app.operations().len());
+        assert_eq!(syncs, [1, 0]);
     });
 }
 

@@ -83,11 +83,16 @@ impl<'a> Flight<'a> {
     /// passes if it is judged on the old knowledge.
     pub fn apps_change(&self) -> Wait {
         self.s.job("first-hook").completes();
+        self.first.operation_is("Succeeded");
+        self.watched_apps_change()
+    }
+
+    /// The part of [`Self::apps_change`] that needs no sync to be running.
+    pub fn watched_apps_change(&self) -> Wait {
         self.s.deployment("web").loses_pods("v1");
         self.web.reports("Synced", "Progressing", &self.commit);
         self.s.deployment("db").runs("v1");
         self.db.is_ready_at(&self.commit);
-        self.first.operation_is("Succeeded");
         self.s
             .wait(json!({"apps": [{"name": self.web, "revision": self.commit}]}))
     }
@@ -108,6 +113,20 @@ impl<'a> Flight<'a> {
 
     /// Checks every verdict, once the fault is over.
     pub fn lands(&self, newcomer: &Wait) {
+        self.watchers_land(newcomer);
+        self.dag.succeeds();
+        assert_eq!(deployed(self.s, "second").as_deref(), Some("v1"));
+        for app in [&self.first, &self.second] {
+            // Argo CD's own count, since a recording has gaps while the API server is down.
+            let history = app.get()["status"]["history"].take();
+            assert_eq!(history.as_array().map(Vec::len), Some(1), "{history}");
+            assert!(app.operations().len() <= 1, "{} was synced twice", app.name);
+        }
+        assert_eq!(self.start_times(), self.started, "a run started over");
+    }
+
+    /// Checks the verdicts of the waits that sync nothing.
+    pub fn watchers_land(&self, newcomer: &Wait) {
         self.healing.succeeds();
         self.hurried.succeeds();
         self.doomed.fails("TimedOut").mentions("does not exist yet");
@@ -118,16 +137,7 @@ impl<'a> Flight<'a> {
         self.s.deployment("web").runs("v1");
         // After a restart, Argo CD misses changes until it first compares an app.
         self.web.refresh();
-        for wait in [newcomer, &self.both, &self.dag] {
-            wait.succeeds();
-        }
-        assert_eq!(deployed(self.s, "second").as_deref(), Some("v1"));
-        for app in [&self.first, &self.second] {
-            // Argo CD's own count, since a recording has gaps while the API server is down.
-            let history = app.get()["status"]["history"].take();
-            assert_eq!(history.as_array().map(Vec::len), Some(1), "{history}");
-            assert!(app.operations().len() <= 1, "{} was synced twice", app.name);
-        }
-        assert_eq!(self.start_times(), self.started, "a run started over");
+        newcomer.succeeds();
+        self.both.succeeds();
     }
 }
