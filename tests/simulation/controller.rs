@@ -60,7 +60,7 @@ pub struct Deliveries {
     pub outages: Vec<Time>,
     /// When a sync got no answer, so that the engine cannot know whether it took effect.
     pub unanswered_syncs: Vec<Time>,
-    /// When the engine's refresh of an app was written, unless the reply was lost.
+    /// When the engine heard that a refresh was written, and as which version.
     pub confirmed_refreshes: Vec<(Time, usize)>,
 }
 
@@ -307,6 +307,13 @@ impl Controller {
         let answer = self
             .answers
             .swap_remove(world.rng.usize(..self.answers.len()));
+        if let Input::Answer(
+            Command::Request(Request::Refresh { .. }),
+            Ok(Reply::Version(written)),
+        ) = &answer
+        {
+            (self.deliveries.confirmed_refreshes).push((world.now, written.0 as usize));
+        }
         self.engine.handle(answer, timestamp(world.now));
     }
 }

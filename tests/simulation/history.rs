@@ -449,16 +449,12 @@ impl History {
             self.world
                 .trace(|| "  a request or its answer is lost".into());
         }
-        let refreshes = self.refreshes.len();
         let result = match mishap {
             0 => Err(Failure::new(Some(429), "too many requests")),
             1 => Err(lost()),
             2 => self.serve(&request)?.and(Err(lost())),
             _ => self.serve(&request)?,
         };
-        if let (Ok(_), Some((_, app))) = (&result, self.refreshes.get(refreshes)) {
-            (self.controller.deliveries.confirmed_refreshes).push((self.world.now, *app));
-        }
         self.controller.reply(request, result);
         Ok(())
     }

@@ -29,6 +29,24 @@ pub fn hides_replacement(member: &Member, release: Release) -> bool {
         && (member.last_sync()).is_some_and(|last| hides_last_sync(object, last))
 }
 
+/// `reconciledAt` has whole seconds, so a second comparison of one commit may leave no trace.
+pub fn hides_comparison(before: &Application, after: &Application) -> bool {
+    let shown = |object: &Application| {
+        (object.comparison).map(|last| (last.reconciled_at / SECOND, last.release.commit))
+    };
+    shown(before) == shown(after)
+}
+
+/// The release that the history ends with, if it was deployed no earlier than the second in which the run began.
+pub fn hides_order_of_sync_and_head(member: &Member) -> Option<Release> {
+    let release = member.object.last_in_history()?;
+    let began = member.view.oracle.wait.created_at / SECOND;
+    let mut syncs = member.syncs().filter(|sync| sync.deployed == release);
+    syncs
+        .any(|sync| sync.requested_at / SECOND >= began)
+        .then_some(release)
+}
+
 /// `sync.resources` can match only what the app lists, which is what is live or in the head.
 pub fn hides_from_partial_sync(member: &Member, resource: Resource) -> bool {
     member.comparison.entries[resource].is_none()

@@ -6,11 +6,11 @@ use super::{
     Check, Fault, Oracle, any,
     green::Fidelity,
     limits, require,
-    view::{Member, View},
+    view::{Member, Seen, View},
 };
 use crate::{
     model::{
-        Health, Id, Sync, SyncOutcome, Time, Truth,
+        Body, Health, Id, Sync, SyncOutcome, Time, Truth,
         git::{Release, sha},
         rollout::{RolloutId, Stage},
     },
@@ -307,13 +307,23 @@ impl Member<'_> {
         let outages = deliveries.outages.iter().filter(|at| **at <= view.at);
         let since = outages.fold(wait.created_at, |since, at| since.max(*at));
         let is_stored = (wait.status.heads.iter()).any(|head| head.revision == sha(commit));
-        let has_found = |&(at, app): &(Time, usize)| {
-            let versions = view.world.versions(app, at, view.at);
-            let answer = (versions.map(|(object, _)| object))
-                .skip_while(|object| !object.refresh_requested)
-                .find(|object| !object.refresh_requested);
-            let found = answer.and_then(|object| object.comparison);
-            at >= since && found.is_some_and(|last| last.release.commit == commit)
+        let has_found = |&(heard_at, version): &(Time, usize)| {
+            let request = &view.world.log[version - 1];
+            let (Id::App(app), Body::App(asked)) = (request.id, &request.body) else {
+                return false;
+            };
+            // Until it has the reply, the engine cannot tell which version answers its request.
+            let mut known = view
+                .since(heard_at)
+                .filter_map(|view| view.application(app));
+            request.at >= since
+                && heard_at <= view.at
+                && known.any(|Seen { object, from, .. }| {
+                    from > request.at
+                        && !object.refresh_requested
+                        && !limits::hides_comparison(asked, object)
+                        && (object.comparison).is_some_and(|last| last.release.commit == commit)
+                })
         };
         self.comparison.release.commit > commit
             && !is_stored
@@ -361,7 +371,8 @@ impl Member<'_> {
             .syncs()
             .filter(is_recent)
             .chain(self.last_sync())
-            .map(|sync| sync.deployed);
+            .map(|sync| sync.deployed)
+            .chain(limits::hides_order_of_sync_and_head(self).filter(|_| own.is_none()));
         let compared =
             (self.comparison.synced || self.goal.is_filtered()).then_some(self.comparison.release);
         require(
