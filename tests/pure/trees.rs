@@ -1,8 +1,9 @@
 //! Trees at their limits.
 
 use argo_wait::{
+    cache::{Failure, Reply, Request},
     crd::{Phase::*, Reason},
-    driver::Input,
+    driver::{Command, Input},
     objects::{Body, Kind, Object},
     verdict::application_set,
 };
@@ -146,4 +147,43 @@ fn children_are_judged_when_their_parent_need_not_be_synced() {
     let targets = json!([{"id": "app-0", "kind": "Application", "phase": "Waiting", "sync": sync}]);
     let engine = TestEngine::new(&open_wait(&spec, &targets), apps);
     engine.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+}
+
+#[test]
+fn a_child_whose_sync_was_rejected_gives_way_to_a_lower_wave_that_opens_again() {
+    let shows = |sync: &str| json!({"status": {"sync": {"status": sync}}});
+    let mut root = parent("app-0", [name(1), name(2)]);
+    root["status"]["resources"][1]["syncWave"] = 1.into();
+    let late = patched(ready("app-2", git(), B), &shows("OutOfSync"));
+    let mut spec = tree("None");
+    spec["spec"]["apps"][0]["sync"] = json!({"recursive": true, "maxParallel": 1});
+    let mut engine = TestEngine::new(&spec, vec![root, ready("app-1", git(), B), late]);
+    let next_sync = |engine: &mut TestEngine, app: &str| {
+        engine.pass(2);
+        let command = engine.syncs.pop().unwrap();
+        let Command::Sync(_, order) = &command else {
+            panic!("{command:?} is no sync");
+        };
+        let Request::Sync { key, operation, .. } = order.request.clone() else {
+            panic!("{order:?} is no sync");
+        };
+        assert_eq!((key.name(), engine.syncs.len()), (app, 0));
+        (command, operation)
+    };
+    let (command, operation) = next_sync(&mut engine, "app-0");
+    let ended = json!({"status": {"operationState": {"operation": operation}}});
+    let version = engine.patch("app-0", &ended);
+    engine.feed(Input::Answer(command, Ok(Reply::Version(version))));
+    let (command, _) = next_sync(&mut engine, "app-2");
+
+    engine.patch("app-1", &shows("OutOfSync"));
+    let throttled = Failure::new(Some(429), "too many requests");
+    engine.feed(Input::Answer(command, Err(throttled)));
+    engine.pass(10);
+
+    assert!(engine.syncs.is_empty(), "{:?}", engine.syncs);
+    let nudge = &engine.writes[..];
+    assert!(matches!(nudge, [Request::Nudge { key, .. }] if key.name() == "app-2"));
+    engine.patch("app-2", &json!({}));
+    next_sync(&mut engine, "app-1");
 }

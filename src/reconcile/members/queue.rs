@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{MAX_DEPTH, Members, Roots, Toll};
 use crate::{
-    crd::{AppTarget, Target},
+    crd::Target,
     objects::Key,
     reconcile::{holding::MustHold, object::ToSync},
 };
@@ -41,27 +41,25 @@ impl Members {
     }
 
     /// The members whose turn may have come. One that has yet to get an answer has nothing to sync.
-    pub fn queue(&self, goal: &AppTarget) -> impl Iterator<Item = (&Key, Option<&ToSync>)> {
-        let has_any = self.has_app_to_sync();
-        let open_waves = (has_any && goal.syncs_tree()).then(|| self.open_waves());
-        let is_due = move |key: &&Key| match &open_waves {
+    pub fn queue(&self) -> impl Iterator<Item = (&Key, Option<&ToSync>)> {
+        let queue = self.has_app_to_sync().then(|| {
+            let is_due = self.turns();
+            self.blockers.queue.iter().filter(move |key| is_due(key))
+        });
+        (queue.into_iter().flatten()).map(|key| (key, self.members[key].state.to_sync.as_deref()))
+    }
+
+    /// Tells whether a member's wave has come: its parents have applied it, and all before it hold.
+    pub fn turns(&self) -> impl Fn(&Key) -> bool {
+        let open_waves = self.syncs_tree.then(|| self.open_waves());
+        move |key| match &open_waves {
             None => !self.is_child(key),
             Some(open) => self.waves_above(key).all(|(parent, wave)| {
-                let applied = self.members[parent]
-                    .children
-                    .waves
-                    .as_ref()
-                    .and_then(|waves| waves.applied);
-                Some(wave) <= applied && open.get(parent).is_none_or(|open| wave <= *open)
+                let waves = self.members[parent].children.waves.as_ref();
+                Some(wave) <= waves.and_then(|waves| waves.applied)
+                    && open.get(parent).is_none_or(|open| wave <= *open)
             }),
-        };
-        let queue = self
-            .blockers
-            .queue
-            .iter()
-            .take_while(move |_| has_any)
-            .filter(is_due);
-        queue.map(|key| (key, self.members[key].state.to_sync.as_deref()))
+        }
     }
 
     /// By parent: its first wave that has a member, at any depth, which does not hold yet.

@@ -7,6 +7,7 @@ mod withdrawal;
 
 use std::{
     borrow::Cow,
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::Duration,
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 
 use super::{Context, members::Members, object::ToSync};
 use crate::{
-    cache::{Failure, Request, Subscription},
+    cache::{Failure, Need, Request, Subscription},
     crd::{
         AppTarget, MAX_SYNCS, MemberSync, Reason, SourceRevision, SyncPhase, SyncRecord, SyncSpec,
     },
@@ -164,25 +165,13 @@ impl Syncs {
         let Some(sync) = &goal.sync else {
             return Ok(());
         };
-        for key in Vec::from_iter(self.intended().filter(|key| members.may_sync(key)).cloned()) {
-            let sync = spec_for(sync, members.is_child(&key));
-            let is_stored = self.is_stored(&key, cx);
-            if let Some(syncer) = self.apps.get_mut(&key).filter(|_| is_stored) {
-                let request = syncer.request(&key, &sync, cx);
-                cx.actions.syncs.extend(request.map(|request| SyncOrder {
-                    request,
-                    target: self.target,
-                    app: key,
-                    token: syncer.record.token.clone(),
-                }));
-            }
-        }
+        self.send(members, sync, cx);
 
         let mut free = sync.places().saturating_sub(self.places_taken(members, cx));
         if free == 0 || !cx.may_begin_syncs {
             return Ok(());
         }
-        for (key, to_sync) in members.queue(goal) {
+        for (key, to_sync) in members.queue() {
             if self.apps.contains_key(key) {
                 continue;
             }
@@ -206,6 +195,29 @@ impl Syncs {
             }
         }
         Ok(())
+    }
+
+    fn send(&mut self, members: &Members, sync: &SyncSpec, cx: &mut Context<'_>) {
+        let is_due = LazyCell::new(|| members.turns());
+        for key in Vec::from_iter(self.intended().filter(|key| members.may_sync(key)).cloned()) {
+            // A lower wave is open again, as after a retry, and may need this app's place. A new
+            // version of the app voids the intent, and every copy of its request.
+            if !is_due(&key) {
+                cx.need(Need::Nudge(key));
+                continue;
+            }
+            let sync = spec_for(sync, members.is_child(&key));
+            let is_stored = self.is_stored(&key, cx);
+            if let Some(syncer) = self.apps.get_mut(&key).filter(|_| is_stored) {
+                let request = syncer.request(&key, &sync, cx);
+                cx.actions.syncs.extend(request.map(|request| SyncOrder {
+                    request,
+                    target: self.target,
+                    app: key,
+                    token: syncer.record.token.clone(),
+                }));
+            }
+        }
     }
 
     /// An app that has left the target, or is not known to be in it yet, counts while its sync runs.
