@@ -67,13 +67,11 @@ impl<'a> Judge<'a> {
         let release = release.and_then(|release| {
             let release = release.unwrap_or_else(|| self.app.compared.clone());
             let left_behind = release.iter().find_map(|(source, revision)| {
-                self.chosen_for(source).filter(|chosen| chosen.revision != *revision && is_unpinned(source, chosen))
+                self.chosen_for(source)
+                    .filter(|chosen| chosen.revision != *revision && is_unpinned(source, chosen))
             });
             match left_behind.filter(|_| self.can_run_behind_head()) {
-                Some(chosen) => {
-                    let detail = format!("its branch has moved on from {}, and this run has no evidence that it trusts of that as the head", short(&[&chosen.revision]));
-                    Err(Verdict::failed(Reason::Superseded, detail).advising("release the head instead"))
-                }
+                Some(chosen) => Err(moved_on(&chosen.revision)),
                 None => Ok(release.revisions),
             }
         });
@@ -183,6 +181,14 @@ impl<'a> Judge<'a> {
         }
         Ok(is_behind.then_some(release))
     }
+}
+
+fn moved_on(chosen: &str) -> Verdict {
+    let detail = format!(
+        "its branch has moved on from {}, and this run has no evidence that it trusts of that as the head",
+        short(&[chosen])
+    );
+    Verdict::failed(Reason::Superseded, detail).advising("release the head instead")
 }
 
 fn rollback(wanted: &str, last: &str) -> Verdict {

@@ -62,10 +62,12 @@ impl View<'_> {
 
     /// Whether the members of the target that `revisionFrom` names were at several commits, or it was skipped.
     pub fn source_disagrees(&self) -> bool {
-        matches!(self.goal, Goal::Apps(_, AppGoal { revision_from: Some(from), .. })
-                    if match self.oracle.passed_with(from).len() {
-        0 => self.oracle.is_skipped(from),
-        commits => commits > 1,
+        let Goal::Apps(_, goal) = self.goal else {
+            return false;
+        };
+        (goal.revision_from).is_some_and(|from| match self.oracle.passed_with(from).len() {
+            0 => self.oracle.is_skipped(from),
+            commits => commits > 1,
         })
     }
 
