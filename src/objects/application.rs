@@ -205,6 +205,11 @@ impl Application {
         self.earlier_heads.iter().position(is_same)
     }
 
+    /// Whether these revisions are what the hydrator made of the present dry commit.
+    pub fn is_last_hydration(&self, revisions: &[impl AsRef<str>]) -> bool {
+        matches!((&self.hydration, revisions), (Some(last), [one]) if last.hydrated_revision == one.as_ref())
+    }
+
     /// The sources that a pin is about: under the hydrator, the dry one.
     pub fn pinned_sources(&self) -> &[Source] {
         match &self.hydration {

@@ -14,6 +14,8 @@ use crate::{
 /// It keeps a status small. A head that finds no room cannot be synced once the branch has moved on.
 const MAX_REVISIONS: usize = 256;
 const MAX_LENGTH: usize = 256;
+/// Stands for the dry commit of an earlier hydration, which nothing shows any more.
+const UNTRACED: &str = "unknown";
 
 fn describe(source: &Source, revision: &str) -> SourceRevision {
     SourceRevision {
@@ -172,7 +174,9 @@ pub(super) fn add_reached(
         let pinned = known
             .find(|known| pins.names(source, known))
             .map(Str::as_str);
-        let new = describe(source, pinned.or_else(sole_pin).unwrap_or(revision));
+        let is_traced = app.hydration.is_none() || app.pinned_revisions().contains(revision);
+        let unpinned = if is_traced { revision } else { UNTRACED };
+        let new = describe(source, pinned.or_else(sole_pin).unwrap_or(unpinned));
         // Two are enough to show that the members disagree.
         let same_origin = all
             .iter()
@@ -203,6 +207,14 @@ pub(super) fn pins_from(
         let origin = source.origin();
         match Vec::from_iter(reached.iter().filter(|reached| reached.origin == origin))[..] {
             [] => unpinned.push(name(source)),
+            [one] if one.revision == UNTRACED => {
+                let problem = format!(
+                    "ran an earlier hydration of {}, whose dry commit Argo CD no longer shows",
+                    name(source)
+                );
+                return Err(invalid(problem)
+                    .advising("pin both targets, or change runID to release the latest"));
+            }
             [one] => pins.push(SourcePin {
                 revision: one.revision.clone(),
                 repo_url: Some(source.repo_url.to_string()),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cache::{Subscription, WatchState},
-    crd::{Goal, RolloutUntil, Target, WantedHealth},
+    crd::{Goal, RolloutUntil, Target, TargetStatus, WantedHealth},
     objects::{Key, Kind, Object},
     verdict::application::Filters,
 };
@@ -43,8 +43,10 @@ enum Answer {
     Yes,
 }
 
+/// `is_unaccounted` says that the object is gone, and that the run did not see it go.
 pub(super) fn must_hold(
     key: &Key,
+    is_unaccounted: bool,
     target: &Target<'_>,
     dependents: &[Dependent<'_>],
     cx: &Context<'_>,
@@ -69,13 +71,16 @@ pub(super) fn must_hold(
     // A selector or tree that merely judges the object too is no reason to drop what this target
     // asks of it, unless finishing the deployment would break that.
     let goes_further = |dependent: &Dependent<'_>| {
-        !may_finish || dependent.changes_its_members() || dependent.has_roots_of(target, cx)
+        !may_finish
+            || dependent.changes_its_members()
+            || have_same_roots(dependent.target, target, cx)
     };
     let any = |ask: &dyn Fn(&Dependent<'_>) -> Answer| {
         dependents.iter().map(ask).max().unwrap_or(Answer::No)
     };
 
     let mut taken = any(&|dependent| match goes_further(dependent) {
+        true if is_unaccounted && dependent.may_have_deleted(key, cx) => Answer::Yes,
         true => dependent.has(key, cx),
         false if dependent.named(cx).as_ref() == Some(key) => Answer::Yes,
         false => Answer::No,
@@ -117,17 +122,17 @@ impl Dependent<'_> {
         })
     }
 
-    fn changes_its_members(&self) -> bool {
-        self.target.awaits_deletion() || self.target.app().is_some_and(|app| app.sync.is_some())
+    /// An object's labels go with it, so any selector may have matched it.
+    fn may_have_deleted(&self, key: &Key, cx: &Context<'_>) -> bool {
+        let target = self.target;
+        target.awaits_deletion()
+            && target.name.is_none()
+            && (key.kind(), key.namespace()) == (target.object_kind(), cx.namespace_of(target))
+            && !is_unseen(&Subscription::Object(key.clone()), cx)
     }
 
-    fn has_roots_of(&self, other: &Target<'_>, cx: &Context<'_>) -> bool {
-        let own = self.target;
-        (own.kind(), cx.namespace_of(own), own.name)
-            == (other.kind(), cx.namespace_of(other), other.name)
-            && (own.name.is_some()
-                || (own.selector, own.application_set())
-                    == (other.selector, other.application_set()))
+    fn changes_its_members(&self) -> bool {
+        self.target.awaits_deletion() || self.target.app().is_some_and(|app| app.sync.is_some())
     }
 
     /// Whether its tree may have objects that are not among its members yet.
@@ -211,6 +216,28 @@ impl Dependent<'_> {
     }
 }
 
+/// Whether a dependent waits for the deletion of all that a target selects.
+pub(super) fn is_deleted_later(
+    index: usize,
+    targets: &[Target<'_>],
+    statuses: &[TargetStatus],
+    cx: &Context<'_>,
+) -> bool {
+    (0..targets.len()).any(|later| {
+        targets[later].awaits_deletion()
+            && !statuses[later].skipped
+            && have_same_roots(&targets[later], &targets[index], cx)
+            && cx.graph.dependents(index).contains(&later)
+    })
+}
+
+fn have_same_roots(one: &Target<'_>, other: &Target<'_>, cx: &Context<'_>) -> bool {
+    (one.kind(), cx.namespace_of(one), one.name)
+        == (other.kind(), cx.namespace_of(other), other.name)
+        && (one.name.is_some()
+            || (one.selector, one.application_set()) == (other.selector, other.application_set()))
+}
+
 fn is_unseen(subscription: &Subscription, cx: &Context<'_>) -> bool {
     (cx.cache.watch_state(subscription)).is_some_and(|state| *state != WatchState::Live)
 }
@@ -225,8 +252,7 @@ fn is_root(target: &Target<'_>, key: &Key, cx: &Context<'_>) -> Answer {
         (None, None) if is_unseen(&Subscription::Object(key.clone()), cx) => {
             return Answer::Unknown;
         }
-        // Its labels went with it.
-        (None, None) => target.awaits_deletion(),
+        (None, None) => false,
     };
     if is_root { Answer::Yes } else { Answer::No }
 }

@@ -43,6 +43,8 @@ pub(super) struct Shared {
     /// What earlier targets reached, for `revisionFrom` or to compare a sync with.
     pub earlier: Box<[SourceRevision]>,
     pub has_passed: bool,
+    /// A dependent with the same selector or set waits for deletion.
+    pub is_deleted_later: bool,
 }
 
 impl TargetRun {
@@ -61,6 +63,7 @@ impl TargetRun {
                 owners: Owners::new(Seq::default()),
                 earlier: Box::default(),
                 has_passed: status.passed_at.is_some(),
+                is_deleted_later: false,
             },
             passed_with: status.passed_with.as_slice().into(),
             holding_since: None,
@@ -77,6 +80,7 @@ impl TargetRun {
         status: &TargetStatus,
         earlier: Vec<SourceRevision>,
         done: Vec<(Key, SyncRecord)>,
+        is_deleted_later: bool,
         cx: &Context<'_>,
     ) {
         if let Some(syncs) = &mut self.shared.syncs {
@@ -84,6 +88,7 @@ impl TargetRun {
         }
         self.shared.owners = Owners::new(cx.cache.seq());
         self.shared.earlier = earlier.into();
+        self.shared.is_deleted_later = is_deleted_later;
         self.members = Some(Members::new(target, status, cx));
     }
 
@@ -183,7 +188,11 @@ impl TargetRun {
     }
 
     /// The members of a target that has passed, for which it matters whether they must still hold.
-    pub fn members_in_question(&mut self, has_failures: bool) -> Vec<Key> {
+    pub fn members_in_question(
+        &mut self,
+        has_failures: bool,
+        relabelled: Option<&Key>,
+    ) -> Vec<Key> {
         let Some(members) = &self.members else {
             return Vec::new();
         };
@@ -195,6 +204,7 @@ impl TargetRun {
                         .named_root()
                         .filter(|_| has_failures && members.has_released()),
                 )
+                .chain(relabelled.filter(|key| members.contains(key)))
                 .cloned()
                 .collect()
         } else {

@@ -116,6 +116,45 @@ impl TestEngine {
         self.apps[name].0
     }
 
+    pub fn delete(&mut self, name: &str) {
+        let object = self.stamp(self.apps[name].1.clone());
+        self.apps.remove(name);
+        self.feed(Input::Objects(apps(), WatchEvent::Deleted(object)));
+    }
+
+    /// Waits for the one sync that is due, which must be this app's. Gives its operation too.
+    #[track_caller]
+    pub fn next_sync(&mut self, app: &str) -> (Command, Value) {
+        self.pass(2);
+        let syncs = std::mem::take(&mut self.syncs);
+        let [command @ Command::Sync(_, order)] = &syncs[..] else {
+            panic!("{syncs:?} is not one sync: {}", self.status.message);
+        };
+        let Request::Sync { key, operation, .. } = &order.request else {
+            panic!("{order:?} is no sync");
+        };
+        assert_eq!(key.name(), app);
+        (command.clone(), operation.clone())
+    }
+
+    /// Makes the app's last operation that sync, and applies this patch with it.
+    #[track_caller]
+    pub fn run_sync(&mut self, app: &str, patch: &Value) {
+        let (command, operation) = self.next_sync(app);
+        let ended = json!({"status": {"operationState": {"operation": operation}}});
+        let version = self.patch(app, &patched(ended, patch));
+        self.feed(Input::Answer(command, Ok(Reply::Version(version))));
+    }
+
+    /// Stands for another process, which finds the wait and the apps as they are now.
+    pub fn restarted(&self, wait: &Value) -> Self {
+        let stored = patched(wait.clone(), &json!({"status": self.status}));
+        Self::new(
+            &stored,
+            self.apps.values().map(|(_, app)| app.clone()).collect(),
+        )
+    }
+
     /// Writes a workload or pod.
     pub fn put(&mut self, kind: Kind, json: Value) {
         let event = self.put_unseen(kind, json);

@@ -127,3 +127,77 @@ fn an_app_that_may_be_healthy_keeps_its_pin_beside_its_tree() {
     engine.patch("shop", &ready("shop", git(), C));
     engine.expect(Failed, Reason::Superseded, "shop");
 }
+
+fn labelled(name: &str, generation: &str) -> Value {
+    let labels = json!({"metadata": {"labels": {"generation": generation}}});
+    patched(ready(name, git(), B), &labels)
+}
+
+/// Waits for `first` to be ready, and then for the old generation to go.
+fn before_a_deletion(first: &Value) -> Value {
+    let selector = json!({"matchLabels": {"generation": "old"}});
+    let gone = json!({"id": "gone", "selector": selector, "until": "Deleted", "dependsOn": ["up"]});
+    let first = patched(json!({"id": "up", "revision": B}), first);
+    wait(&json!({"apps": [first, gone]}))
+}
+
+#[test]
+fn a_selectors_deletion_excuses_only_the_apps_that_it_matched() {
+    for (generation, restarts) in [("old", false), ("old", true), ("new", false), ("new", true)] {
+        let spec = before_a_deletion(&json!({"name": "web"}));
+        let apps = vec![labelled("web", "new"), labelled("db", "old")];
+        let mut engine = TestEngine::new(&spec, apps);
+        engine.expect(Waiting, Reason::NotDeleted, "db");
+
+        engine.patch(
+            "web",
+            &json!({"metadata": {"labels": {"generation": generation}}}),
+        );
+        engine.delete("web");
+        engine.pass(2);
+        if restarts {
+            engine = engine.restarted(&spec);
+        }
+        engine.delete("db");
+        engine.pass(120);
+
+        match generation {
+            "old" => engine.expect(Succeeded, Reason::Ready, ""),
+            _ => engine.expect(Failed, Reason::Deleted, "web was deleted"),
+        }
+    }
+}
+
+#[test]
+fn a_selector_may_lose_the_matches_that_a_dependent_waits_to_see_deleted() {
+    let old = json!({"matchLabels": {"generation": "old"}});
+    let any = json!({"matchExpressions": [{"key": "generation", "operator": "Exists"}]});
+    for (selector, restarts) in [(&old, false), (&old, true), (&any, false)] {
+        let spec = before_a_deletion(&json!({"selector": selector, "minCount": 2}));
+        let apps = vec![labelled("web", "old"), labelled("db", "old")];
+        let mut engine = TestEngine::new(&spec, apps);
+
+        engine.delete("web");
+        engine.pass(2);
+        if restarts {
+            engine = engine.restarted(&spec);
+        }
+        engine.expect(Waiting, Reason::NotDeleted, "db");
+        engine.delete("db");
+        engine.pass(2);
+
+        engine.expect(Succeeded, Reason::Ready, "");
+    }
+}
+
+#[test]
+fn a_selector_keeps_its_count_beside_the_deletion_of_other_apps() {
+    let spec = before_a_deletion(&json!({"selector": {"matchLabels": {"generation": "new"}}}));
+    let mut engine = TestEngine::new(&spec, vec![labelled("web", "new"), labelled("db", "old")]);
+
+    engine.delete("web");
+    engine.delete("db");
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::NoMatch, "waiting for at least 1");
+}

@@ -133,3 +133,71 @@ fn a_wait_that_may_not_ask_trusts_the_last_hydration_and_says_so() {
     let engine = TestEngine::new(&wait(&spec), vec![patched(hydrated(), &has_seen_c())]);
     engine.expect(Succeeded, Reason::Ready, "has seen ccccccc");
 }
+
+/// A commit on the synced branch.
+const D: &str = "ddddddd000000000000000000000000000000000";
+
+fn health(health: &str) -> Value {
+    json!({"status": {"health": {"status": health}}})
+}
+
+fn someone_else_commits() -> Value {
+    json!({"status": {"sync": {"revision": D}}})
+}
+
+/// `web` is synced and still Progressing, with this target to follow.
+fn after_a_canary(canary: &Value, next: &Value) -> TestEngine {
+    let common = patched(json!({"refresh": "None", "sync": {}}), canary);
+    let targets = [&json!({"name": "web"}), next].map(|target| patched(common.clone(), target));
+    let prod = json!({"metadata": {"name": "prod", "uid": "uid-prod"}});
+    let label = json!({"metadata": {"labels": {"fleet": "shop"}}});
+    let apps = [label, prod].map(|patch| patched(hydrated(), &patch));
+    let mut engine = TestEngine::new(&wait(&json!({"apps": targets})), apps.into());
+    engine.run_sync("web", &health("Progressing"));
+    engine
+}
+
+#[test]
+fn a_dry_commit_that_was_hydrated_after_the_sync_is_not_handed_on() {
+    let next = json!({"name": "prod", "dependsOn": ["web"], "revisionFrom": "web"});
+    let mut engine = after_a_canary(&json!({}), &next);
+    let mut moved = patched(has_seen_c(), &someone_else_commits());
+    moved["status"]["sourceHydrator"]["currentOperation"] = json!({"drySHA": C, "hydratedSHA": D});
+    moved["status"]["sync"]["status"] = "OutOfSync".into();
+
+    for app in ["web", "prod"] {
+        engine.patch(app, &moved);
+    }
+    engine.patch("web", &health("Healthy"));
+    engine.pass(3);
+
+    engine.expect(Failed, Reason::InvalidSpec, "web ran an earlier hydration");
+    assert_eq!(engine.status.targets[0].revision.as_deref(), Some(B));
+    assert!(engine.syncs.is_empty());
+}
+
+#[test]
+fn a_canary_in_the_fleet_is_not_synced_again_for_someone_elses_commit() {
+    let fleet = json!({"id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "dependsOn": ["web"]});
+    let mut engine = after_a_canary(&json!({"revision": A}), &fleet);
+
+    engine.patch("web", &someone_else_commits());
+    engine.patch("web", &health("Healthy"));
+    engine.pass(3);
+
+    engine.expect(Succeeded, Reason::Ready, "");
+    assert!(engine.syncs.is_empty());
+}
+
+#[test]
+fn a_pins_failed_hook_outlasts_someone_elses_commit() {
+    let hook = json!({"group": "batch", "kind": "Job", "name": "smoke", "hookType": "PostSync", "hookPhase": "Failed", "syncPhase": "PostSync"});
+    let failed = json!({"status": {"operationState": {"phase": "Failed", "syncResult": {"resources": [hook]}}}});
+    let app = patched(patched(hydrated(), &failed), &someone_else_commits());
+    let spec = json!({"apps": [{"name": "web", "revision": A, "refresh": "None"}]});
+
+    let mut engine = TestEngine::new(&wait(&spec), vec![app]);
+    engine.pass(120);
+
+    engine.expect(Failed, Reason::SyncFailed, "smoke");
+}

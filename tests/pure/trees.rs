@@ -1,9 +1,9 @@
 //! Trees at their limits.
 
 use argo_wait::{
-    cache::{Failure, Reply, Request},
+    cache::{Failure, Request},
     crd::{Phase::*, Reason},
-    driver::{Command, Input},
+    driver::Input,
     objects::{Body, Kind, Object},
     verdict::application_set,
 };
@@ -150,40 +150,71 @@ fn children_are_judged_when_their_parent_need_not_be_synced() {
 }
 
 #[test]
-fn a_child_whose_sync_was_rejected_gives_way_to_a_lower_wave_that_opens_again() {
-    let shows = |sync: &str| json!({"status": {"sync": {"status": sync}}});
+fn a_percentage_of_a_tree_waits_for_its_members_after_a_restart() {
+    let mut spec = tree("None");
+    spec["spec"]["apps"][0]["maxFailed"] = "25%".into();
+    let health = |health: &str| json!({"status": {"health": {"status": health}}});
+    let mut root = patched(parent("app-0", (1..5).map(name)), &health("Progressing"));
+    let own = ready("web", git(), B)["status"]["resources"][0].take();
+    root["status"]["resources"]
+        .as_array_mut()
+        .unwrap()
+        .push(own);
+    let leaves = (1..5).map(|index| ready(&name(index), git(), B));
+    let mut engine = TestEngine::new(&spec, leaves.chain([root]).collect());
+    engine.patch("app-1", &health("Degraded"));
+    engine.pass(70);
+    engine.expect(Waiting, Reason::Progressing, "1 failed (app-1)");
+
+    let mut engine = engine.restarted(&spec);
+
+    engine.expect(Waiting, Reason::Progressing, "1 failed (app-1)");
+    engine.patch("app-0", &health("Healthy"));
+    engine.pass(1);
+    engine.expect(Succeeded, Reason::Tolerated, "app-1");
+}
+
+/// The sync of `app-2` has the only place and was rejected, and `app-1` of the wave before needs one.
+fn with_a_held_intent() -> TestEngine {
+    let differs = json!({"status": {"sync": {"status": "OutOfSync"}}});
     let mut root = parent("app-0", [name(1), name(2)]);
     root["status"]["resources"][1]["syncWave"] = 1.into();
-    let late = patched(ready("app-2", git(), B), &shows("OutOfSync"));
+    let late = patched(ready("app-2", git(), B), &differs);
     let mut spec = tree("None");
     spec["spec"]["apps"][0]["sync"] = json!({"recursive": true, "maxParallel": 1});
     let mut engine = TestEngine::new(&spec, vec![root, ready("app-1", git(), B), late]);
-    let next_sync = |engine: &mut TestEngine, app: &str| {
-        engine.pass(2);
-        let command = engine.syncs.pop().unwrap();
-        let Command::Sync(_, order) = &command else {
-            panic!("{command:?} is no sync");
-        };
-        let Request::Sync { key, operation, .. } = order.request.clone() else {
-            panic!("{order:?} is no sync");
-        };
-        assert_eq!((key.name(), engine.syncs.len()), (app, 0));
-        (command, operation)
-    };
-    let (command, operation) = next_sync(&mut engine, "app-0");
-    let ended = json!({"status": {"operationState": {"operation": operation}}});
-    let version = engine.patch("app-0", &ended);
-    engine.feed(Input::Answer(command, Ok(Reply::Version(version))));
-    let (command, _) = next_sync(&mut engine, "app-2");
-
-    engine.patch("app-1", &shows("OutOfSync"));
+    engine.run_sync("app-0", &json!({}));
+    let (command, _) = engine.next_sync("app-2");
+    engine.patch("app-1", &differs);
     let throttled = Failure::new(Some(429), "too many requests");
     engine.feed(Input::Answer(command, Err(throttled)));
-    engine.pass(10);
+    engine
+}
 
+#[test]
+fn an_intent_gives_way_to_a_lower_wave_that_opens_again() {
+    let mut engine = with_a_held_intent();
+
+    // The first nudge is lost.
+    engine.pass(12);
+
+    engine.expect(Waiting, Reason::SyncQueued, "waiting for a lower sync wave");
     assert!(engine.syncs.is_empty(), "{:?}", engine.syncs);
-    let nudge = &engine.writes[..];
-    assert!(matches!(nudge, [Request::Nudge { key, .. }] if key.name() == "app-2"));
+    let is_nudge =
+        |write: &&Request| matches!(write, Request::Nudge { key, .. } if key.name() == "app-2");
+    assert_eq!(engine.writes.iter().filter(is_nudge).count(), 2);
     engine.patch("app-2", &json!({}));
-    next_sync(&mut engine, "app-1");
+    engine.next_sync("app-1");
+}
+
+#[test]
+fn an_app_that_is_being_deleted_frees_its_place_and_is_left_alone() {
+    let mut engine = with_a_held_intent();
+
+    let deleting = json!({"metadata": {"deletionTimestamp": engine.now, "finalizers": ["held"]}});
+    engine.patch("app-2", &deleting);
+
+    engine.next_sync("app-1");
+    engine.pass(60);
+    assert_eq!(engine.writes, []);
 }

@@ -21,6 +21,8 @@ pub(super) struct Blockers {
     pub noted: SmallMap<Key>,
     /// How many members' watches are being listed.
     pub unwatched: usize,
+    /// How many members have yet to show their children, and do not wait for a sync to do so.
+    pub unexplored: usize,
     /// How many members need not hold.
     pub released: usize,
     /// How many members are among the failures, and so block nothing.
@@ -52,6 +54,7 @@ impl Blockers {
             self.noted.insert(key.clone(), ());
         }
         self.unwatched += usize::from(state.verdict.doubt == Some(Doubt::Listing));
+        self.unexplored += usize::from(is_unexplored(member));
         self.released += usize::from(state.must_hold == MustHold::No);
     }
 
@@ -68,6 +71,7 @@ impl Blockers {
         fault(key, member).map(|fault| self.faults.remove(&fault));
         self.noted.remove(key);
         self.unwatched -= usize::from(state.verdict.doubt == Some(Doubt::Listing));
+        self.unexplored -= usize::from(is_unexplored(member));
         self.released -= usize::from(state.must_hold == MustHold::No);
     }
 
@@ -97,6 +101,13 @@ impl Blockers {
             .take_while(move |(since, _)| Some(since) == oldest);
         faults.map(|(_, key)| key)
     }
+}
+
+fn is_unexplored(member: &Member) -> bool {
+    let state = &member.state;
+    !member.has_shown_children
+        && state.to_sync.is_none()
+        && state.verdict.standing == Standing::Blocked
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {

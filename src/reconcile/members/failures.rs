@@ -149,7 +149,7 @@ impl Members {
         let all = self.members.len() - self.blockers.failed + failed;
         let may_grow = || match &self.roots {
             Roots::Selected(selection) if !selection.is_known() => true,
-            _ => target.is_recursive() && self.has_unsure_member(),
+            _ => target.is_recursive() && self.may_have_more_children(),
         };
         match budget {
             _ if failed <= budget.of(all) => Toll::Within,
@@ -166,8 +166,9 @@ impl Members {
         self.failures.verdicts.contains_key(key)
     }
 
-    pub(super) fn has_unsure_member(&self) -> bool {
+    pub(super) fn may_have_more_children(&self) -> bool {
         let best = self.blockers.iter().next_back();
-        best.is_some_and(|key| self.members[key].state.verdict.standing == Standing::Unsure)
+        self.blockers.unexplored > 0
+            || best.is_some_and(|key| self.members[key].state.verdict.standing == Standing::Unsure)
     }
 }

@@ -68,6 +68,7 @@ struct Member {
     parent: Option<Key>,
     depth: usize,
     children: Children,
+    has_shown_children: bool,
     state: ObjectState,
     may_be_synced: bool,
     /// It is among the failures, and is not judged again.
@@ -147,6 +148,11 @@ impl Members {
 
     pub fn contains(&self, key: &Key) -> bool {
         self.members.get(key).is_some()
+    }
+
+    /// Whether the run has seen this member there, or has on record that it went.
+    pub fn has_watched(&self, key: &Key) -> bool {
+        (self.members.get(key)).is_some_and(|member| member.state.was_watched())
     }
 
     /// The members that do not hold, the worst first.
@@ -251,6 +257,14 @@ impl Members {
         target: &Target<'_>,
         cx: &mut Context<'_>,
     ) {
+        if let Roots::Selected(selection) = &mut self.roots {
+            let is_released = |key: &&Key| {
+                (self.members.get(key)).is_some_and(|member| member.state.must_hold == MustHold::No)
+            };
+            let is_deletion_awaited = || cx.spec.targets().any(|other| other.awaits_deletion());
+            let deleted = left.iter().filter(is_released);
+            (selection.deleted).extend(deleted.filter(|_| is_deletion_awaited()).cloned());
+        }
         // One that was there as a child is now a root, which only a sweep can tell it.
         let is_promoted = joined.iter().any(|key| self.contains(key));
         if !target.is_recursive() || target.awaits_deletion() {
@@ -310,6 +324,7 @@ impl Members {
             parent: parent.cloned(),
             depth,
             children: Children::default(),
+            has_shown_children: false,
             state,
             may_be_synced: self.syncs_many,
             has_failed: self.failures.verdicts.contains_key(&key),
@@ -345,6 +360,7 @@ impl Members {
             let followed = cx.actions.follows.len();
             self.blockers.remove(&key, member);
             let children = member.state.update(&key, role, target, shared, cx);
+            member.has_shown_children |= children.is_some();
             self.blockers.insert(&key, member);
             self.is_interrupted |= member.state.shows_break;
             // A parent's sync may wait for its children, which would then wait for its place.

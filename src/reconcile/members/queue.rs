@@ -21,13 +21,16 @@ impl Members {
 
     /// Whether this is a member, and its sync is still of use.
     pub fn may_sync(&self, key: &Key) -> bool {
-        (self.members.get(key))
-            .is_some_and(|member| !member.has_failed && member.state.must_hold != MustHold::No)
+        self.members.get(key).is_some_and(|member| {
+            !member.has_failed
+                && member.state.must_hold != MustHold::No
+                && (self.syncs_tree || member.parent.is_none())
+        })
     }
 
     /// Whether apps that the target syncs may be missing from its members, as after a restart.
     pub fn is_tree_in_doubt(&self) -> bool {
-        self.syncs_tree && self.has_unsure_member()
+        self.syncs_tree && self.may_have_more_children()
     }
 
     pub fn is_child(&self, key: &Key) -> bool {

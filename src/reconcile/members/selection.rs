@@ -23,6 +23,10 @@ pub(super) struct Selection {
     /// Since when the kind's CRD has been absent, or the ApplicationSet has been in error.
     pub fault_since: Option<Timestamp>,
     pub matched: BTreeSet<Key>,
+    /// Former matches that a dependent took further by their deletion. They count for `minCount`.
+    pub deleted: BTreeSet<Key>,
+    /// The target has passed, and a dependent waits for all of its matches to go.
+    is_outgoing: bool,
     pub first_uid: Option<String>,
 }
 
@@ -51,6 +55,8 @@ impl Selection {
             notes: Vec::new(),
             fault_since: None,
             matched: BTreeSet::new(),
+            deleted: BTreeSet::new(),
+            is_outgoing: false,
             first_uid: seen.uid.clone(),
         }
     }
@@ -65,6 +71,7 @@ impl Selection {
                 self.first_uid
                     .get_or_insert_with(|| object.meta.uid.to_string());
                 if self.matched.insert(key.clone()) {
+                    self.deleted.remove(&key);
                     turnover.joined.push(key);
                 }
             } else if self.matched.remove(&key) {
@@ -98,7 +105,11 @@ impl Selection {
         let (kind, namespace) = self.subscription.scope();
         cx.follow(&Subscription::all(kind, namespace));
         let watched = cx.require_watch(&self.subscription, &mut self.read_since);
-        let generated = match target.app().filter(|_| !target.awaits_deletion()) {
+        self.is_outgoing = shared.has_passed && shared.is_deleted_later;
+        let generated = match target
+            .app()
+            .filter(|_| !target.awaits_deletion() && !self.is_outgoing)
+        {
             Some(goal) => self.require_set(goal, shared, cx),
             None => Ok(()),
         };
@@ -194,12 +205,22 @@ impl Selection {
                 None => Reason::NotFound,
             };
             Some(Verdict::passed(reason, found()))
+        } else if matched < needed && (self.is_outgoing || matched + self.deleted.len() >= needed) {
+            Some(Verdict::passed(
+                Reason::Ready,
+                "a later target takes them further",
+            ))
         } else {
             (matched < needed).then(|| {
                 let message = format!("{}; waiting for at least {needed}", found());
                 Verdict::blocked(Reason::NoMatch, message)
             })
         }
+    }
+
+    /// Whether a dependent has made it lose matches.
+    pub fn is_shrinking(&self) -> bool {
+        self.is_outgoing || !self.deleted.is_empty()
     }
 
     pub fn is_known(&self) -> bool {

@@ -75,7 +75,8 @@ impl Members {
         let whole = self.verdict_on_whole(target);
         let is_none_left = whole.standing == Standing::Passed
             && self.blockers.failed == self.members.len()
-            && !target.awaits_deletion();
+            && !target.awaits_deletion()
+            && !matches!(&self.roots, Roots::Selected(selection) if selection.is_shrinking());
         if let Some(key) = (self.failures.latest.as_ref()).or(self.failures.verdicts.keys().next())
             && (is_none_left || self.toll(target) == Toll::Over)
         {

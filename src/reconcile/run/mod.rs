@@ -158,7 +158,7 @@ impl Run {
     ) -> Check {
         let targets: Vec<_> = cx.spec.targets().collect();
         let summaries = self.judge(&targets, &mut status.targets, change, cx)?;
-        let mut summaries = self.aggregate(summaries, &targets, &status.targets, cx);
+        let mut summaries = self.aggregate(summaries, &targets, &status.targets, change, cx);
         self.act(&mut summaries, &targets, &mut status.targets, cx);
         for (index, summary) in summaries.iter().enumerate() {
             if let Some(summary) = summary {
@@ -222,7 +222,15 @@ impl Run {
             if self.targets[index].members().is_none() {
                 let earlier = self.earlier_revisions(index, targets);
                 let done = self.earlier_syncs(index, targets);
-                self.targets[index].start(&targets[index], &statuses[index], earlier, done, cx);
+                let is_deleted = holding::is_deleted_later(index, targets, statuses, cx);
+                self.targets[index].start(
+                    &targets[index],
+                    &statuses[index],
+                    earlier,
+                    done,
+                    is_deleted,
+                    cx,
+                );
             }
             if self.targets[index].judge(&targets[index], change, falls_due, cx) {
                 self.require_room(cx)?;
@@ -281,8 +289,16 @@ impl Run {
         mut summaries: Vec<Option<Summary>>,
         targets: &[Target<'_>],
         statuses: &[TargetStatus],
+        change: Option<&Change>,
         cx: &mut Context<'_>,
     ) -> Vec<Option<Summary>> {
+        // An object may be given a deletion's label and go, with nothing in between that blocks.
+        let relabelled = match change {
+            Some(Change::Membership(key)) if targets.iter().any(Target::awaits_deletion) => {
+                Some(key)
+            }
+            _ => None,
+        };
         let has_failures = self
             .targets
             .iter()
@@ -292,7 +308,7 @@ impl Run {
             if statuses[index].passed_at.is_none() || statuses[index].skipped {
                 continue;
             }
-            let in_question = self.targets[index].members_in_question(has_failures);
+            let in_question = self.targets[index].members_in_question(has_failures, relabelled);
             if !in_question.is_empty() {
                 let dependent = |index: usize| Dependent {
                     target: &targets[index],
@@ -311,8 +327,15 @@ impl Run {
                     })
                     .map(dependent)
                     .collect();
+                let members = self.targets[index].members();
                 let answers: Vec<_> = (in_question.into_iter())
-                    .map(|key| (holding::must_hold(&key, target, &dependents, cx), key))
+                    .map(|key| {
+                        let is_unaccounted = cx.cache.get(&key).is_none()
+                            && !members.is_some_and(|members| members.has_watched(&key));
+                        let answer =
+                            holding::must_hold(&key, is_unaccounted, target, &dependents, cx);
+                        (answer, key)
+                    })
                     .collect();
                 self.targets[index].set_must_hold(answers, target, cx);
             }

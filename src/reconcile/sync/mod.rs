@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use super::{Context, members::Members, object::ToSync};
 use crate::{
-    cache::{Failure, Need, Request, Subscription},
+    cache::{Failure, Request, Subscription},
     crd::{
         AppTarget, MAX_SYNCS, MemberSync, Reason, SourceRevision, SyncPhase, SyncRecord, SyncSpec,
     },
@@ -200,15 +200,14 @@ impl Syncs {
     fn send(&mut self, members: &Members, sync: &SyncSpec, cx: &mut Context<'_>) {
         let is_due = LazyCell::new(|| members.turns());
         for key in Vec::from_iter(self.intended().filter(|key| members.may_sync(key)).cloned()) {
-            // A lower wave is open again, as after a retry, and may need this app's place. A new
-            // version of the app voids the intent, and every copy of its request.
-            if !is_due(&key) {
-                cx.need(Need::Nudge(key));
-                continue;
-            }
             let sync = spec_for(sync, members.is_child(&key));
             let is_stored = self.is_stored(&key, cx);
-            if let Some(syncer) = self.apps.get_mut(&key).filter(|_| is_stored) {
+            let Some(syncer) = self.apps.get_mut(&key).filter(|_| is_stored) else {
+                continue;
+            };
+            if !is_due(&key) {
+                syncer.give_way(key, cx);
+            } else {
                 let request = syncer.request(&key, &sync, cx);
                 cx.actions.syncs.extend(request.map(|request| SyncOrder {
                     request,
@@ -220,10 +219,13 @@ impl Syncs {
         }
     }
 
-    /// An app that has left the target, or is not known to be in it yet, counts while its sync runs.
+    /// An app that has left the target or is being deleted counts only while its sync runs.
     fn places_taken(&self, members: &Members, cx: &mut Context<'_>) -> usize {
         let takes_place = |key: &&Key| {
-            if members.may_sync(key) || (members.is_tree_in_doubt() && !members.contains(key)) {
+            let is_going = cx.cache.get(key).is_some_and(|app| app.meta.deleting);
+            let may_be_member =
+                members.may_sync(key) || (members.is_tree_in_doubt() && !members.contains(key));
+            if may_be_member && !is_going {
                 return true;
             }
             cx.follow(&Subscription::Object((*key).clone()));
@@ -249,7 +251,7 @@ impl Syncs {
         let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
         let is_done = |done: &SyncRecord| {
             done.app_uid == object.meta.uid
-                && *to_sync.revisions == done.revisions
+                && (*to_sync.revisions == done.revisions || app.is_last_hydration(&done.revisions))
                 && app.applied_revisions() == done.revisions
         };
         let syncer = match self.done_before.remove(key).filter(is_done) {

@@ -4,6 +4,8 @@
 //! that version, so however often and by whomever it is sent, at most one copy can take effect.
 //! A new intent is made only when it is certain that none did.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::{Context, request, require_may_start, withdrawal::Withdrawal};
@@ -16,6 +18,9 @@ use crate::{
     verdict::{Check, Verdict, application::failure, workloads::Suspects},
 };
 
+/// How long an intent waits for a lower wave before each try to void it.
+const GIVE_WAY: Duration = Duration::from_secs(5);
+
 #[derive(Debug, Default)]
 pub(super) struct Syncer {
     pub record: SyncRecord,
@@ -25,6 +30,8 @@ pub(super) struct Syncer {
     failure: Option<Failure>,
     failures: u32,
     retry_at: Option<Timestamp>,
+    /// Present while a lower wave holds the intent back.
+    void_at: Option<Timestamp>,
 }
 
 /// What becomes of a record.
@@ -179,8 +186,22 @@ impl Syncer {
         self.in_flight || self.sent != Sent::NoEffect
     }
 
+    /// For an intent that a lower wave holds back, as after a retry. That wave may need its place,
+    /// so the app is given a new version, which voids the intent and every copy of its request.
+    pub fn give_way(&mut self, key: Key, cx: &mut Context<'_>) {
+        let version = self.intended_for();
+        if (cx.cache.get(&key)).is_none_or(|object| object.meta.version != version) {
+            return;
+        }
+        if self.void_at.take_if(|at| *at <= cx.now).is_some() {
+            cx.actions.requests.push(Request::Nudge { key, version });
+        }
+        cx.wake_at(*self.void_at.get_or_insert(time::after(cx.now, GIVE_WAY)));
+    }
+
     /// The request for an intent that is stored, if it is due.
     pub fn request(&mut self, key: &Key, sync: &SyncSpec, cx: &mut Context<'_>) -> Option<Request> {
+        self.void_at = None;
         let version = self.intended_for();
         let object = cx
             .cache
@@ -214,6 +235,9 @@ impl Syncer {
                 Verdict::blocked(Reason::Forbidden, "cannot start the sync")
                     .quoting(&failure.message)
                     .advising("allow patch on Applications")
+            }
+            _ if self.void_at.is_some() => {
+                Verdict::blocked(Reason::SyncQueued, "waiting for a lower sync wave")
             }
             Some(failure) => Verdict::blocked(Reason::Syncing, "requesting a sync again")
                 .quoting(&failure.message),

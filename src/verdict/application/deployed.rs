@@ -194,8 +194,13 @@ impl<'a> Facts<'a> {
             _ => {
                 let needs_another = !self.judged.is_synced()
                     && (self.wanted.sync_status == WantedSync::Synced || self.auto_sync_has_work());
+                // Others commit to a hydrated branch too, which does not change the pin's sync.
+                let is_hydrated_pin = self.head.is_exact()
+                    && self.app.is_last_hydration(&release.revisions)
+                    && !(self.wanted.or_later && needs_another);
                 self.app.has_sources_of(release)
                     && (is_own
+                        || is_hydrated_pin
                         || (self.wanted.or_later && !needs_another && self.has_pins(release)))
             }
         }

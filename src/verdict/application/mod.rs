@@ -332,19 +332,18 @@ impl<'a> Judge<'a> {
         self.require_recorded()
     }
 
-    /// The revisions that the app stands at, in the terms of a pin.
+    /// The revisions that the app stands at, in the terms of a pin. Argo CD does not keep the dry
+    /// commit of an earlier hydration, so that has only its hydrated one.
     fn revisions(&self) -> &'a [Str] {
         let app = self.app;
-        match &app.hydration {
-            Some(hydration) => std::slice::from_ref(&hydration.dry_revision),
-            // What a filter leaves out may be behind, but the target has not stayed behind with it.
-            None if self.deployed == Deployed::Wanted && self.judged.is_synced() => {
-                &app.compared.revisions
-            }
-            None if app.sync != SyncState::Synced && app.applied().is_some() => {
-                app.applied_revisions()
-            }
-            None => &app.compared.revisions,
+        // What a filter leaves out may be behind, but the target has not stayed behind with it.
+        let is_at_head = app.sync == SyncState::Synced
+            || app.applied().is_none()
+            || (self.deployed == Deployed::Wanted && self.judged.is_synced());
+        let applied = app.applied_revisions();
+        match is_at_head || applied == &*app.compared.revisions || app.is_last_hydration(applied) {
+            true => app.pinned_revisions(),
+            false => applied,
         }
     }
 

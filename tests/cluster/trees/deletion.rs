@@ -57,6 +57,40 @@ fn a_selector_waits_until_its_last_match_is_gone() {
 }
 
 #[test]
+fn a_selector_is_ready_and_then_deleted() {
+    let s = scenario();
+    let apps = ["first", "last"].map(|name| create_labelled(&s, quick_leaf(&s, name)));
+    let wait = s.wait(json!({"apps": [
+        {"id": "up", "selector": selector(&s), "minCount": 2},
+        {"id": "gone", "selector": selector(&s), "until": "Deleted", "dependsOn": ["up"]},
+    ]}));
+    wait.says("(2 left)");
+
+    apps.iter().for_each(|app| app.delete());
+
+    wait.succeeds();
+}
+
+#[test]
+fn a_selectors_deletion_does_not_excuse_that_of_another_app() {
+    let s = scenario();
+    let old = create_labelled(&s, quick_leaf(&s, "old"));
+    let new = parent(&s, "new", &[config_map("new", "v1")]);
+    let wait = s.wait(json!({"failureGracePeriod": "1h", "apps": [
+        {"name": new},
+        {"id": "gone", "selector": selector(&s), "until": "Deleted", "dependsOn": [new]},
+    ]}));
+    wait.says("(1 left)");
+
+    new.delete();
+    old.delete();
+
+    wait.target_is("gone", "Deleted");
+    wait.edit(json!({"failureGracePeriod": "1ms"}));
+    wait.fails("Deleted").mentions(&new.name);
+}
+
+#[test]
 fn all_that_was_seen_below_a_root_must_go_even_across_a_restart() {
     let s = scenario();
     let mut controller = s.own_controller(crate::BINARY).start();
