@@ -10,7 +10,7 @@ use super::{
 use crate::{
     cache::{Subscription, WatchState},
     crd::{Goal, RolloutUntil, Target, TargetStatus, WantedHealth},
-    objects::{Key, Kind, Object},
+    objects::{Key, Kind, Object, ResourceId},
     verdict::application::Filters,
 };
 
@@ -144,13 +144,18 @@ impl Dependent<'_> {
                 .is_none_or(|members| members.blockers().next().is_some())
     }
 
-    /// Whether the object's owners may lead up to a root of its tree.
+    /// Whether the object's owners may lead up to a root of its tree, past its filters.
     fn may_reach(&self, key: &Key, cx: &Context<'_>) -> bool {
-        let owner_of = |key: &Key| cx.owner_of(cx.cache.get(key)?);
-        let mut owners = std::iter::successors(owner_of(key), owner_of).take(MAX_DEPTH);
+        let link = |key: &Key| Some((ResourceId::from(key), cx.owner_of(cx.cache.get(key)?)?));
+        let includes = |id: &ResourceId, is_root| {
+            (self.target.app()).is_some_and(|goal| Filters::of(goal, is_root).includes(id))
+        };
+        let mut links = std::iter::successors(link(key), |(_, owner)| link(owner))
+            .take(MAX_DEPTH)
+            .take_while(|(id, _)| includes(id, false));
         cx.cache.get(key).is_none()
-            || owners.any(|owner| {
-                is_root(self.target, &owner, cx) != Answer::No
+            || links.any(|(id, owner)| {
+                (is_root(self.target, &owner, cx) != Answer::No && includes(&id, true))
                     || is_unseen(&Subscription::Object(owner), cx)
             })
     }

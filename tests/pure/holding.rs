@@ -81,18 +81,32 @@ fn a_pause_must_hold_for_a_dependent_that_does_not_cover_its_app() {
     }
 }
 
+/// The Rollout has been replaced by one that this app tracks.
+fn restart_tracked_by(app: &str, tree: &Value) -> TestEngine {
+    let id = format!("{app}:argoproj.io/Rollout:team/web");
+    let mark = json!({"argocd.argoproj.io/tracking-id": id});
+    let namesake = json!({"metadata": {"namespace": "team", "name": "web", "uid": "another", "annotations": mark}});
+    restart_with(Some(namesake), &patched(json!({"recursive": true}), tree))
+}
+
 #[test]
 fn a_tree_that_cannot_reach_a_rollouts_app_does_not_hide_its_failure() {
-    let tracked_by = |app: &str| {
-        let mark = json!({"argocd.argoproj.io/tracking-id": format!("{app}:argoproj.io/Rollout:team/web")});
-        let namesake = json!({"metadata": {"namespace": "team", "name": "web", "uid": "another", "annotations": mark}});
-        restart_with(
-            Some(namesake),
-            &json!({"name": "absent", "recursive": true}),
-        )
-    };
-    tracked_by("shop").expect(Failed, Reason::Deleted, "created again");
-    assert_eq!(tracked_by("unknown").status.phase, Waiting);
+    let absent = json!({"name": "absent"});
+    restart_tracked_by("shop", &absent).expect(Failed, Reason::Deleted, "created again");
+    assert_eq!(restart_tracked_by("unknown", &absent).status.phase, Waiting);
+}
+
+#[test]
+fn an_incomplete_tree_does_not_hide_the_failure_of_what_its_filters_leave_out() {
+    let stuck = json!({"name": "shop", "revision": C});
+    assert_eq!(restart_tracked_by("shop", &stuck).status.phase, Waiting);
+    for filter in [
+        json!({"resources": [{"kind": "Deployment"}]}),
+        json!({"ignoreResources": [{"name": "web"}]}),
+    ] {
+        let engine = restart_tracked_by("shop", &patched(stuck.clone(), &filter));
+        engine.expect(Failed, Reason::Deleted, "created again");
+    }
 }
 
 #[test]
