@@ -43,10 +43,10 @@ enum Answer {
     Yes,
 }
 
-/// `is_unaccounted` says that the object is gone, and that the run did not see it go.
+/// `was_outgoing` is what [`is_outgoing`] last said of the object, if the run has seen it.
 pub(super) fn must_hold(
     key: &Key,
-    is_unaccounted: bool,
+    was_outgoing: Option<bool>,
     target: &Target<'_>,
     dependents: &[Dependent<'_>],
     cx: &Context<'_>,
@@ -54,6 +54,11 @@ pub(super) fn must_hold(
     let is_named = target.name == Some(key.name()) && is_root(target, key, cx) == Answer::Yes;
     if is_named && dependents.iter().any(|dependent| dependent.tolerates(key)) {
         return MustHold::Again;
+    }
+    let is_gone = cx.cache.get(key).is_none() && !is_unseen(&Subscription::Object(key.clone()), cx);
+    let may_be_theirs = || (dependents.iter()).any(|dependent| dependent.may_have_deleted(key, cx));
+    if is_gone && was_outgoing.unwrap_or_else(may_be_theirs) {
+        return MustHold::No;
     }
     let (may_pause, may_finish) = match target.goal {
         Goal::App(app) => {
@@ -80,7 +85,6 @@ pub(super) fn must_hold(
     };
 
     let mut taken = any(&|dependent| match goes_further(dependent) {
-        true if is_unaccounted && dependent.may_have_deleted(key, cx) => Answer::Yes,
         true => dependent.has(key, cx),
         false if dependent.named(cx).as_ref() == Some(key) => Answer::Yes,
         false => Answer::No,
@@ -128,7 +132,6 @@ impl Dependent<'_> {
         target.awaits_deletion()
             && target.name.is_none()
             && (key.kind(), key.namespace()) == (target.object_kind(), cx.namespace_of(target))
-            && !is_unseen(&Subscription::Object(key.clone()), cx)
     }
 
     fn changes_its_members(&self) -> bool {
@@ -144,20 +147,25 @@ impl Dependent<'_> {
                 .is_none_or(|members| members.blockers().next().is_some())
     }
 
-    /// Whether the object's owners may lead up to a root of its tree, past its filters.
     fn may_reach(&self, key: &Key, cx: &Context<'_>) -> bool {
+        cx.cache.get(key).is_none() || self.reaches(key, cx) != Answer::No
+    }
+
+    /// Whether the object's owners lead up to a root of its tree, past its filters.
+    fn reaches(&self, key: &Key, cx: &Context<'_>) -> Answer {
         let link = |key: &Key| Some((ResourceId::from(key), cx.owner_of(cx.cache.get(key)?)?));
         let includes = |id: &ResourceId, is_root| {
             (self.target.app()).is_some_and(|goal| Filters::of(goal, is_root).includes(id))
         };
-        let mut links = std::iter::successors(link(key), |(_, owner)| link(owner))
+        let links = std::iter::successors(link(key), |(_, owner)| link(owner))
             .take(MAX_DEPTH)
             .take_while(|(id, _)| includes(id, false));
-        cx.cache.get(key).is_none()
-            || links.any(|(id, owner)| {
-                (is_root(self.target, &owner, cx) != Answer::No && includes(&id, true))
-                    || is_unseen(&Subscription::Object(owner), cx)
-            })
+        let answers = links.map(|(id, owner)| match is_root(self.target, &owner, cx) {
+            Answer::Yes if includes(&id, true) => Answer::Yes,
+            _ if is_unseen(&Subscription::Object(owner), cx) => Answer::Unknown,
+            _ => Answer::No,
+        });
+        answers.max().unwrap_or(Answer::No)
     }
 
     /// Only a tracking annotation that its app confirms can rule a Rollout out of a tree.
@@ -221,19 +229,40 @@ impl Dependent<'_> {
     }
 }
 
-/// Whether a dependent waits for the deletion of all that a target selects.
-pub(super) fn is_deleted_later(
+/// The dependents of a target that wait for a deletion.
+pub(super) fn deleters(
     index: usize,
     targets: &[Target<'_>],
     statuses: &[TargetStatus],
     cx: &Context<'_>,
-) -> bool {
-    (0..targets.len()).any(|later| {
-        targets[later].awaits_deletion()
-            && !statuses[later].skipped
-            && have_same_roots(&targets[later], &targets[index], cx)
-            && cx.graph.dependents(index).contains(&later)
+) -> Box<[usize]> {
+    let is_deleter = |later: &usize| {
+        targets[*later].awaits_deletion()
+            && !statuses[*later].skipped
+            && cx.graph.dependents(index).contains(later)
+    };
+    (0..targets.len()).filter(is_deleter).collect()
+}
+
+/// Whether one of the deleters waits for this object, which is still there, to go.
+pub(super) fn is_outgoing(key: &Key, deleters: &[usize], cx: &Context<'_>) -> bool {
+    deleters.iter().any(|&index| {
+        let target = &Target::from(&cx.spec.apps[index]);
+        let deleter = Dependent {
+            target,
+            members: None,
+            skipped: None,
+        };
+        is_root(target, key, cx) == Answer::Yes
+            || (target.is_recursive()
+                && key.kind() != Kind::Rollout
+                && deleter.reaches(key, cx) == Answer::Yes)
     })
+}
+
+/// Whether one of them waits for all that this target selects to go.
+pub(super) fn is_all_outgoing(target: &Target<'_>, deleters: &[usize], cx: &Context<'_>) -> bool {
+    (deleters.iter()).any(|&index| have_same_roots(&Target::from(&cx.spec.apps[index]), target, cx))
 }
 
 fn have_same_roots(one: &Target<'_>, other: &Target<'_>, cx: &Context<'_>) -> bool {

@@ -43,8 +43,8 @@ pub(super) struct Shared {
     /// What earlier targets reached, for `revisionFrom` or to compare a sync with.
     pub earlier: Box<[SourceRevision]>,
     pub has_passed: bool,
-    /// A dependent with the same selector or set waits for deletion.
-    pub is_deleted_later: bool,
+    /// The dependents that wait for a deletion.
+    pub deleters: Box<[usize]>,
 }
 
 impl TargetRun {
@@ -63,7 +63,7 @@ impl TargetRun {
                 owners: Owners::new(Seq::default()),
                 earlier: Box::default(),
                 has_passed: status.passed_at.is_some(),
-                is_deleted_later: false,
+                deleters: Box::default(),
             },
             passed_with: status.passed_with.as_slice().into(),
             holding_since: None,
@@ -80,7 +80,7 @@ impl TargetRun {
         status: &TargetStatus,
         earlier: Vec<SourceRevision>,
         done: Vec<(Key, SyncRecord)>,
-        is_deleted_later: bool,
+        deleters: Box<[usize]>,
         cx: &Context<'_>,
     ) {
         if let Some(syncs) = &mut self.shared.syncs {
@@ -88,7 +88,7 @@ impl TargetRun {
         }
         self.shared.owners = Owners::new(cx.cache.seq());
         self.shared.earlier = earlier.into();
-        self.shared.is_deleted_later = is_deleted_later;
+        self.shared.deleters = deleters;
         self.members = Some(Members::new(target, status, cx));
     }
 
@@ -188,11 +188,7 @@ impl TargetRun {
     }
 
     /// The members of a target that has passed, for which it matters whether they must still hold.
-    pub fn members_in_question(
-        &mut self,
-        has_failures: bool,
-        relabelled: Option<&Key>,
-    ) -> Vec<Key> {
+    pub fn members_in_question(&mut self, has_failures: bool) -> Vec<Key> {
         let Some(members) = &self.members else {
             return Vec::new();
         };
@@ -204,7 +200,6 @@ impl TargetRun {
                         .named_root()
                         .filter(|_| has_failures && members.has_released()),
                 )
-                .chain(relabelled.filter(|key| members.contains(key)))
                 .cloned()
                 .collect()
         } else {

@@ -215,3 +215,65 @@ fn a_selector_keeps_its_count_beside_the_deletion_of_other_apps() {
 
     engine.expect(Waiting, Reason::NoMatch, "waiting for at least 1");
 }
+
+#[test]
+fn a_deletion_of_something_else_excuses_no_match_of_a_selector() {
+    let new = json!({"selector": {"matchLabels": {"generation": "new"}}, "revision": B});
+    let mut spec = before_a_deletion(&patched(new.clone(), &json!({"minCount": 2})));
+    let next = patched(new, &json!({"id": "next", "dependsOn": ["up"]}));
+    spec["spec"]["apps"].as_array_mut().unwrap().push(next);
+    let apps = [("web", "new"), ("cart", "new"), ("db", "old")];
+    let mut engine = TestEngine::new(&spec, apps.map(|(name, it)| labelled(name, it)).into());
+
+    engine.delete("web");
+    engine.delete("db");
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::NoMatch, "waiting for at least 2");
+}
+
+#[test]
+fn a_deletion_goes_by_the_labels_that_an_app_had_last() {
+    let spec = before_a_deletion(&json!({"name": "web"}));
+    for (labels, phase) in [(["new", "old"], Succeeded), (["old", "new"], Failed)] {
+        let apps = |generation| vec![labelled("web", generation), labelled("db", "old")];
+        let mut engine = TestEngine::new(&spec, apps("new"));
+        labels.into_iter().for_each(|it| engine.list_apps(apps(it)));
+
+        engine.delete("web");
+        engine.delete("db");
+        engine.pass(120);
+
+        assert_eq!(engine.status.phase, phase, "{}", engine.status.message);
+    }
+}
+
+#[test]
+fn a_child_may_go_with_its_tree_before_the_deletion_is_waited_for() {
+    let mut spec = before_a_deletion(&json!({"name": "web"}));
+    let targets = spec["spec"]["apps"].as_array_mut().unwrap();
+    targets[1] = patched(
+        targets[1].take(),
+        &json!({"recursive": true, "dependsOn": ["up", "slow"]}),
+    );
+    targets.push(json!({"name": "slow", "revision": B}));
+    let health = |health: &str| json!({"status": {"health": {"status": health}}});
+    let mark = json!({"argocd.argoproj.io/tracking-id": "root:argoproj.io/Application:argocd/web"});
+    let apps = vec![
+        labelled("root", "old"),
+        patched(
+            ready("web", git(), B),
+            &json!({"metadata": {"annotations": mark}}),
+        ),
+        patched(ready("slow", git(), B), &health("Progressing")),
+    ];
+    let mut engine = TestEngine::new(&spec, apps);
+
+    engine.delete("web");
+    engine.delete("root");
+    engine.pass(120);
+    engine.patch("slow", &health("Healthy"));
+    engine.pass(2);
+
+    engine.expect(Succeeded, Reason::Ready, "");
+}

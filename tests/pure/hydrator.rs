@@ -150,7 +150,8 @@ fn after_a_canary(canary: &Value, next: &Value) -> TestEngine {
     let common = patched(json!({"refresh": "None", "sync": {}}), canary);
     let targets = [&json!({"name": "web"}), next].map(|target| patched(common.clone(), target));
     let prod = json!({"metadata": {"name": "prod", "uid": "uid-prod"}});
-    let label = json!({"metadata": {"labels": {"fleet": "shop"}}});
+    let consent = json!({"argo-wait.dev/allow-override-from": "team"});
+    let label = json!({"metadata": {"labels": {"fleet": "shop"}, "annotations": consent}});
     let apps = [label, prod].map(|patch| patched(hydrated(), &patch));
     let mut engine = TestEngine::new(&wait(&json!({"apps": targets})), apps.into());
     engine.run_sync("web", &health("Progressing"));
@@ -187,6 +188,20 @@ fn a_canary_in_the_fleet_is_not_synced_again_for_someone_elses_commit() {
 
     engine.expect(Succeeded, Reason::Ready, "");
     assert!(engine.syncs.is_empty());
+}
+
+#[test]
+fn a_canary_in_the_fleet_still_gets_the_fleets_override() {
+    let fleet = json!({
+        "id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "dependsOn": ["web"],
+        "sync": {"overrideRevision": D},
+    });
+    let mut engine = after_a_canary(&json!({}), &fleet);
+
+    engine.patch("web", &health("Healthy"));
+
+    let (_, operation) = engine.next_sync("web");
+    assert_eq!(operation["sync"]["revision"], D);
 }
 
 #[test]

@@ -218,3 +218,27 @@ fn an_app_that_is_being_deleted_frees_its_place_and_is_left_alone() {
     engine.pass(60);
     assert_eq!(engine.writes, []);
 }
+
+#[test]
+fn a_percentage_does_not_wait_for_the_children_of_an_app_that_awaits_its_sync() {
+    let mut spec = tree("None");
+    let target = &mut spec["spec"]["apps"][0];
+    (target["sync"], target["maxFailed"]) = (json!({"recursive": true}), "10%".into());
+    let differs = json!({"status": {"sync": {"status": "OutOfSync"}}});
+    let apps = vec![
+        parent("app-0", [name(1), name(2)]),
+        ready("app-1", git(), B),
+        patched(ready("app-2", git(), B), &differs),
+    ];
+    let mut engine = TestEngine::new(&spec, apps);
+    engine.run_sync("app-0", &json!({}));
+    engine.next_sync("app-2");
+
+    engine.patch(
+        "app-1",
+        &json!({"status": {"health": {"status": "Degraded"}}}),
+    );
+    engine.pass(70);
+
+    engine.expect(Failed, Reason::Degraded, "app-1");
+}

@@ -21,8 +21,8 @@ pub(super) struct Blockers {
     pub noted: SmallMap<Key>,
     /// How many members' watches are being listed.
     pub unwatched: usize,
-    /// How many members have yet to show their children, and do not wait for a sync to do so.
-    pub unexplored: usize,
+    /// How many members have a verdict that is in doubt, even if it shows a blocker.
+    pub unproven: usize,
     /// How many members need not hold.
     pub released: usize,
     /// How many members are among the failures, and so block nothing.
@@ -54,7 +54,7 @@ impl Blockers {
             self.noted.insert(key.clone(), ());
         }
         self.unwatched += usize::from(state.verdict.doubt == Some(Doubt::Listing));
-        self.unexplored += usize::from(is_unexplored(member));
+        self.unproven += usize::from(state.verdict.doubt.is_some());
         self.released += usize::from(state.must_hold == MustHold::No);
     }
 
@@ -71,7 +71,7 @@ impl Blockers {
         fault(key, member).map(|fault| self.faults.remove(&fault));
         self.noted.remove(key);
         self.unwatched -= usize::from(state.verdict.doubt == Some(Doubt::Listing));
-        self.unexplored -= usize::from(is_unexplored(member));
+        self.unproven -= usize::from(state.verdict.doubt.is_some());
         self.released -= usize::from(state.must_hold == MustHold::No);
     }
 
@@ -101,13 +101,6 @@ impl Blockers {
             .take_while(move |(since, _)| Some(since) == oldest);
         faults.map(|(_, key)| key)
     }
-}
-
-fn is_unexplored(member: &Member) -> bool {
-    let state = &member.state;
-    !member.has_shown_children
-        && state.to_sync.is_none()
-        && state.verdict.standing == Standing::Blocked
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {

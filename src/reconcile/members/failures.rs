@@ -166,9 +166,8 @@ impl Members {
         self.failures.verdicts.contains_key(key)
     }
 
+    /// A member shows its children only once its version is known to be current.
     pub(super) fn may_have_more_children(&self) -> bool {
-        let best = self.blockers.iter().next_back();
-        self.blockers.unexplored > 0
-            || best.is_some_and(|key| self.members[key].state.verdict.standing == Standing::Unsure)
+        self.blockers.unproven > 0
     }
 }

@@ -17,13 +17,13 @@ pub(super) use summary::Summary;
 
 use super::{
     Context,
-    holding::MustHold,
+    holding::{self, MustHold},
     object::{ObjectState, Role},
     target::Shared,
 };
 use crate::{
     cache::{Change, Seq, Subscription},
-    crd::{RevisionPolicy, Seen, Target, TargetStatus},
+    crd::{Reason, RevisionPolicy, Seen, Target, TargetStatus},
     objects::{Key, Kind, Object},
     verdict::{Children, Standing},
 };
@@ -68,11 +68,12 @@ struct Member {
     parent: Option<Key>,
     depth: usize,
     children: Children,
-    has_shown_children: bool,
     state: ObjectState,
     may_be_synced: bool,
     /// It is among the failures, and is not judged again.
     has_failed: bool,
+    /// Whether a dependent waited for its deletion when it was last there. Absent if it never was.
+    is_outgoing: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -150,9 +151,11 @@ impl Members {
         self.members.get(key).is_some()
     }
 
-    /// Whether the run has seen this member there, or has on record that it went.
-    pub fn has_watched(&self, key: &Key) -> bool {
-        (self.members.get(key)).is_some_and(|member| member.state.was_watched())
+    /// For a member that is gone: whether a dependent waited for that. Absent if nothing tells.
+    pub fn was_outgoing(&self, key: &Key) -> Option<bool> {
+        let member = self.members.get(key)?;
+        let is_on_record = member.state.seen.fault_reason == Some(Reason::Deleted);
+        member.is_outgoing.or(is_on_record.then_some(false))
     }
 
     /// The members that do not hold, the worst first.
@@ -179,6 +182,12 @@ impl Members {
             dirty.extend(self.touched_by(change, cx));
             if let Roots::Selected(selection) = &mut self.roots {
                 let turnover = selection.update(target, change, cx);
+                let was_deleted = |key: &&Key| {
+                    shared.has_passed
+                        && (self.members.get(key)).is_some_and(|it| it.is_outgoing == Some(true))
+                        && cx.cache.get(key).is_none_or(|object| object.meta.deleting)
+                };
+                (selection.deleted).extend(turnover.left.iter().filter(was_deleted).cloned());
                 self.turn_over(&turnover, target, cx);
                 dirty.extend(turnover.joined);
             }
@@ -257,14 +266,6 @@ impl Members {
         target: &Target<'_>,
         cx: &mut Context<'_>,
     ) {
-        if let Roots::Selected(selection) = &mut self.roots {
-            let is_released = |key: &&Key| {
-                (self.members.get(key)).is_some_and(|member| member.state.must_hold == MustHold::No)
-            };
-            let is_deletion_awaited = || cx.spec.targets().any(|other| other.awaits_deletion());
-            let deleted = left.iter().filter(is_released);
-            (selection.deleted).extend(deleted.filter(|_| is_deletion_awaited()).cloned());
-        }
         // One that was there as a child is now a root, which only a sweep can tell it.
         let is_promoted = joined.iter().any(|key| self.contains(key));
         if !target.is_recursive() || target.awaits_deletion() {
@@ -324,10 +325,10 @@ impl Members {
             parent: parent.cloned(),
             depth,
             children: Children::default(),
-            has_shown_children: false,
             state,
             may_be_synced: self.syncs_many,
             has_failed: self.failures.verdicts.contains_key(&key),
+            is_outgoing: None,
         };
         self.is_interrupted = true;
         self.blockers.insert(&key, &member);
@@ -360,7 +361,9 @@ impl Members {
             let followed = cx.actions.follows.len();
             self.blockers.remove(&key, member);
             let children = member.state.update(&key, role, target, shared, cx);
-            member.has_shown_children |= children.is_some();
+            if cx.cache.get(&key).is_some() {
+                member.is_outgoing = Some(holding::is_outgoing(&key, &shared.deleters, cx));
+            }
             self.blockers.insert(&key, member);
             self.is_interrupted |= member.state.shows_break;
             // A parent's sync may wait for its children, which would then wait for its place.

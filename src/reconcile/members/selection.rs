@@ -8,7 +8,7 @@ use crate::{
     cache::{Change, Seq, Subscription},
     crd::{AppTarget, OwnerPolicy, Reason, Seen, Target},
     objects::{Key, Kind, Object},
-    reconcile::{Context, object::require_generated, owners::Query, target::Shared},
+    reconcile::{Context, holding, object::require_generated, owners::Query, target::Shared},
     verdict::{Check, Doubt, Standing, Verdict, application::Pins},
 };
 
@@ -105,7 +105,8 @@ impl Selection {
         let (kind, namespace) = self.subscription.scope();
         cx.follow(&Subscription::all(kind, namespace));
         let watched = cx.require_watch(&self.subscription, &mut self.read_since);
-        self.is_outgoing = shared.has_passed && shared.is_deleted_later;
+        self.is_outgoing =
+            shared.has_passed && holding::is_all_outgoing(target, &shared.deleters, cx);
         let generated = match target
             .app()
             .filter(|_| !target.awaits_deletion() && !self.is_outgoing)

@@ -125,10 +125,6 @@ impl ObjectState {
         self.read_since = now;
     }
 
-    pub fn was_watched(&self) -> bool {
-        self.first_outcome.is_some() || self.seen.fault_reason == Some(Reason::Deleted)
-    }
-
     /// Observes and judges the object anew. Returns its children, if they are known.
     pub fn update(
         &mut self,

@@ -158,7 +158,7 @@ impl Run {
     ) -> Check {
         let targets: Vec<_> = cx.spec.targets().collect();
         let summaries = self.judge(&targets, &mut status.targets, change, cx)?;
-        let mut summaries = self.aggregate(summaries, &targets, &status.targets, change, cx);
+        let mut summaries = self.aggregate(summaries, &targets, &status.targets, cx);
         self.act(&mut summaries, &targets, &mut status.targets, cx);
         for (index, summary) in summaries.iter().enumerate() {
             if let Some(summary) = summary {
@@ -222,13 +222,13 @@ impl Run {
             if self.targets[index].members().is_none() {
                 let earlier = self.earlier_revisions(index, targets);
                 let done = self.earlier_syncs(index, targets);
-                let is_deleted = holding::is_deleted_later(index, targets, statuses, cx);
+                let deleters = holding::deleters(index, targets, statuses, cx);
                 self.targets[index].start(
                     &targets[index],
                     &statuses[index],
                     earlier,
                     done,
-                    is_deleted,
+                    deleters,
                     cx,
                 );
             }
@@ -289,16 +289,8 @@ impl Run {
         mut summaries: Vec<Option<Summary>>,
         targets: &[Target<'_>],
         statuses: &[TargetStatus],
-        change: Option<&Change>,
         cx: &mut Context<'_>,
     ) -> Vec<Option<Summary>> {
-        // An object may be given a deletion's label and go, with nothing in between that blocks.
-        let relabelled = match change {
-            Some(Change::Membership(key)) if targets.iter().any(Target::awaits_deletion) => {
-                Some(key)
-            }
-            _ => None,
-        };
         let has_failures = self
             .targets
             .iter()
@@ -308,7 +300,7 @@ impl Run {
             if statuses[index].passed_at.is_none() || statuses[index].skipped {
                 continue;
             }
-            let in_question = self.targets[index].members_in_question(has_failures, relabelled);
+            let in_question = self.targets[index].members_in_question(has_failures);
             if !in_question.is_empty() {
                 let dependent = |index: usize| Dependent {
                     target: &targets[index],
@@ -330,10 +322,9 @@ impl Run {
                 let members = self.targets[index].members();
                 let answers: Vec<_> = (in_question.into_iter())
                     .map(|key| {
-                        let is_unaccounted = cx.cache.get(&key).is_none()
-                            && !members.is_some_and(|members| members.has_watched(&key));
+                        let was_outgoing = members.and_then(|members| members.was_outgoing(&key));
                         let answer =
-                            holding::must_hold(&key, is_unaccounted, target, &dependents, cx);
+                            holding::must_hold(&key, was_outgoing, target, &dependents, cx);
                         (answer, key)
                     })
                     .collect();

@@ -250,9 +250,11 @@ impl Syncs {
         require_few_enough(cx.syncs_recorded)?;
         let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
         let is_done = |done: &SyncRecord| {
-            done.app_uid == object.meta.uid
-                && (*to_sync.revisions == done.revisions || app.is_last_hydration(&done.revisions))
-                && app.applied_revisions() == done.revisions
+            // Others commit to a hydrated branch too, and its head is then still the same release.
+            let is_same = *to_sync.revisions == done.revisions
+                || (to_sync.revisions == app.compared.revisions
+                    && app.is_last_hydration(&done.revisions));
+            done.app_uid == object.meta.uid && is_same && app.applied_revisions() == done.revisions
         };
         let syncer = match self.done_before.remove(key).filter(is_done) {
             Some(done) => {
