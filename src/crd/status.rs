@@ -334,6 +334,9 @@ pub struct Seen {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub fault_reason: Option<Reason>,
+    /// Whether a dependent waits for the object's deletion, by the labels and owners that it had last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outgoing: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

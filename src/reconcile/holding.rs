@@ -43,7 +43,7 @@ enum Answer {
     Yes,
 }
 
-/// `was_outgoing` is what [`is_outgoing`] last said of the object, if the run has seen it.
+/// `was_outgoing` is what [`is_outgoing`] last said of the object, if that is on record.
 pub(super) fn must_hold(
     key: &Key,
     was_outgoing: Option<bool>,
@@ -153,17 +153,22 @@ impl Dependent<'_> {
 
     /// Whether the object's owners lead up to a root of its tree, past its filters.
     fn reaches(&self, key: &Key, cx: &Context<'_>) -> Answer {
-        let link = |key: &Key| Some((ResourceId::from(key), cx.owner_of(cx.cache.get(key)?)?));
         let includes = |id: &ResourceId, is_root| {
             (self.target.app()).is_some_and(|goal| Filters::of(goal, is_root).includes(id))
         };
-        let links = std::iter::successors(link(key), |(_, owner)| link(owner))
-            .take(MAX_DEPTH)
-            .take_while(|(id, _)| includes(id, false));
-        let answers = links.map(|(id, owner)| match is_root(self.target, &owner, cx) {
-            Answer::Yes if includes(&id, true) => Answer::Yes,
-            _ if is_unseen(&Subscription::Object(owner), cx) => Answer::Unknown,
-            _ => Answer::No,
+        let links = owners_above(key, cx).take_while(|(child, _)| includes(&child.into(), false));
+        let mut at_most = Answer::Yes;
+        let answers = links.map(|(child, owner)| {
+            // A tracking mark can be a copy, which its app does not list.
+            let app = cx.cache.get(&owner).and_then(Object::application);
+            if app.is_some_and(|app| app.entry(&child).is_none()) {
+                at_most = Answer::Unknown;
+            }
+            match is_root(self.target, &owner, cx) {
+                Answer::Yes if includes(&(&child).into(), true) => at_most,
+                _ if is_unseen(&Subscription::Object(owner), cx) => Answer::Unknown,
+                _ => Answer::No,
+            }
         });
         answers.max().unwrap_or(Answer::No)
     }
@@ -245,7 +250,12 @@ pub(super) fn deleters(
 }
 
 /// Whether one of the deleters waits for this object, which is still there, to go.
-pub(super) fn is_outgoing(key: &Key, deleters: &[usize], cx: &Context<'_>) -> bool {
+pub(super) fn is_outgoing(key: &Key, deleters: &[usize], cx: &mut Context<'_>) -> bool {
+    if deleters.iter().any(|&index| cx.spec.apps[index].recursive) {
+        for (_, owner) in Vec::from_iter(owners_above(key, cx)) {
+            cx.follow(&Subscription::Object(owner));
+        }
+    }
     deleters.iter().any(|&index| {
         let target = &Target::from(&cx.spec.apps[index]);
         let deleter = Dependent {
@@ -263,6 +273,12 @@ pub(super) fn is_outgoing(key: &Key, deleters: &[usize], cx: &Context<'_>) -> bo
 /// Whether one of them waits for all that this target selects to go.
 pub(super) fn is_all_outgoing(target: &Target<'_>, deleters: &[usize], cx: &Context<'_>) -> bool {
     (deleters.iter()).any(|&index| have_same_roots(&Target::from(&cx.spec.apps[index]), target, cx))
+}
+
+/// The object with its owner, that one with its own, and so on.
+fn owners_above(key: &Key, cx: &Context<'_>) -> impl Iterator<Item = (Key, Key)> {
+    let link = move |key: &Key| Some((key.clone(), cx.owner_of(cx.cache.get(key)?)?));
+    std::iter::successors(link(key), move |(_, owner)| link(owner)).take(MAX_DEPTH)
 }
 
 fn have_same_roots(one: &Target<'_>, other: &Target<'_>, cx: &Context<'_>) -> bool {

@@ -47,7 +47,7 @@ pub(super) fn apply(
         status.attempt = Some(spec.attempt);
     }
     if let Some(value) = newly(inputs.wait.annotation(SKIP), &mut orders.skip) {
-        note(quoted(SKIP, value), skip(status, value));
+        note(quoted(SKIP, value), skip(status, spec, value));
     }
     if let Some(value) = newly(inputs.wait.annotation(CANCEL), &mut orders.cancel) {
         note(quoted(CANCEL, value), cancel(status, value));
@@ -125,7 +125,11 @@ fn reopen(target: &mut TargetStatus) {
     }
 }
 
-fn skip(status: &mut ApplicationWaitStatus, value: &str) -> Result<(), String> {
+fn skip(
+    status: &mut ApplicationWaitStatus,
+    spec: &ApplicationWaitSpec,
+    value: &str,
+) -> Result<(), String> {
     let Skip { generation, ids } = value.parse::<Skip>().map_err(|error| error.to_string())?;
     require_current(generation, status.run_generation, status, "run")?;
     if status.phase == Phase::Succeeded {
@@ -146,8 +150,14 @@ fn skip(status: &mut ApplicationWaitStatus, value: &str) -> Result<(), String> {
             _ => return Err(format!("several targets have the id {id:?}")),
         }
     }
+    let skips_deletion = (spec.targets().zip(&status.targets))
+        .any(|(target, it)| target.awaits_deletion() && !it.skipped && ids.contains(&it.id));
     for target in &mut status.targets {
         target.skipped |= ids.contains(&target.id);
+        if skips_deletion {
+            // It may have been outgoing for that target alone. One that is still there is asked again.
+            target.seen.outgoing = target.seen.outgoing.and(Some(false));
+        }
     }
     report::count(status);
     Ok(())

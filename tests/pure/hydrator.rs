@@ -205,6 +205,23 @@ fn a_canary_in_the_fleet_still_gets_the_fleets_override() {
 }
 
 #[test]
+fn a_canary_gets_the_fleets_override_even_if_that_is_the_head() {
+    let fleet = json!({
+        "id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "dependsOn": ["web"],
+        "revision": null, "sync": {"overrideRevision": D},
+    });
+    let mut engine = after_a_canary(&json!({"revision": A}), &fleet);
+    let drift = json!([{"kind": "Secret", "name": "web", "status": "OutOfSync"}]);
+    let differs = json!({"status": {"sync": {"status": "OutOfSync"}, "resources": drift}});
+
+    engine.patch("web", &patched(someone_else_commits(), &differs));
+    engine.patch("web", &health("Healthy"));
+
+    let (_, operation) = engine.next_sync("web");
+    assert_eq!(operation["sync"]["revision"], D);
+}
+
+#[test]
 fn a_pins_failed_hook_outlasts_someone_elses_commit() {
     let hook = json!({"group": "batch", "kind": "Job", "name": "smoke", "hookType": "PostSync", "hookPhase": "Failed", "syncPhase": "PostSync"});
     let failed = json!({"status": {"operationState": {"phase": "Failed", "syncResult": {"resources": [hook]}}}});

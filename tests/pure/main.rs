@@ -3,6 +3,7 @@
 mod application;
 mod branches;
 mod cache;
+mod deletions;
 mod engine;
 mod fixtures;
 mod fleets;

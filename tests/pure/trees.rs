@@ -242,3 +242,59 @@ fn a_percentage_does_not_wait_for_the_children_of_an_app_that_awaits_its_sync() 
 
     engine.expect(Failed, Reason::Degraded, "app-1");
 }
+
+#[test]
+fn an_app_below_a_stale_parent_keeps_its_place_after_a_restart() {
+    let mut spec = tree("None");
+    spec["spec"]["apps"][0]["sync"] = json!({"recursive": true, "maxParallel": 1});
+    let state = |sync: &str, health: &str| json!({"status": {"sync": {"status": sync}, "health": {"status": health}}});
+    let apps = vec![
+        parent("app-0", [name(1), name(3)]),
+        parent("app-1", [name(2)]),
+        patched(ready("app-2", git(), B), &state("OutOfSync", "Healthy")),
+        ready("app-3", git(), B),
+    ];
+    let mut engine = TestEngine::new(&spec, apps);
+    engine.run_sync("app-0", &json!({}));
+    engine.run_sync("app-2", &state("Synced", "Progressing"));
+    engine.patch("app-3", &state("OutOfSync", "Healthy"));
+    engine.patch("app-1", &json!({"spec": {"source": {"path": "other"}}}));
+    engine.pass(15);
+
+    let mut engine = engine.restarted(&spec);
+    engine.pass(15);
+
+    assert!(engine.syncs.is_empty(), "{:?}", engine.syncs);
+    engine.patch("app-1", &parent("app-1", [name(2)]));
+    engine.patch("app-2", &state("Synced", "Healthy"));
+    engine.next_sync("app-3");
+}
+
+#[test]
+fn a_root_that_loses_its_label_and_stays_as_a_child_frees_its_place() {
+    let spec = wait(&json!({"apps": [{
+        "id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "revision": B,
+        "recursive": true, "refresh": "None", "sync": {"maxParallel": 1},
+    }]}));
+    let label = |fleet: Value| json!({"metadata": {"labels": {"fleet": fleet}}});
+    let apps = [
+        parent("app-0", [name(1)]),
+        ready("app-1", git(), B),
+        ready("app-2", git(), B),
+    ];
+    let apps = apps.map(|app| patched(app, &label("shop".into())));
+    let mut engine = TestEngine::new(&spec, apps.into());
+    engine.run_sync("app-0", &json!({}));
+    engine.run_sync(
+        "app-1",
+        &json!({"status": {"health": {"status": "Progressing"}}}),
+    );
+    engine.pass(15);
+    assert!(engine.syncs.is_empty(), "{:?}", engine.syncs);
+
+    engine.patch("app-1", &label(Value::Null));
+
+    engine.run_sync("app-2", &json!({}));
+    engine.pass(2);
+    engine.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+}

@@ -1017,6 +1017,11 @@ spec:
                           description: When the present fault began. The grace period counts from here.
                           format: date-time
                           type: string
+                        outgoing:
+                          description: >-
+                            Whether a dependent waits for the object's deletion, by the labels and owners
+                            that it had last.
+                          type: boolean
                         pin:
                           description: Present once the pinned revision, hash or images were seen.
                           properties:

@@ -23,6 +23,8 @@ pub(super) struct Blockers {
     pub unwatched: usize,
     /// How many members have a verdict that is in doubt, even if it shows a blocker.
     pub unproven: usize,
+    /// How many members have yet to show their children, and do not wait for a sync to do so.
+    pub unexplored: usize,
     /// How many members need not hold.
     pub released: usize,
     /// How many members are among the failures, and so block nothing.
@@ -55,6 +57,7 @@ impl Blockers {
         }
         self.unwatched += usize::from(state.verdict.doubt == Some(Doubt::Listing));
         self.unproven += usize::from(state.verdict.doubt.is_some());
+        self.unexplored += usize::from(is_unexplored(member));
         self.released += usize::from(state.must_hold == MustHold::No);
     }
 
@@ -72,6 +75,7 @@ impl Blockers {
         self.noted.remove(key);
         self.unwatched -= usize::from(state.verdict.doubt == Some(Doubt::Listing));
         self.unproven -= usize::from(state.verdict.doubt.is_some());
+        self.unexplored -= usize::from(is_unexplored(member));
         self.released -= usize::from(state.must_hold == MustHold::No);
     }
 
@@ -101,6 +105,13 @@ impl Blockers {
             .take_while(move |(since, _)| Some(since) == oldest);
         faults.map(|(_, key)| key)
     }
+}
+
+fn is_unexplored(member: &Member) -> bool {
+    let state = &member.state;
+    !member.has_shown_children
+        && state.to_sync.is_none()
+        && state.verdict.standing == Standing::Blocked
 }
 
 fn rank(key: &Key, member: &Member) -> Option<Rank> {

@@ -145,14 +145,21 @@ impl Members {
     pub fn toll(&self, target: &Target<'_>) -> Toll {
         let budget = target.max_failed.unwrap_or_default();
         let failed = self.failures.verdicts.len();
-        // One that has failed and left still counts.
-        let all = self.members.len() - self.blockers.failed + failed;
+        // One that has left still counts, if it had failed or a dependent waited for its deletion.
+        let deleted = || match &self.roots {
+            Roots::Named(_) => 0,
+            Roots::Selected(selection) => (selection.deleted.iter())
+                .filter(|key| !self.has_failed(key) && !self.contains(key))
+                .count(),
+        };
+        let all = || self.members.len() - self.blockers.failed + failed + deleted();
         let may_grow = || match &self.roots {
             Roots::Selected(selection) if !selection.is_known() => true,
-            _ => target.is_recursive() && self.may_have_more_children(),
+            // A member shows its children only once its version is known to be current.
+            _ => target.is_recursive() && self.blockers.unproven > 0,
         };
         match budget {
-            _ if failed <= budget.of(all) => Toll::Within,
+            _ if failed == 0 || failed <= budget.of(all()) => Toll::Within,
             Budget::Percent(1..) if may_grow() => Toll::InDoubt,
             _ => Toll::Over,
         }
@@ -164,10 +171,5 @@ impl Members {
 
     pub fn has_failed(&self, key: &Key) -> bool {
         self.failures.verdicts.contains_key(key)
-    }
-
-    /// A member shows its children only once its version is known to be current.
-    pub(super) fn may_have_more_children(&self) -> bool {
-        self.blockers.unproven > 0
     }
 }

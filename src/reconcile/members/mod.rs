@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     cache::{Change, Seq, Subscription},
-    crd::{Reason, RevisionPolicy, Seen, Target, TargetStatus},
+    crd::{RevisionPolicy, Seen, Target, TargetStatus},
     objects::{Key, Kind, Object},
     verdict::{Children, Standing},
 };
@@ -68,12 +68,11 @@ struct Member {
     parent: Option<Key>,
     depth: usize,
     children: Children,
+    has_shown_children: bool,
     state: ObjectState,
     may_be_synced: bool,
     /// It is among the failures, and is not judged again.
     has_failed: bool,
-    /// Whether a dependent waited for its deletion when it was last there. Absent if it never was.
-    is_outgoing: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -151,11 +150,11 @@ impl Members {
         self.members.get(key).is_some()
     }
 
-    /// For a member that is gone: whether a dependent waited for that. Absent if nothing tells.
+    /// For a member that is gone: whether a dependent waited for that. Absent for a named app whose
+    /// status an earlier release wrote, which kept no record of it.
     pub fn was_outgoing(&self, key: &Key) -> Option<bool> {
-        let member = self.members.get(key)?;
-        let is_on_record = member.state.seen.fault_reason == Some(Reason::Deleted);
-        member.is_outgoing.or(is_on_record.then_some(false))
+        let outgoing = self.members.get(key)?.state.seen.outgoing;
+        outgoing.or((self.named_root() != Some(key)).then_some(false))
     }
 
     /// The members that do not hold, the worst first.
@@ -184,7 +183,8 @@ impl Members {
                 let turnover = selection.update(target, change, cx);
                 let was_deleted = |key: &&Key| {
                     shared.has_passed
-                        && (self.members.get(key)).is_some_and(|it| it.is_outgoing == Some(true))
+                        && (self.members.get(key))
+                            .is_some_and(|it| it.state.seen.outgoing == Some(true))
                         && cx.cache.get(key).is_none_or(|object| object.meta.deleting)
                 };
                 (selection.deleted).extend(turnover.left.iter().filter(was_deleted).cloned());
@@ -325,10 +325,10 @@ impl Members {
             parent: parent.cloned(),
             depth,
             children: Children::default(),
+            has_shown_children: false,
             state,
             may_be_synced: self.syncs_many,
             has_failed: self.failures.verdicts.contains_key(&key),
-            is_outgoing: None,
         };
         self.is_interrupted = true;
         self.blockers.insert(&key, &member);
@@ -361,8 +361,9 @@ impl Members {
             let followed = cx.actions.follows.len();
             self.blockers.remove(&key, member);
             let children = member.state.update(&key, role, target, shared, cx);
-            if cx.cache.get(&key).is_some() {
-                member.is_outgoing = Some(holding::is_outgoing(&key, &shared.deleters, cx));
+            member.has_shown_children |= children.is_some();
+            if !shared.deleters.is_empty() && cx.cache.get(&key).is_some() {
+                member.state.seen.outgoing = Some(holding::is_outgoing(&key, &shared.deleters, cx));
             }
             self.blockers.insert(&key, member);
             self.is_interrupted |= member.state.shows_break;

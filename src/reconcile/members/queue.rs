@@ -30,7 +30,7 @@ impl Members {
 
     /// Whether apps that the target syncs may be missing from its members, as after a restart.
     pub fn is_tree_in_doubt(&self) -> bool {
-        self.syncs_tree && self.may_have_more_children()
+        self.syncs_tree && (self.blockers.unproven > 0 || self.blockers.unexplored > 0)
     }
 
     pub fn is_child(&self, key: &Key) -> bool {

@@ -187,7 +187,7 @@ impl Syncs {
                 break;
             };
             let chosen = self.chosen.len();
-            self.intend(key, to_sync, cx)?;
+            self.intend(key, to_sync, goal, cx)?;
             free -= 1;
             // The others were judged before these revisions were chosen.
             if free == 0 || self.chosen.len() > chosen {
@@ -234,7 +234,13 @@ impl Syncs {
         self.open.iter().filter(takes_place).count()
     }
 
-    fn intend(&mut self, key: &Key, to_sync: &ToSync, cx: &mut Context<'_>) -> Check {
+    fn intend(
+        &mut self,
+        key: &Key,
+        to_sync: &ToSync,
+        goal: &AppTarget,
+        cx: &mut Context<'_>,
+    ) -> Check {
         let object = cx
             .cache
             .get(key)
@@ -252,7 +258,8 @@ impl Syncs {
         let is_done = |done: &SyncRecord| {
             // Others commit to a hydrated branch too, and its head is then still the same release.
             let is_same = *to_sync.revisions == done.revisions
-                || (to_sync.revisions == app.compared.revisions
+                || (!goal.overrides_revision()
+                    && to_sync.revisions == app.compared.revisions
                     && app.is_last_hydration(&done.revisions));
             done.app_uid == object.meta.uid && is_same && app.applied_revisions() == done.revisions
         };
