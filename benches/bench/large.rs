@@ -38,9 +38,11 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     let (controller, took) = time_to_ready(rig.controller());
     let usage = settled(&controller);
     let (steady, peak) = (usage.steady_mib(), usage.peak_mib());
-    table.note(
-        format!("A start beside {count} open waits"),
-        format!("ready in {took:.1?}; {peak:.1} MiB at the peak, {steady:.1} MiB after"),
+    table.check(
+        format!("Memory at the peak of a start beside {count} open waits"),
+        (peak, " MiB"),
+        AtMost(384.0),
+        format!("ready in {took:.1?}; {steady:.1} MiB after"),
     );
 }
 

@@ -142,6 +142,7 @@ impl Command {
             Self::Skip(args) => in_foreground(orders::give(Order::Skip(&args.ids), &args.wait)),
             Self::Try(args) => in_foreground(trial::run(&args)),
             Self::Controller(args) => {
+                controller::share_heap();
                 let mut builder = Builder::new_multi_thread();
                 let runtime = builder.worker_threads(2).enable_all().build()?;
                 let result = runtime.block_on(controller::run(*args));

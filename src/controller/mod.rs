@@ -25,6 +25,7 @@ use tracing::{info, warn};
 use tracing_subscriber::{EnvFilter, filter::ParseError};
 
 pub use args::Args;
+pub(crate) use heap::share as share_heap;
 
 use self::{
     args::LogFormat, events::Events, lease::Election, readiness::Readiness, report::Report,
