@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, C, git, open_wait, patched, ready, wait},
+    fixtures::{B, C, git, open_wait, patched, ready, settings, wait},
 };
 
 fn parent(name: &str, children: impl IntoIterator<Item = String>) -> Value {
@@ -297,4 +297,30 @@ fn a_root_that_loses_its_label_and_stays_as_a_child_frees_its_place() {
     engine.run_sync("app-2", &json!({}));
     engine.pass(2);
     engine.expect(Waiting, Reason::Progressing, "app-0 > app-1: Progressing");
+}
+
+#[test]
+fn an_app_whose_read_is_answered_late_keeps_its_turn() {
+    let spec = wait(&json!({"apps": [{
+        "id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "revision": B,
+        "refresh": "None", "sync": {"maxParallel": 1},
+    }]}));
+    let label = json!({"metadata": {"labels": {"fleet": "shop"}}});
+    let mut engine = TestEngine::empty(settings());
+    engine.list_apps(
+        [0, 1]
+            .map(|it| patched(ready(&name(it), git(), B), &label))
+            .into(),
+    );
+    engine.held_reads = Some(Vec::new());
+    engine.list_wait(&spec);
+
+    let mut held = engine.held_reads.take().unwrap();
+    held.sort_by_key(|(read, _)| format!("{read:?}").contains("app-0"));
+    assert!(held.len() > 1, "{held:?}");
+    for (read, reply) in held {
+        engine.feed(Input::Answer(read, Ok(reply)));
+    }
+
+    engine.next_sync("app-0");
 }

@@ -44,7 +44,9 @@ impl Blockers {
             self.failed += 1;
             return;
         }
-        let is_awaited = state.verdict.standing == Standing::Unsure && member.may_be_synced;
+        let is_awaited = member.may_be_synced
+            && (state.verdict.standing == Standing::Unsure
+                || state.verdict.doubt == Some(Doubt::Reading));
         self.queue
             .extend((state.to_sync.is_some() || is_awaited).then(|| key.clone()));
         self.ready += usize::from(state.to_sync.is_some());
