@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, git, patched, ready, wait},
+    fixtures::{B, git, health, lists, patched, ready, wait},
 };
 
 fn labelled(name: &str, generation: &str) -> Value {
@@ -14,15 +14,6 @@ fn labelled(name: &str, generation: &str) -> Value {
 
 fn label(generation: &str) -> Value {
     json!({"metadata": {"labels": {"generation": generation}}})
-}
-
-fn health(health: &str) -> Value {
-    json!({"status": {"health": {"status": health}}})
-}
-
-fn lists(children: &[&str]) -> Value {
-    let entry = |name| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": name, "status": "Synced"});
-    json!({"status": {"resources": Vec::from_iter(children.iter().map(entry))}})
 }
 
 fn tracked(name: &str, by: &str) -> Value {
@@ -55,10 +46,7 @@ fn a_selectors_deletion_excuses_only_the_apps_that_it_matched() {
         let mut engine = TestEngine::new(&spec, apps);
         engine.expect(Waiting, Reason::NotDeleted, "db");
 
-        engine.patch(
-            "web",
-            &json!({"metadata": {"labels": {"generation": generation}}}),
-        );
+        engine.patch("web", &label(generation));
         engine.delete("web");
         engine.pass(2);
         if restarts {
@@ -275,7 +263,7 @@ fn a_child_that_went_with_a_named_tree_stays_excused_after_a_restart() {
     let root = patched(ready("root", git(), B), &lists(&["web"]));
     let mut engine = TestEngine::new(&spec, vec![root, tracked("web", "root")]);
     engine.delete("web");
-    engine.patch("root", &lists(&[]));
+    engine.patch("root", &json!({"status": {"resources": []}}));
     engine.pass(2);
     let mut engine = engine.restarted(&spec);
     engine.delete("root");

@@ -106,3 +106,15 @@ pub fn patched(mut base: Value, patch: &Value) -> Value {
     }
     base
 }
+
+/// The patch that gives an app this health.
+pub fn health(status: &str) -> Value {
+    json!({"status": {"health": {"status": status}}})
+}
+
+/// The patch that makes these Applications an app's resources.
+pub fn lists(children: &[impl AsRef<str>]) -> Value {
+    let entry = |name: &str| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": name, "status": "Synced"});
+    let entries = children.iter().map(|name| entry(name.as_ref()));
+    json!({"status": {"resources": Vec::from_iter(entries)}})
+}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, C, START, apps, git, open_wait, patched, ready, settings, wait},
+    fixtures::{B, C, START, apps, git, health, open_wait, patched, ready, settings, wait},
 };
 
 fn app_of(name: &str, kind: &str, namespace: &str, resource: &str) -> Value {
@@ -111,7 +111,6 @@ fn an_incomplete_tree_does_not_hide_the_failure_of_what_its_filters_leave_out() 
 
 #[test]
 fn a_suspended_app_is_handed_on_to_its_tree() {
-    let health = |status: &str| json!({"status": {"health": {"status": status}}});
     let spec = json!({"apps": [
         {"name": "shop", "healthStatus": "Suspended", "refresh": "None"},
         {"name": "root", "recursive": true, "refresh": "None", "dependsOn": ["shop"]},

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{A, B, C, git, patched, wait},
+    fixtures::{A, B, C, git, health, patched, wait},
     judging::web,
 };
 
@@ -136,10 +136,6 @@ fn a_wait_that_may_not_ask_trusts_the_last_hydration_and_says_so() {
 
 /// A commit on the synced branch.
 const D: &str = "ddddddd000000000000000000000000000000000";
-
-fn health(health: &str) -> Value {
-    json!({"status": {"health": {"status": health}}})
-}
 
 fn someone_else_commits() -> Value {
     json!({"status": {"sync": {"revision": D}}})

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{A, B, chart, git, patched, ready, settings, wait},
+    fixtures::{A, B, chart, git, health, patched, ready, settings, wait},
     pods::{
-        begin, blocked, cluster, crashing, deployment, half_broken, health, meta, pod, running,
-        set, template,
+        begin, blocked, cluster, crashing, deployment, half_broken, meta, pod, running, set,
+        template,
     },
 };
 

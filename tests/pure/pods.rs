@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{A, git, patched, ready, settings, wait},
+    fixtures::{A, git, health, patched, ready, settings, wait},
 };
 
 pub fn template(image: &str) -> Value {
@@ -61,10 +61,6 @@ pub fn crashing(restarts: u32) -> Value {
 
 pub fn running() -> Value {
     json!({"ready": true, "state": {"running": {}}})
-}
-
-pub fn health(status: &str) -> Value {
-    json!({"status": {"health": {"status": status}}})
 }
 
 /// The app `web` with this patch, whose Deployment has yet to get a pod of version 1.

@@ -11,12 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{A, B, C, apps, git, patched, ready, wait},
+    fixtures::{A, B, C, apps, git, health, patched, ready, wait},
 };
-
-fn health(status: &str) -> Value {
-    json!({"status": {"health": {"status": status}}})
-}
 
 fn pinned(clocks: &Value, status: &str) -> TestEngine {
     let spec = patched(json!({"apps": [{"name": "web", "revision": B}]}), clocks);

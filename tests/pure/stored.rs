@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, START, apps, git, parse, patched, ready, settings},
+    fixtures::{B, START, apps, git, health, parse, patched, ready, settings},
     pods,
 };
 
@@ -174,7 +174,7 @@ fn an_open_run_keeps_its_grace_period() {
     assert_eq!(json!(status), stored["status"]);
 
     let mut engine = TestEngine::empty(settings());
-    let web = patched(ready("web", git(), B), &pods::health("Degraded"));
+    let web = patched(ready("web", git(), B), &health("Degraded"));
     engine.list_apps(vec![ready("db", git(), B), web]);
     engine.put(Kind::Deployment, pods::deployment(1, 0));
     engine.list_wait(&stored);

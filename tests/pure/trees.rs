@@ -11,16 +11,11 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, C, git, open_wait, patched, ready, settings, wait},
+    fixtures::{B, C, git, health, lists, open_wait, patched, ready, settings, wait},
 };
 
 fn parent(name: &str, children: impl IntoIterator<Item = String>) -> Value {
-    let entry = |name| json!({"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": name, "status": "Synced"});
-    let resources: Vec<_> = children.into_iter().map(entry).collect();
-    patched(
-        ready(name, git(), B),
-        &json!({"status": {"resources": resources}}),
-    )
+    patched(ready(name, git(), B), &lists(&Vec::from_iter(children)))
 }
 
 fn tree(refresh: &str) -> Value {
@@ -153,7 +148,6 @@ fn children_are_judged_when_their_parent_need_not_be_synced() {
 fn a_percentage_of_a_tree_waits_for_its_members_after_a_restart() {
     let mut spec = tree("None");
     spec["spec"]["apps"][0]["maxFailed"] = "25%".into();
-    let health = |health: &str| json!({"status": {"health": {"status": health}}});
     let mut root = patched(parent("app-0", (1..5).map(name)), &health("Progressing"));
     let own = ready("web", git(), B)["status"]["resources"][0].take();
     root["status"]["resources"]
