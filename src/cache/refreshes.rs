@@ -2,7 +2,8 @@
 //!
 //! A refresh that is already pending may have resolved Git before the push that a wait is about.
 //! So: wait until none is pending, ask on exactly that version of the object, and take the first
-//! later version without the request as the answer, if it shows that Argo CD has compared.
+//! later version without the request as the answer, if it shows that Argo CD has compared, and
+//! under the source hydrator that it has read the dry source.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
     fair_queue::{FairQueue, Lane, Places},
-    objects::{Application, Key, Kind, Object, RefreshRequest, Version, fingerprint},
+    objects::{Application, Hydration, Key, Kind, Object, RefreshRequest, Version, fingerprint},
     time,
 };
 
@@ -25,7 +26,7 @@ const NUDGES: [Duration; 3] = [
     Duration::from_secs(15),
     Duration::from_secs(45),
 ];
-/// How long the comparison that follows a hydration may take before the refresh is asked again.
+/// How long a hydration may take to begin, or its comparison to follow, before the refresh is asked again.
 const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
 /// Puts the first repeat of a refresh at 0.8 s, so that it falls into a new second of `reconciledAt`.
 const FIRST_REPEAT: u32 = 4;
@@ -59,6 +60,8 @@ struct Refresh {
     nudges: usize,
     /// How many requests in a row have gone with no sign of a comparison.
     repeats: u8,
+    /// The last request went without the hydration that it called for.
+    hydrator_missed_it: bool,
     /// Whether Argo CD was last seen to store its comparison and remove the request in one write.
     answers_in_one_write: bool,
 }
@@ -79,6 +82,14 @@ struct InFlight {
     comparison: Option<u64>,
     /// The comparison and the removal of the request may have been two writes, in either order.
     may_be_split: bool,
+    /// Present until the hydration that the request calls for has been seen.
+    hydration: Option<AwaitedHydration>,
+}
+
+/// Before 3.5 a comparison removes the request to the hydrator too, which may not have seen it.
+#[derive(Debug)]
+struct AwaitedHydration {
+    previous_start: Option<Timestamp>,
 }
 
 impl Refreshes {
@@ -132,12 +143,13 @@ impl Refreshes {
                 return;
             }
             if refresh.hold_until.is_none() {
-                let pause = match is_hydrated(object) {
-                    true => HYDRATOR_TIMEOUT,
-                    false => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
+                let pause = match hydration(object) {
+                    Some(_) => HYDRATOR_TIMEOUT,
+                    None => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
                 };
                 refresh.hold_until = Some(time::after(now, pause));
                 refresh.repeats = refresh.repeats.saturating_add(1);
+                refresh.hydrator_missed_it = in_flight.hydration.is_some();
             }
         }
         if let Some(until) = refresh.hold_until.filter(|until| now < *until) {
@@ -203,8 +215,9 @@ impl Refreshes {
                 written: None,
                 comparison: comparison(object),
                 may_be_split: false,
+                hydration: AwaitedHydration::of(object),
             });
-            let annotations = annotations(object, hard);
+            let annotations = annotations(object, hard, refresh.hydrator_missed_it);
             outbox.requests.push(Request::Refresh {
                 key,
                 version,
@@ -259,6 +272,7 @@ impl Refreshes {
         refresh.queued = None;
         if let Some(sent) = &mut refresh.in_flight {
             sent.may_be_split |= object.is_refreshing() == sent.sees_comparison(object);
+            sent.hydration.take_if(|awaited| awaited.has_begun(object));
         }
         let unstarted = object
             .application()
@@ -286,7 +300,7 @@ impl Refresh {
         if in_flight.sees_comparison(object) {
             self.answers_in_one_write = !in_flight.may_be_split;
         }
-        self.repeats = 0;
+        (self.repeats, self.hydrator_missed_it) = (0, false);
         (self.answered, self.answered_version, self.hold_until) =
             (in_flight.asked, object.meta.version, None);
         if in_flight.hard {
@@ -307,12 +321,28 @@ impl InFlight {
     }
 
     /// After 3.5.1 the request goes even if the status could not be written, and before 3.5 the
-    /// hydrator removes it too, without comparing.
+    /// hydrator removes it too, without comparing. No comparison follows a hydration that failed.
     fn is_answered(&self, object: &Object, answers_in_one_write: bool) -> bool {
         let compared = self.sees_comparison(object)
-            || (answers_in_one_write && !is_hydrated(object))
+            || (answers_in_one_write && hydration(object).is_none())
+            || hydration(object).is_some_and(Hydration::has_failed)
             || object.application().is_none_or(|app| app.error().is_some());
-        self.is_consumed(object) && compared
+        self.is_consumed(object) && compared && self.hydration.is_none()
+    }
+}
+
+impl AwaitedHydration {
+    /// A hydrator that reports the dry head answers with that, unless it has a failure to retry.
+    fn of(object: &Object) -> Option<Self> {
+        let last = hydration(object).filter(|last| !last.reports_dry_head || last.has_failed())?;
+        Some(Self {
+            previous_start: last.started_at,
+        })
+    }
+
+    /// No request is made during a hydration, and each reads git only after its start is written.
+    fn has_begun(&self, object: &Object) -> bool {
+        hydration(object).is_none_or(|now| now.is_running() || now.started_at > self.previous_start)
     }
 }
 
@@ -322,11 +352,15 @@ fn comparison(object: &Object) -> Option<u64> {
     Some(fingerprint((app.reconciled_at, &app.compared.revisions)))
 }
 
-fn is_hydrated(object: &Object) -> bool {
-    (object.application()).is_some_and(|app| app.hydration.is_some())
+fn hydration(object: &Object) -> Option<&Hydration> {
+    object.application()?.hydration.as_deref()
 }
 
-fn annotations(object: &Object, hard: bool) -> Vec<(&'static str, &'static str)> {
+fn annotations(
+    object: &Object,
+    hard: bool,
+    hydrator_missed_it: bool,
+) -> Vec<(&'static str, &'static str)> {
     if object.key.kind() == Kind::ApplicationSet {
         return vec![(RefreshRequest::APPLICATION_SET, "true")];
     }
@@ -334,13 +368,17 @@ fn annotations(object: &Object, hard: bool) -> Vec<(&'static str, &'static str)>
         RefreshRequest::APPLICATION,
         if hard { "hard" } else { "normal" },
     )];
-    if let Some(hydration) = object.application().and_then(|app| app.hydration.as_ref()) {
+    if let Some(hydration) = hydration(object) {
         // Nothing else tells a dry commit that is queued from one that Argo CD found irrelevant.
         let how = if hydration.later_revision.is_some() {
             "hard"
         } else {
             "normal"
         };
+        // A comparison could take this request too. The hydrator asks for one when it is done.
+        if hydrator_missed_it && !hard {
+            annotations.clear();
+        }
         annotations.push((RefreshRequest::HYDRATE, how));
     }
     annotations

@@ -85,18 +85,25 @@ pub struct Hydration {
     pub dry_revision: Str,
     /// From Argo CD 3.5: a later dry commit, which is queued or else irrelevant to this app.
     pub later_revision: Option<Str>,
+    /// From Argo CD 3.5: it reports the dry commit that it last saw, and may then skip the hydration.
+    pub reports_dry_head: bool,
     pub hydrated_revision: Str,
     /// Whether it hydrates to another branch than the one that it syncs.
     pub is_staged: bool,
     /// Whether the last hydration was made from the present spec.
     pub matches_spec: bool,
     pub phase: Str,
+    pub started_at: Option<Timestamp>,
     pub message: Message,
 }
 
 impl Hydration {
     pub fn is_running(&self) -> bool {
         self.phase == "Hydrating"
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.phase == "Failed"
     }
 }
 
@@ -337,6 +344,7 @@ struct WireHydrator {
 #[serde(default, rename_all = "camelCase")]
 struct WireHydration {
     phase: Str,
+    started_at: Option<Timestamp>,
     message: Message,
     #[serde(rename = "drySHA")]
     dry_sha: Str,
@@ -453,6 +461,7 @@ impl object::Wire for Wire {
             let current = status.source_hydrator.current_operation;
             Box::new(Hydration {
                 dry_source: spec.source_hydrator["drySource"].clone().into(),
+                reports_dry_head: !status.source_hydrator.last_compared_dry_revision.is_empty(),
                 later_revision: Some(status.source_hydrator.last_compared_dry_revision)
                     .filter(|later| !later.is_empty() && *later != current.dry_sha),
                 dry_revision: current.dry_sha,
@@ -460,6 +469,7 @@ impl object::Wire for Wire {
                 hydrated_revision: current.hydrated_sha,
                 matches_spec: same(&spec.source_hydrator, &current.source_hydrator),
                 phase: current.phase,
+                started_at: current.started_at,
                 message: current.message,
             })
         });

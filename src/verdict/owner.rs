@@ -28,7 +28,7 @@ pub fn pending(owner: &Key, detail: &str) -> Verdict {
 
 /// Why a parent cannot tell what it would write.
 pub fn error_of(app: &Application) -> Option<&Message> {
-    let failed = (app.hydration.as_ref()).filter(|hydration| hydration.phase == "Failed");
+    let failed = (app.hydration.as_ref()).filter(|hydration| hydration.has_failed());
     (app.error().map(|error| &error.message)).or(failed.map(|hydration| &hydration.message))
 }
 

@@ -49,7 +49,8 @@ fn a_dry_commit_that_does_not_render_fails_the_wait_though_the_app_is_healthy() 
         .write("web/kustomization.yaml", "resources: [absent.yaml]");
     s.repo.commit();
 
-    let wait = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "0s"}));
+    // Long enough for the wait to have the hydration tried again.
+    let wait = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "12s"}));
 
     wait.fails("HydrationFailed").mentions("hydration failed");
     app.is_ready_at(&s.repo.git(&["rev-parse", "live"]));

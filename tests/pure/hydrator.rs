@@ -1,5 +1,6 @@
-//! The source hydrator of Argo CD 3.5, played. It answers a request by moving
-//! `lastComparedDryRevision`, and hydrates later, from another queue, or never.
+//! The source hydrator, played. That of Argo CD 3.5 answers a request by moving
+//! `lastComparedDryRevision`, and hydrates later, from another queue, or never. Earlier ones hydrate
+//! for each request that they see.
 
 use argo_wait::{
     cache::{Reply, Request},
@@ -36,9 +37,9 @@ fn has_seen_c() -> Value {
     json!({"status": {"sourceHydrator": {"lastComparedDryRevision": C}}})
 }
 
-/// Serves the one request that was made, with `C` at the head, and says how it asked to hydrate.
+/// Accepts the one request that was made, and gives its annotations.
 #[track_caller]
-fn serve(engine: &mut TestEngine) -> &'static str {
+fn accept(engine: &mut TestEngine) -> Vec<(&'static str, &'static str)> {
     let [request] = std::mem::take(&mut engine.writes).try_into().unwrap();
     let Request::Refresh {
         version,
@@ -50,6 +51,13 @@ fn serve(engine: &mut TestEngine) -> &'static str {
     };
     let answer = Ok(Reply::Version(Version(version.0 + 1)));
     engine.feed(Input::Answer(Command::Request(request), answer));
+    annotations
+}
+
+/// Serves that request with `C` at the head, and says how it asked to hydrate.
+#[track_caller]
+fn serve(engine: &mut TestEngine) -> &'static str {
+    let annotations = accept(engine);
     let compared = json!({"status": {"reconciledAt": engine.now}});
     engine.patch("web", &patched(has_seen_c(), &compared));
     engine.pass(1);
@@ -59,9 +67,11 @@ fn serve(engine: &mut TestEngine) -> &'static str {
     hydrate.unwrap().1
 }
 
+fn operation(operation: Value) -> Value {
+    json!({"status": {"sourceHydrator": {"currentOperation": operation}}})
+}
+
 fn hydrate_c(engine: &mut TestEngine, patch: &Value) {
-    let operation =
-        |operation| json!({"status": {"sourceHydrator": {"currentOperation": operation}}});
     engine.patch(
         "web",
         &operation(json!({"phase": "Hydrating", "drySHA": null})),
@@ -132,6 +142,64 @@ fn a_wait_that_may_not_ask_trusts_the_last_hydration_and_says_so() {
     let spec = json!({"apps": [{"name": "web", "refresh": "None"}]});
     let engine = TestEngine::new(&wait(&spec), vec![patched(hydrated(), &has_seen_c())]);
     engine.expect(Succeeded, Reason::Ready, "has seen ccccccc");
+}
+
+/// A wait whose request a comparison has removed before an older hydrator saw it.
+fn overlooked(target: &Value) -> TestEngine {
+    let older = json!({"status": {"sourceHydrator": {"lastComparedDryRevision": null}}});
+    let app = patched(hydrated(), &older);
+    let mut engine = TestEngine::new(&wait(&json!({"apps": [target]})), vec![app]);
+    assert_eq!(accept(&mut engine).len(), 2);
+    engine.patch("web", &json!({"status": {"reconciledAt": engine.now}}));
+    engine.pass(2);
+    engine.expect(Waiting, Reason::Refreshing, "source hydrator");
+    engine
+}
+
+#[test]
+fn a_comparison_alone_does_not_answer_for_the_hydrator() {
+    for revision in [None, Some(C)] {
+        let mut engine = overlooked(&json!({"name": "web", "revision": revision}));
+
+        engine.pass(2);
+
+        assert_eq!(accept(&mut engine), [(RefreshRequest::HYDRATE, "normal")]);
+        let ended = json!({"startedAt": engine.now, "drySHA": C});
+        engine.patch("web", &operation(ended));
+        engine.patch("web", &json!({"status": {"reconciledAt": engine.now}}));
+        engine.expect(Succeeded, Reason::Ready, "ccccccc");
+    }
+}
+
+#[test]
+fn a_hydration_that_begins_after_the_comparison_needs_no_second_request() {
+    let mut engine = overlooked(&json!({"name": "web"}));
+
+    engine.patch("web", &operation(json!({"phase": "Hydrating"})));
+    engine.pass(5);
+    engine.patch("web", &operation(json!({"phase": "Hydrated", "drySHA": C})));
+
+    engine.expect(Succeeded, Reason::Ready, "ccccccc");
+    assert!(engine.writes.is_empty());
+}
+
+#[test]
+fn a_hydration_restarts_neither_a_grace_period_nor_a_stability_period() {
+    for (phase, end, reason) in [
+        ("Failed", Failed, Reason::HydrationFailed),
+        ("Hydrated", Succeeded, Reason::Ready),
+    ] {
+        let spec = json!({"apps": [{"name": "web", "refresh": "None"}], "failureGracePeriod": "30s", "stableFor": "30s"});
+        let at_rest = operation(json!({"phase": phase}));
+        let mut engine = TestEngine::new(&wait(&spec), vec![patched(hydrated(), &at_rest)]);
+        engine.pass(20);
+
+        hydrate_c(&mut engine, &patched(at_rest, &has_seen_c()));
+        assert_eq!(engine.status.phase, Waiting);
+        engine.pass(10);
+
+        engine.expect(end, reason, "");
+    }
 }
 
 /// A commit on the synced branch.

@@ -7,6 +7,7 @@ mod blindness;
 mod controller;
 mod features;
 mod history;
+mod hydrator;
 mod model;
 mod oracle;
 mod orders;

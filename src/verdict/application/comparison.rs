@@ -41,12 +41,17 @@ pub fn ended_operation(app: &Application) -> Option<u64> {
     Some(fingerprint((last.started_at, last.finished_at, revisions)))
 }
 
-pub(super) fn refreshing() -> Verdict {
-    let detail = "waiting for Argo CD's application controller to answer a refresh";
-    Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
-}
-
 impl<'a> Facts<'a> {
+    pub(super) fn refreshing(&self) -> Verdict {
+        let detail = match self.app.hydration {
+            None => "waiting for Argo CD's application controller to answer a refresh",
+            Some(_) => {
+                "waiting for Argo CD's application controller and source hydrator to answer a refresh"
+            }
+        };
+        Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
+    }
+
     /// Requires that Argo CD has looked at the source in this run, where that matters.
     pub(super) fn require_refresh(&self) -> Check {
         if self.meta.is_set(Application::SKIP_RECONCILE) {
@@ -66,10 +71,10 @@ impl<'a> Facts<'a> {
             || (self.wanted.or_later && self.wanted.sync.is_some());
         match self.evidence.access {
             RefreshAccess::Allowed if self.head == Match::No && self.later().awaits_refresh() => {
-                Err(refreshing().needing(Refresh::Now))
+                Err(self.refreshing().needing(Refresh::Now))
             }
             _ if self.evidence.refreshed => Ok(()),
-            RefreshAccess::Allowed if needed || helpful => Err(refreshing().needing(Refresh::Now)),
+            RefreshAccess::Allowed if needed || helpful => Err(self.refreshing().needing(Refresh::Now)),
             RefreshAccess::Denied(refusal) if needed => Err(Verdict::blocked(
                 Reason::Forbidden,
                 "cannot ask Argo CD to look for a new push",
@@ -86,7 +91,7 @@ impl<'a> Facts<'a> {
         let app = self.app;
         // Whoever asks after the app has passed is about a later push, and must not starve this run.
         if self.meta.refresh_pending() && !self.evidence.has_passed {
-            return Err(refreshing());
+            return Err(self.refreshing());
         }
         self.require_no_error()?;
         if app.reconciled_at.is_none() {
@@ -148,9 +153,17 @@ impl<'a> Facts<'a> {
     }
 
     fn require_hydrated(&self, hydration: &Hydration) -> Check {
-        if hydration.is_running() || !hydration.matches_spec {
-            Err(Verdict::stale("waiting for the source hydrator"))
-        } else if hydration.phase == "Failed" {
+        let detail = "waiting for the source hydrator";
+        if !hydration.matches_spec {
+            Err(Verdict::stale(detail))
+        } else if hydration.is_running() {
+            // Any refresh can start one, so it must not restart a grace or stability period.
+            Err(Verdict::unsure(
+                Doubt::Refreshing,
+                Reason::StaleStatus,
+                detail,
+            ))
+        } else if hydration.has_failed() {
             Err(Verdict::faulty(Reason::HydrationFailed, "hydration failed")
                 .quoting(&hydration.message)
                 .needing(Refresh::Later))
@@ -192,7 +205,7 @@ impl<'a> Facts<'a> {
             return Ok(());
         }
         if !hydration.is_staged && self.evidence.access == RefreshAccess::Allowed {
-            return Err(refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Now));
         }
         let detail = format!(
             "hydrated to {}, but the branch that it syncs is at {}",
@@ -255,7 +268,7 @@ impl<'a> Facts<'a> {
             return Ok(());
         }
         if self.evidence.access == RefreshAccess::Allowed {
-            return Err(refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Now));
         }
         let is_credible = unsettled.is_none_or(|last| {
             last.dry_run

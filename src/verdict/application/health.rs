@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{
-    Judge, Judged, Lookup, RefreshAccess, Wanted, comparison::refreshing, deployed::Deployed,
-    operation::failure, pins::short,
+    Judge, Judged, Lookup, RefreshAccess, Wanted, deployed::Deployed, operation::failure,
+    pins::short,
 };
 use crate::{
     crd::{Reason, WantedHealth},
@@ -267,7 +267,7 @@ impl<'a> Judge<'a> {
             && !self.evidence.settled
             && self.evidence.access == RefreshAccess::Allowed
         {
-            return Err(refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Now));
         }
         outcome.map_err(|verdict| verdict.suspecting(Suspects::Judged { are_wanted: true }))
     }

@@ -1,9 +1,6 @@
 //! Whether an Application is ready for the target's sync, and at which revisions.
 
-use super::{
-    Filters, Judge, RefreshAccess, comparison::refreshing, deployed::Deployed, pins::Match,
-    pins::short,
-};
+use super::{Filters, Judge, RefreshAccess, deployed::Deployed, pins::Match, pins::short};
 use crate::{
     crd::{Reason, SourceRevision, SyncSpec},
     objects::{Release, Source, Str, SyncState},
@@ -82,7 +79,7 @@ impl<'a> Judge<'a> {
     fn once_settled<T>(&self, verdict: Verdict) -> Check<T> {
         match self.evidence.access {
             RefreshAccess::Allowed if !self.evidence.settled => {
-                Err(refreshing().needing(Refresh::Now))
+                Err(self.refreshing().needing(Refresh::Now))
             }
             _ => Err(verdict),
         }
