@@ -1,10 +1,10 @@
 //! Apps under the source hydrator, which Argo CD has had since 2.14.
 
-use testbed::manifests::{deployment, merged};
+use testbed::manifests::{config_map, deployment, merged};
 use testbed::tools::argocd_is_at_least;
 use testbed::{App, Scenario, json};
 
-use crate::scenario;
+use crate::{BINARY, scenario};
 
 /// An auto-synced app that runs `v1`, hydrated from `main` to the branch `live`.
 fn running_app(s: &Scenario) -> App {
@@ -35,6 +35,38 @@ fn a_dry_commit_is_hydrated_and_waited_for_as_the_latest_and_as_a_pin() {
 
         assert_eq!(wait.succeeds().target(&app.name)["revision"], dry);
         assert_ne!(app.get()["status"]["sync"]["revision"], dry);
+    }
+}
+
+/// The hydrator has one worker for requests, so in a burst comparisons overtake it.
+#[test]
+fn a_burst_of_waits_passes_only_on_the_new_dry_commit() {
+    if !argocd_is_at_least(2, 14) {
+        return;
+    }
+    let s = scenario();
+    let folders = Vec::from_iter((0..12).map(|index| format!("web{index}")));
+    let push = |version| {
+        for folder in &folders {
+            let manifest = config_map(folder, version).to_string();
+            s.repo.write(&format!("{folder}/map.yaml"), &manifest);
+        }
+        s.repo.commit()
+    };
+    push("v1");
+    // Argo CD can leave out an app that joins a branch which it has hydrated already.
+    let create = |folder: &String| s.app(folder).hydrated_to(folder).auto_sync().create();
+    let apps = Vec::from_iter(folders.iter().map(create));
+    apps.iter().for_each(App::is_compared_after_its_sync);
+    let wait_for = |app| s.wait(json!({"apps": [{"name": app}]}));
+    let dry = push("v2");
+    let controller = s.own_controller(BINARY);
+    let waits = Vec::from_iter(apps.iter().map(wait_for));
+
+    let _running = controller.start();
+
+    for (app, wait) in apps.iter().zip(waits) {
+        assert_eq!(wait.succeeds().target(&app.name)["revision"], dry);
     }
 }
 
