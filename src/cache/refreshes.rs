@@ -28,6 +28,8 @@ const NUDGES: [Duration; 3] = [
 ];
 /// How long a hydration may take to begin, or its comparison to follow, before the refresh is asked again.
 const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often that time doubles, for a hydrator that never answers.
+const HYDRATOR_DOUBLINGS: u8 = 5;
 /// Puts the first repeat of a refresh at 0.8 s, so that it falls into a new second of `reconciledAt`.
 const FIRST_REPEAT: u32 = 4;
 const BURST: Duration = Duration::from_secs(1);
@@ -86,10 +88,12 @@ struct InFlight {
     hydration: Option<AwaitedHydration>,
 }
 
-/// Before 3.5 a comparison removes the request to the hydrator too, which may not have seen it.
+/// That a request to the hydrator is gone proves nothing. Before 3.5 a comparison removes it too,
+/// and 3.5 removes it before it hydrates.
 #[derive(Debug)]
 struct AwaitedHydration {
     previous_start: Option<Timestamp>,
+    follows_failure: bool,
 }
 
 impl Refreshes {
@@ -144,7 +148,7 @@ impl Refreshes {
             }
             if refresh.hold_until.is_none() {
                 let pause = match hydration(object) {
-                    Some(_) => HYDRATOR_TIMEOUT,
+                    Some(_) => HYDRATOR_TIMEOUT * (1 << refresh.repeats.min(HYDRATOR_DOUBLINGS)),
                     None => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
                 };
                 refresh.hold_until = Some(time::after(now, pause));
@@ -272,7 +276,7 @@ impl Refreshes {
         refresh.queued = None;
         if let Some(sent) = &mut refresh.in_flight {
             sent.may_be_split |= object.is_refreshing() == sent.sees_comparison(object);
-            sent.hydration.take_if(|awaited| awaited.has_begun(object));
+            sent.hydration.take_if(|awaited| awaited.is_seen(object));
         }
         let unstarted = object
             .application()
@@ -332,17 +336,20 @@ impl InFlight {
 }
 
 impl AwaitedHydration {
-    /// A hydrator that reports the dry head answers with that, unless it has a failure to retry.
     fn of(object: &Object) -> Option<Self> {
-        let last = hydration(object).filter(|last| !last.reports_dry_head || last.has_failed())?;
-        Some(Self {
+        hydration(object).map(|last| Self {
             previous_start: last.started_at,
+            follows_failure: last.has_failed(),
         })
     }
 
     /// No request is made during a hydration, and each reads git only after its start is written.
-    fn has_begun(&self, object: &Object) -> bool {
-        hydration(object).is_none_or(|now| now.is_running() || now.started_at > self.previous_start)
+    fn is_seen(&self, object: &Object) -> bool {
+        hydration(object).is_none_or(|now| {
+            let has_begun = now.is_running() || now.started_at > self.previous_start;
+            // A hydration of the branch that began earlier writes its success over a failure's retry.
+            has_begun && (!self.follows_failure || now.has_failed())
+        })
     }
 }
 
@@ -369,8 +376,8 @@ fn annotations(
         if hard { "hard" } else { "normal" },
     )];
     if let Some(hydration) = hydration(object) {
-        // Nothing else tells a dry commit that is queued from one that Argo CD found irrelevant.
-        let how = if hydration.later_revision.is_some() {
+        // 3.5 skips a normal request, with no trace, if it finds no change or cannot read git.
+        let how = if hydration.reports_dry_head {
             "hard"
         } else {
             "normal"

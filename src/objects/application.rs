@@ -85,9 +85,11 @@ pub struct Hydration {
     pub dry_revision: Str,
     /// From Argo CD 3.5: a later dry commit, which is queued or else irrelevant to this app.
     pub later_revision: Option<Str>,
-    /// From Argo CD 3.5: it reports the dry commit that it last saw, and may then skip the hydration.
+    /// From Argo CD 3.5: it reports the dry commit that it last saw, and may skip a normal request.
     pub reports_dry_head: bool,
     pub hydrated_revision: Str,
+    /// The hydrated revision of the last success, which stays while another hydration runs.
+    pub last_result: Str,
     /// Whether it hydrates to another branch than the one that it syncs.
     pub is_staged: bool,
     /// Whether the last hydration was made from the present spec.
@@ -217,6 +219,12 @@ impl Application {
         matches!((&self.hydration, revisions), (Some(last), [one]) if last.hydrated_revision == one.as_ref())
     }
 
+    /// Whether the last hydration lies on the branch of `hydrateTo`, and not on the one that is synced.
+    pub fn awaits_promotion(&self) -> bool {
+        self.hydration.as_ref().is_some_and(|last| last.is_staged)
+            && !self.is_last_hydration(&self.compared.revisions)
+    }
+
     /// The sources that a pin is about: under the hydrator, the dry one.
     pub fn pinned_sources(&self) -> &[Source] {
         match &self.hydration {
@@ -337,6 +345,7 @@ struct WireSummary {
 #[serde(default, rename_all = "camelCase")]
 struct WireHydrator {
     current_operation: WireHydration,
+    last_successful_operation: WireHydration,
     last_compared_dry_revision: Str,
 }
 
@@ -467,6 +476,10 @@ impl object::Wire for Wire {
                 dry_revision: current.dry_sha,
                 is_staged: spec.source_hydrator["hydrateTo"].is_object(),
                 hydrated_revision: current.hydrated_sha,
+                last_result: status
+                    .source_hydrator
+                    .last_successful_operation
+                    .hydrated_sha,
                 matches_spec: same(&spec.source_hydrator, &current.source_hydrator),
                 phase: current.phase,
                 started_at: current.started_at,

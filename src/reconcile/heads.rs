@@ -248,19 +248,27 @@ pub(super) fn note_on_drift(
     app: &Application,
     own: &SyncRecord,
 ) -> Option<String> {
-    let (earlier, own) =
-        app.compared
-            .sources
-            .iter()
-            .zip(&own.revisions)
-            .find_map(|(source, own)| {
-                let origin = source.origin();
-                let mut earlier = reached.iter().filter(|reached| reached.origin == origin);
-                let first = earlier.clone().next()?;
-                earlier
-                    .all(|reached| reached.revision != *own)
-                    .then_some((first, own))
-            })?;
+    let mut synced: Vec<_> = own.revisions.iter().map(String::as_str).collect();
+    if app.hydration.is_some() {
+        let dry = app
+            .is_last_hydration(&synced)
+            .then(|| app.pinned_revisions())?;
+        synced = dry.iter().map(Str::as_str).collect();
+    }
+    let (earlier, own) = app
+        .pinned_sources()
+        .iter()
+        .zip(synced)
+        .find_map(|(source, own)| {
+            let origin = source.origin();
+            let mut earlier = reached
+                .iter()
+                .filter(|it| it.origin == origin && it.revision != UNTRACED);
+            let first = earlier.clone().next()?;
+            earlier
+                .all(|reached| reached.revision != own)
+                .then_some((first, own))
+        })?;
     let [own, earlier] =
         [own, &earlier.revision].map(|revision| crate::verdict::application::short(&[revision]));
     Some(format!(

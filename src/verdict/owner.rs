@@ -44,6 +44,13 @@ impl Parent<'_> {
         {
             return Err(pending(owner, "has not compared its own latest change yet"));
         }
+        if app.awaits_promotion() && !self.is_child_patched {
+            let detail =
+                format!("has a hydrated commit that it does not sync yet, which may change {name}");
+            return Err(pending(owner, &detail).advising(
+                "fast-forward its branch, or set ownerPolicy to Ignore (--owner-policy ignore)",
+            ));
+        }
         let Some(entry) = app.entry(child).filter(|entry| !entry.is_synced()) else {
             return Ok(None);
         };

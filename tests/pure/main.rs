@@ -9,6 +9,7 @@ mod fixtures;
 mod fleets;
 mod holding;
 mod hydrator;
+mod hydrator_requests;
 mod judging;
 mod lags;
 mod load;

@@ -64,8 +64,9 @@ struct Settled {
 struct OwnerState {
     read_since: Seq,
     error_since: Option<Timestamp>,
-    /// Since when a parent's status has described an older spec.
+    /// Since when a parent's status has described an older spec, or may have lagged this hydration.
     uncompared_since: Option<Seq>,
+    hydration: Option<Str>,
     regeneration: sets::Progress,
 }
 
@@ -316,16 +317,16 @@ impl Owners {
                 .advising(MEND_OWNER));
         }
         // Argo CD can miss an edit that comes just as it finishes a comparison.
-        let since = &mut self
-            .states
-            .entry(owner.key.clone())
-            .or_default()
-            .uncompared_since;
+        let state = self.states.entry(owner.key.clone()).or_default();
+        let since = &mut state.uncompared_since;
+        let hydration = app.hydration.as_ref().map(|it| it.last_result.clone());
+        if state.hydration != hydration {
+            (state.hydration, *since) = (hydration, None);
+        }
         // Only another refresh tells whether a dry commit is queued, or the hydrated one overtaken.
         let may_lag = app.hydration.as_ref().is_some_and(|hydration| {
-            !hydration.is_running()
-                && (hydration.later_revision.is_some()
-                    || app.compared.revisions.first() != Some(&hydration.hydrated_revision))
+            hydration.later_revision.is_some()
+                || app.compared.revisions.first() != Some(&hydration.last_result)
         });
         let would_undo_patch = app.auto_sync.is_some() && child.is_patched() == Some(true);
         *since = ((!app.compared_to_spec && !would_undo_patch) || may_lag)

@@ -30,7 +30,7 @@ pub fn epoch(app: &Application, wanted: &Wanted<'_>) -> u64 {
     let hydrated = app
         .hydration
         .as_ref()
-        .map(|hydration| &hydration.hydrated_revision);
+        .map(|hydration| &hydration.last_result);
     fingerprint((app.is_busy, ended_operation(app), has_images, hydrated))
 }
 
@@ -43,13 +43,19 @@ pub fn ended_operation(app: &Application) -> Option<u64> {
 
 impl<'a> Facts<'a> {
     pub(super) fn refreshing(&self) -> Verdict {
-        let detail = match self.app.hydration {
-            None => "waiting for Argo CD's application controller to answer a refresh",
-            Some(_) => {
-                "waiting for Argo CD's application controller and source hydrator to answer a refresh"
-            }
+        let waiting = |whom| {
+            let detail = format!("waiting for Argo CD's {whom} to answer a refresh");
+            Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
         };
-        Verdict::unsure(Doubt::Refreshing, Reason::Refreshing, detail)
+        if self.app.hydration.is_none() {
+            return waiting("application controller");
+        }
+        // A hydrator that is off, or skips the app, never answers, and an error may say why.
+        let verdict = waiting("application controller and source hydrator");
+        match self.app.error() {
+            Some(error) => verdict.quoting(&error.message),
+            None => verdict,
+        }
     }
 
     /// Requires that Argo CD has looked at the source in this run, where that matters.
@@ -201,7 +207,12 @@ impl<'a> Facts<'a> {
             std::slice::from_ref(&hydration.hydrated_revision),
         );
         let is_later = self.evidence.settled || self.app.applied_revisions() == hydrated;
-        if compared == hydrated || (is_later && !hydration.is_staged) {
+        let is_sound = match hydration.is_staged {
+            // What is staged has not replaced a pin that runs.
+            true => self.head == Match::No && self.was_seen_at_pin(compared),
+            false => is_later,
+        };
+        if compared == hydrated || is_sound {
             return Ok(());
         }
         if !hydration.is_staged && self.evidence.access == RefreshAccess::Allowed {

@@ -342,6 +342,7 @@ impl<'a> Judge<'a> {
             || (self.deployed == Deployed::Wanted && self.judged.is_synced());
         let applied = app.applied_revisions();
         match is_at_head || applied == &*app.compared.revisions || app.is_last_hydration(applied) {
+            _ if app.awaits_promotion() => applied,
             true => app.pinned_revisions(),
             false => applied,
         }

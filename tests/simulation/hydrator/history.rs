@@ -34,6 +34,7 @@ pub struct History {
     targets: usize,
     /// The dry commit that was pushed just before the wait.
     pushed: usize,
+    earlier_outages: usize,
     is_exact: bool,
     /// Whether each app has been healthy on what the wait is for.
     has_run: [bool; 2],
@@ -77,10 +78,13 @@ impl History {
         push(&mut world, &mut rng);
         let (pushed, is_pinned, targets) = (world.dry.len() - 1, rng.bool(), rng.usize(1..=2));
         let (is_ordered, or_later) = (rng.bool(), is_pinned && rng.u8(..3) == 0);
+        let has_images = is_pinned && !or_later && rng.bool();
         let target = |app: usize| {
+            let image = format!("{}:{}", APPS[app], world.dry[pushed].contents[app]);
             json!({
                 "name": APPS[app], "revision": is_pinned.then(|| dry_sha(pushed)),
                 "revisionPolicy": if or_later { "OrLater" } else { "Exact" },
+                "images": has_images.then_some([image]),
                 "sync": (!has_auto_sync).then(|| json!({})),
                 "dependsOn": APPS[..if is_ordered { app } else { 0 }],
             })
@@ -93,6 +97,7 @@ impl History {
         }
         Self {
             engine: engine(&world),
+            earlier_outages: world.outages,
             position: None,
             requests: Vec::new(),
             stalled: None,
@@ -221,8 +226,8 @@ impl History {
             is_healthy,
             ..
         } = self.world;
-        for app in 0..APPS.len() {
-            self.has_run[app] |= is_healthy[app] && self.is_wanted(app, running);
+        for (app, is_healthy) in is_healthy.into_iter().enumerate() {
+            self.has_run[app] |= is_healthy && self.is_wanted(app, running);
         }
         for command in self.engine.poll(self.world.now) {
             match &command {
@@ -303,7 +308,9 @@ impl History {
                 Err("green though the push never ran")
             }
             (Phase::Failed, Some(Reason::HydrationFailed)) => {
-                match since_push.iter().all(|commit| commit.renders) {
+                match since_push.iter().all(|commit| commit.renders)
+                    && self.world.outages == self.earlier_outages
+                {
                     true => Err("red for a dry commit from before the push"),
                     false => Ok(()),
                 }
@@ -318,6 +325,7 @@ impl History {
     fn ending(&self) -> Result<&'static str, Fault> {
         let status = &self.stored.0;
         let is_overtaken = self.world.dry.len() - 1 > self.pushed;
+        let is_broken = !self.world.dry[self.pushed].renders;
         match status.phase {
             Phase::Succeeded if self.syncs[0] > 0 => Ok("Ready after a sync"),
             Phase::Succeeded if self.world.has_dropped_request => {
@@ -326,6 +334,10 @@ impl History {
             Phase::Succeeded | Phase::Failed => Ok(status.reason.map_or("", Reason::as_str)),
             // Argo CD may never have shown a pin that a later push has replaced.
             _ if is_overtaken && status.reason == Some(Reason::WrongRevision) => Ok("open"),
+            // Nothing fails a target whose images have yet to come.
+            _ if (is_overtaken || is_broken) && status.reason == Some(Reason::WrongImage) => {
+                Ok("open")
+            }
             _ => Err("stuck"),
         }
     }

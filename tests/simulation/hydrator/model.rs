@@ -18,7 +18,8 @@ const HYDRATE: &str = RefreshRequest::HYDRATE;
 pub enum Release {
     /// Every write removes both requests. A request starts a hydration even while one runs.
     V3_1,
-    /// A request that comes during a hydration is left for the next write to remove.
+    /// A request that comes during a hydration is left for the next write to remove. From here on,
+    /// a dry commit is hydrated only once.
     V3_4,
     /// Each worker removes its own request. `Hydrating` comes later, and only for a relevant commit.
     V3_5,
@@ -72,6 +73,9 @@ pub struct World {
     pub is_healthy: [bool; 2],
     /// Whether a comparison has removed a request before the hydrator had answered it.
     pub has_dropped_request: bool,
+    /// How often the hydrator has been unable to reach git.
+    pub outages: usize,
+    is_outage_due: bool,
     steps: [VecDeque<Step>; WORKERS.len()],
     is_hydration_queued: bool,
     /// Whether a sync has ended since the last comparison began.
@@ -137,6 +141,8 @@ impl World {
             running: [0, 0],
             is_healthy: [true; 2],
             has_dropped_request: false,
+            outages: 0,
+            is_outage_due: false,
             steps: Default::default(),
             is_hydration_queued: false,
             has_synced: [false; 2],
@@ -197,7 +203,7 @@ impl World {
     /// One thing that people or nodes do, apart from pushing a dry commit.
     pub fn disturb(&mut self, rng: &mut Rng) {
         let app = rng.usize(..APPS.len());
-        match rng.u8(..8) {
+        match rng.u8(..9) {
             0 => self.patch(app, annotation(REFRESH, Some("normal"))),
             // As a webhook does.
             1 => self.patch(
@@ -205,6 +211,7 @@ impl World {
                 json!({"metadata": {"annotations": {REFRESH: "normal", HYDRATE: "normal"}}}),
             ),
             2 => self.live.push(*self.live.last().unwrap()),
+            3 => self.is_outage_due = true,
             _ => self.is_healthy[app] = true,
         }
     }
@@ -277,6 +284,7 @@ impl World {
         let mut status = json!({
             "sync": {"status": sync, "revision": live_sha(commit), "comparedTo": {"source": synced_source(app)}},
             "health": {"status": health},
+            "summary": {"images": [format!("{}:{}", APPS[app], self.running[app])]},
             "resources": [{"group": "apps", "kind": "Deployment", "namespace": "shop", "name": APPS[app], "status": sync}],
         });
         if reads_git {
@@ -340,7 +348,12 @@ impl World {
         json!({"sourceHydrator": {"currentOperation": operation}})
     }
 
-    fn take_request(&self, app: usize) -> Option<Vec<Step>> {
+    fn meets_outage(&mut self) -> bool {
+        self.outages += usize::from(self.is_outage_due);
+        std::mem::take(&mut self.is_outage_due)
+    }
+
+    fn take_request(&mut self, app: usize) -> Option<Vec<Step>> {
         let old = self.read(app);
         let phase = &hydration(&old)["phase"];
         if !is_asked(&old, HYDRATE) && !phase.is_null() {
@@ -356,6 +369,9 @@ impl World {
             let head = self.dry.len() - 1;
             let last = commit_of(&old["status"]["sourceHydrator"]["lastComparedDryRevision"])
                 .filter(|_| phase != "Failed" && old["metadata"]["annotations"][HYDRATE] != "hard");
+            if last.is_some() && self.meets_outage() {
+                return Some(self.persist(app, &old, json!({}), Some(HYDRATE)));
+            }
             let contents = |commit: usize| self.dry[commit].contents[app];
             let is_needed = last.is_none_or(|last| contents(last) != contents(head));
             let status = match last {
@@ -391,16 +407,22 @@ impl World {
     fn hydrate(&mut self, apps: [Value; 2]) -> Vec<Step> {
         let head = self.dry.len() - 1;
         let DryCommit { contents, renders } = self.dry[head];
+        let renders = !self.meets_outage() && renders;
         if renders && self.live.last() != Some(&contents) {
             self.live.push(contents);
         }
+        let mut result = apps[0]["status"]["sourceHydrator"]["lastSuccessfulOperation"].clone();
+        if self.release == Release::V3_1 || result["drySHA"] != dry_sha(head) {
+            result = json!({"drySHA": dry_sha(head), "hydratedSHA": live_sha(self.live.len() - 1)});
+        }
         let operation = match renders {
-            true => {
-                json!({"phase": "Hydrated", "drySHA": dry_sha(head), "hydratedSHA": live_sha(self.live.len() - 1), "message": null})
-            }
-            false => json!({"phase": "Failed", "message": "it does not render"}),
+            true => merged(result.clone(), json!({"phase": "Hydrated"})),
+            false => json!({"phase": "Failed", "message": "it could not be hydrated"}),
         };
         let mut status = json!({"sourceHydrator": {"currentOperation": operation}});
+        if renders {
+            status["sourceHydrator"]["lastSuccessfulOperation"] = result;
+        }
         if renders && self.release >= Release::V3_5 {
             status["sourceHydrator"]["lastComparedDryRevision"] = dry_sha(head).into();
         }
