@@ -1144,6 +1144,10 @@ spec:
                               items:
                                 type: string
                               type: array
+                            hydrated:
+                              description: 'Under the source hydrator: the commit
+                                that the pin was hydrated to.'
+                              type: string
                             synced:
                               description: Whether the app was Synced at the pin.
                               type: boolean

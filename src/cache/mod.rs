@@ -4,6 +4,7 @@
 //! before it concludes: by an uncached read that the watch then catches up with, or by a refresh.
 //! Both are shared among all the waits that need them. Nothing here does I/O.
 
+mod handshake;
 mod holds;
 mod reads;
 mod refreshes;
@@ -22,6 +23,7 @@ use std::{
 use jiff::Timestamp;
 
 pub use crate::fair_queue::Lane;
+pub use handshake::RefreshKind;
 pub use request::{Failure, Need, Reply, Request, Selection, Seq, Subscription};
 pub use watches::{WatchEvent, WatchScope, WatchState};
 
@@ -175,6 +177,12 @@ impl Cache {
         self.refreshes.answered(key, since, hard)
     }
 
+    /// Whether the app uses the source hydrator, and that has not read git for a request after `since`.
+    pub fn lacks_hydration(&self, key: &Key, since: Seq) -> bool {
+        self.get(key).and_then(handshake::hydration).is_some()
+            && !self.refreshes.is_hydrated(key, since)
+    }
+
     /// What the last read of a [`Subscription::Unwatched`] found.
     pub fn fetched(&self, subscription: &Subscription) -> Option<&Object> {
         self.reads.fetched(subscription)
@@ -221,7 +229,7 @@ impl Cache {
                 .ask(subscription, optional, lane, now, &mut self.outbox),
             Need::Refresh {
                 key,
-                hard,
+                kind,
                 optional,
             } => {
                 let Some(object) = self.objects.get(&key) else {
@@ -233,7 +241,7 @@ impl Cache {
                 };
                 if may_ask {
                     self.refreshes
-                        .ask(object, hard, optional, lane, now, &mut self.outbox);
+                        .ask(object, kind, optional, lane, now, &mut self.outbox);
                 }
             }
             Need::Reconcile { set, since } => {

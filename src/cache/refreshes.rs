@@ -1,9 +1,8 @@
-//! The refresh handshake with Argo CD, shared among waits and rate-limited.
+//! The refreshes of each object, shared among waits and rate-limited.
 //!
 //! A refresh that is already pending may have resolved Git before the push that a wait is about.
 //! So: wait until none is pending, ask on exactly that version of the object, and take the first
-//! later version without the request as the answer, if it shows that Argo CD has compared, and
-//! under the source hydrator that it has read the dry source.
+//! later version without the request as the answer, if it shows that Argo CD has done the work.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -13,10 +12,13 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
+use super::{
+    Failure, Outbox, Reply, Request, Seq, Subscription,
+    handshake::{Handshake, RefreshKind},
+};
 use crate::{
     fair_queue::{FairQueue, Lane, Places},
-    objects::{Application, Hydration, Key, Kind, Object, RefreshRequest, Version, fingerprint},
+    objects::{Application, Key, Object, Version},
     time,
 };
 
@@ -26,7 +28,7 @@ const NUDGES: [Duration; 3] = [
     Duration::from_secs(15),
     Duration::from_secs(45),
 ];
-/// How long a hydration may take to begin, or its comparison to follow, before the refresh is asked again.
+/// How long a hydration may take to begin before it is asked for again.
 const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often that time doubles, for a hydrator that never answers.
 const HYDRATOR_DOUBLINGS: u8 = 5;
@@ -47,9 +49,10 @@ struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
     queued: Option<Queued>,
     places: Places,
-    in_flight: Option<InFlight>,
+    in_flight: Option<Handshake>,
     answered: Seq,
     answered_hard: Seq,
+    hydrated: Seq,
     answered_version: Version,
     conflicted: Option<Version>,
     hold_until: Option<Timestamp>,
@@ -60,10 +63,8 @@ struct Refresh {
     required: bool,
     pending_since: Option<Timestamp>,
     nudges: usize,
-    /// How many requests in a row have gone with no sign of a comparison.
+    /// How many requests in a row have gone with no sign of an answer.
     repeats: u8,
-    /// The last request went without the hydration that it called for.
-    hydrator_missed_it: bool,
     /// Whether Argo CD was last seen to store its comparison and remove the request in one write.
     answers_in_one_write: bool,
 }
@@ -71,29 +72,7 @@ struct Refresh {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Queued {
     Nudge,
-    Normal,
-    Hard,
-}
-
-#[derive(Debug)]
-struct InFlight {
-    asked: Seq,
-    hard: bool,
-    /// The version that carries the request, once the API server has said so.
-    written: Option<Version>,
-    comparison: Option<u64>,
-    /// The comparison and the removal of the request may have been two writes, in either order.
-    may_be_split: bool,
-    /// Present until the hydration that the request calls for has been seen.
-    hydration: Option<AwaitedHydration>,
-}
-
-/// That a request to the hydrator is gone proves nothing. Before 3.5 a comparison removes it too,
-/// and 3.5 removes it before it hydrates.
-#[derive(Debug)]
-struct AwaitedHydration {
-    previous_start: Option<Timestamp>,
-    follows_failure: bool,
+    Refresh(RefreshKind),
 }
 
 impl Refreshes {
@@ -116,6 +95,10 @@ impl Refreshes {
         (asked > since).then_some(refresh.answered_version)
     }
 
+    pub fn is_hydrated(&self, key: &Key, since: Seq) -> bool {
+        (self.objects.get(key)).is_some_and(|refresh| refresh.hydrated > since)
+    }
+
     pub fn failure(&self, key: &Key, since: Seq) -> Option<&Failure> {
         let (asked, failure) = self.objects.get(key)?.failure.as_ref()?;
         (*asked > since).then_some(failure)
@@ -132,7 +115,7 @@ impl Refreshes {
     pub fn ask(
         &mut self,
         object: &Object,
-        hard: bool,
+        kind: RefreshKind,
         optional: bool,
         lane: Lane,
         now: Timestamp,
@@ -147,13 +130,14 @@ impl Refreshes {
                 return;
             }
             if refresh.hold_until.is_none() {
-                let pause = match hydration(object) {
-                    Some(_) => HYDRATOR_TIMEOUT * (1 << refresh.repeats.min(HYDRATOR_DOUBLINGS)),
-                    None => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
+                let pause = match in_flight.kind {
+                    RefreshKind::Hydration => {
+                        HYDRATOR_TIMEOUT * (1 << refresh.repeats.min(HYDRATOR_DOUBLINGS))
+                    }
+                    _ => time::backoff(FIRST_REPEAT + u32::from(refresh.repeats)),
                 };
                 refresh.hold_until = Some(time::after(now, pause));
                 refresh.repeats = refresh.repeats.saturating_add(1);
-                refresh.hydrator_missed_it = in_flight.hydration.is_some();
             }
         }
         if let Some(until) = refresh.hold_until.filter(|until| now < *until) {
@@ -164,7 +148,7 @@ impl Refreshes {
         }
         (refresh.in_flight, refresh.hold_until) = (None, None);
         refresh.required |= !optional;
-        if refresh.enqueue(if hard { Queued::Hard } else { Queued::Normal }, lane) {
+        if refresh.enqueue(Queued::Refresh(kind), lane) {
             self.queue.push(lane, object.key.clone());
         }
     }
@@ -206,26 +190,17 @@ impl Refreshes {
             };
             self.next_slot = time::after(self.next_slot, self.interval);
             let version = object.meta.version;
-            if queued == Queued::Nudge {
+            let Queued::Refresh(kind) = queued else {
                 refresh.nudges += 1;
                 outbox.requests.push(Request::Nudge { key, version });
                 continue;
-            }
-            let hard = queued == Queued::Hard;
+            };
             let asked = outbox.next_seq();
-            refresh.in_flight = Some(InFlight {
-                asked,
-                hard,
-                written: None,
-                comparison: comparison(object),
-                may_be_split: false,
-                hydration: AwaitedHydration::of(object),
-            });
-            let annotations = annotations(object, hard, refresh.hydrator_missed_it);
+            refresh.in_flight = Some(Handshake::new(object, kind, asked));
             outbox.requests.push(Request::Refresh {
                 key,
                 version,
-                annotations,
+                annotation: kind.annotation(object),
                 asked,
                 optional: !std::mem::take(&mut refresh.required),
             });
@@ -275,8 +250,7 @@ impl Refreshes {
         };
         refresh.queued = None;
         if let Some(sent) = &mut refresh.in_flight {
-            sent.may_be_split |= object.is_refreshing() == sent.sees_comparison(object);
-            sent.hydration.take_if(|awaited| awaited.is_seen(object));
+            sent.observe(object);
         }
         let unstarted = object
             .application()
@@ -301,92 +275,18 @@ impl Refresh {
         else {
             return;
         };
+        (self.repeats, self.hold_until) = (0, None);
+        self.answered_version = object.meta.version;
+        if in_flight.kind == RefreshKind::Hydration {
+            self.hydrated = in_flight.asked;
+            return;
+        }
         if in_flight.sees_comparison(object) {
             self.answers_in_one_write = !in_flight.may_be_split;
         }
-        (self.repeats, self.hydrator_missed_it) = (0, false);
-        (self.answered, self.answered_version, self.hold_until) =
-            (in_flight.asked, object.meta.version, None);
-        if in_flight.hard {
+        self.answered = in_flight.asked;
+        if in_flight.kind == RefreshKind::Hard {
             self.answered_hard = in_flight.asked;
         }
     }
-}
-
-impl InFlight {
-    fn is_consumed(&self, object: &Object) -> bool {
-        self.written
-            .is_some_and(|written| object.meta.version >= written)
-            && !object.is_refreshing()
-    }
-
-    fn sees_comparison(&self, object: &Object) -> bool {
-        comparison(object) != self.comparison
-    }
-
-    /// After 3.5.1 the request goes even if the status could not be written, and before 3.5 the
-    /// hydrator removes it too, without comparing. No comparison follows a hydration that failed.
-    fn is_answered(&self, object: &Object, answers_in_one_write: bool) -> bool {
-        let compared = self.sees_comparison(object)
-            || (answers_in_one_write && hydration(object).is_none())
-            || hydration(object).is_some_and(Hydration::has_failed)
-            || object.application().is_none_or(|app| app.error().is_some());
-        self.is_consumed(object) && compared && self.hydration.is_none()
-    }
-}
-
-impl AwaitedHydration {
-    fn of(object: &Object) -> Option<Self> {
-        hydration(object).map(|last| Self {
-            previous_start: last.started_at,
-            follows_failure: last.has_failed(),
-        })
-    }
-
-    /// No request is made during a hydration, and each reads git only after its start is written.
-    fn is_seen(&self, object: &Object) -> bool {
-        hydration(object).is_none_or(|now| {
-            let has_begun = now.is_running() || now.started_at > self.previous_start;
-            // A hydration of the branch that began earlier writes its success over a failure's retry.
-            has_begun && (!self.follows_failure || now.has_failed())
-        })
-    }
-}
-
-/// Stands for what only a look at git changes.
-fn comparison(object: &Object) -> Option<u64> {
-    let app = object.application()?;
-    Some(fingerprint((app.reconciled_at, &app.compared.revisions)))
-}
-
-fn hydration(object: &Object) -> Option<&Hydration> {
-    object.application()?.hydration.as_deref()
-}
-
-fn annotations(
-    object: &Object,
-    hard: bool,
-    hydrator_missed_it: bool,
-) -> Vec<(&'static str, &'static str)> {
-    if object.key.kind() == Kind::ApplicationSet {
-        return vec![(RefreshRequest::APPLICATION_SET, "true")];
-    }
-    let mut annotations = vec![(
-        RefreshRequest::APPLICATION,
-        if hard { "hard" } else { "normal" },
-    )];
-    if let Some(hydration) = hydration(object) {
-        // 3.5 skips a normal request, with no trace, if it finds no change or cannot read git.
-        let how = if hydration.reports_dry_head {
-            "hard"
-        } else {
-            "normal"
-        };
-        // A comparison could take this request too. The hydrator asks for one when it is done.
-        if hydrator_missed_it && !hard {
-            annotations.clear();
-        }
-        annotations.push((RefreshRequest::HYDRATE, how));
-    }
-    annotations
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::WatchScope;
+use super::{RefreshKind, WatchScope};
 use crate::objects::{Key, Kind, Message, Object, Str, Version};
 
 /// A point in the order of this process's requests. It needs no clock, so skew cannot touch it.
@@ -62,7 +62,7 @@ pub enum Need {
     },
     Refresh {
         key: Key,
-        hard: bool,
+        kind: RefreshKind,
         optional: bool,
     },
     /// A whole reconcile of an ApplicationSet that begins after `since`.
@@ -97,11 +97,11 @@ pub enum Request {
         asked: Seq,
         optional: bool,
     },
-    /// Sets these annotations, on this version of the object only.
+    /// Sets this annotation, on this version of the object only.
     Refresh {
         key: Key,
         version: Version,
-        annotations: Vec<(&'static str, &'static str)>,
+        annotation: (&'static str, &'static str),
         asked: Seq,
         optional: bool,
     },

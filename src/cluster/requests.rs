@@ -43,14 +43,13 @@ impl Cluster {
             Request::Refresh {
                 key,
                 version,
-                annotations,
+                annotation: (name, value),
                 ..
             } => {
-                let annotations: Value = annotations.iter().copied().collect();
                 self.patch(
                     key,
                     *version,
-                    json!({"metadata": {"annotations": annotations}}),
+                    json!({"metadata": {"annotations": {*name: value}}}),
                 )
                 .await
             }

@@ -355,6 +355,9 @@ pub struct PinSighting {
     /// Under revisionPolicy OrLater: a digest of the branches whose head the pin was.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub branches: String,
+    /// Under the source hydrator: the commit that the pin was hydrated to.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub hydrated: String,
 }
 
 /// A revision of one repository or chart.

@@ -96,6 +96,7 @@ pub struct Hydration {
     pub matches_spec: bool,
     pub phase: Str,
     pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
     pub message: Message,
 }
 
@@ -354,6 +355,7 @@ struct WireHydrator {
 struct WireHydration {
     phase: Str,
     started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
     message: Message,
     #[serde(rename = "drySHA")]
     dry_sha: Str,
@@ -483,6 +485,7 @@ impl object::Wire for Wire {
                 matches_spec: same(&spec.source_hydrator, &current.source_hydrator),
                 phase: current.phase,
                 started_at: current.started_at,
+                finished_at: current.finished_at,
                 message: current.message,
             })
         });

@@ -50,7 +50,10 @@ pub enum Doubt {
 /// When Argo CD should be asked to look again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refresh {
+    /// To find the latest push.
     Now,
+    /// At once too, but only for a comparison that is later than what the run has seen.
+    Settle,
     /// Only another comparison can change the verdict, and one at once would find the same.
     Later,
 }

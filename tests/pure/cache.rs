@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use argo_wait::{
     cache::{
-        Cache, Failure, Lane, Need, Reply, Request, Seq, Subscription, WatchEvent, WatchScope,
-        WatchState,
+        Cache, Failure, Lane, Need, RefreshKind, Reply, Request, Seq, Subscription, WatchEvent,
+        WatchScope, WatchState,
     },
     objects::{ApplicationSet, Key, Kind, Object, Version},
 };
@@ -218,7 +218,7 @@ fn a_sets_annotation_waits_for_its_apps_to_rest_and_holds_their_refreshes_for_a_
             cache.ask(
                 Need::Refresh {
                     key,
-                    hard: false,
+                    kind: RefreshKind::Normal,
                     optional: true,
                 },
                 Lane::default(),

@@ -16,8 +16,8 @@ use crate::{
 
 const REFRESH: &str = RefreshRequest::APPLICATION;
 const HYDRATE: &str = RefreshRequest::HYDRATE;
-
-type Annotations = Vec<(&'static str, &'static str)>;
+/// An older commit of the synced branch.
+const OLD: &str = "0123456000000000000000000000000000000000";
 
 fn before_3_5(patch: &Value) -> Value {
     let older = json!({"status": {"sourceHydrator": {"lastComparedDryRevision": null}}});
@@ -31,20 +31,20 @@ fn without_requests(mut patch: Value) -> Value {
 }
 
 /// Writes the next request for a refresh, if there is one.
-fn accept(engine: &mut TestEngine) -> Option<(String, Annotations)> {
+fn accept(engine: &mut TestEngine) -> Option<(String, (&'static str, &'static str))> {
     let is_refresh = |request: &Request| matches!(request, Request::Refresh { .. });
     let request = (engine.writes).remove(engine.writes.iter().position(is_refresh)?);
     let Request::Refresh {
-        key, annotations, ..
+        key, annotation, ..
     } = request.clone()
     else {
         unreachable!();
     };
-    let written = Value::from_iter(annotations.iter().copied());
-    let version = engine.patch(key.name(), &json!({"metadata": {"annotations": written}}));
+    let written = json!({"metadata": {"annotations": {annotation.0: annotation.1}}});
+    let version = engine.patch(key.name(), &written);
     let answer = Ok(Reply::Version(version));
     engine.feed(Input::Answer(Command::Request(request), answer));
-    Some((key.name().into(), annotations))
+    Some((key.name().into(), annotation))
 }
 
 fn compare(engine: &mut TestEngine, app: &str) {
@@ -76,14 +76,14 @@ fn hydrate(engine: &mut TestEngine, app: &str, dry: &str, result: &str) {
     compare(engine, app);
 }
 
-/// Plays a sound Argo CD 3.4 for 100 rounds in which nobody pushes. Counts the hydrations.
-fn serve_3_4(engine: &mut TestEngine, result: &str) -> usize {
+/// Answers each request for a minute, and counts the hydrations.
+fn serve(engine: &mut TestEngine, dry: &str, result: &str) -> usize {
     let mut hydrations = 0;
-    for _ in 0..100 {
+    for _ in 0..60 {
         match accept(engine) {
-            Some((app, asked)) if asked.iter().any(|(name, _)| *name == HYDRATE) => {
+            Some((app, (HYDRATE, _))) => {
                 hydrations += 1;
-                hydrate(engine, &app, A, result);
+                hydrate(engine, &app, dry, result);
             }
             Some((app, _)) => compare(engine, &app),
             None => {}
@@ -93,15 +93,11 @@ fn serve_3_4(engine: &mut TestEngine, result: &str) -> usize {
     hydrations
 }
 
+/// Before Argo CD 3.3, each hydration can push a commit.
 #[track_caller]
-fn expect_a_pass(mut engine: TestEngine) {
-    let hydrations = serve_3_4(&mut engine, B);
-    assert!(
-        engine.status.phase == Succeeded && hydrations < 5,
-        "{:?} after {hydrations} hydrations: {}",
-        engine.status.phase,
-        engine.status.message
-    );
+fn expect_a_pass(mut engine: TestEngine, hydrations: usize) {
+    assert_eq!(serve(&mut engine, A, B), hydrations);
+    engine.expect(Succeeded, Reason::Ready, "");
 }
 
 fn of(target: Value, apps: Vec<Value>) -> TestEngine {
@@ -125,29 +121,45 @@ fn synced_to_d() -> Value {
 }
 
 #[test]
-fn an_app_and_a_child_pass_at_the_hydrated_commit() {
-    expect_a_pass(of(json!({"name": "web"}), vec![before_3_5(&json!({}))]));
-    expect_a_pass(family(before_3_5(&json!({}))));
-}
-
-#[test]
-fn an_app_passes_that_runs_a_later_commit_of_the_synced_branch() {
-    for revision in [None, Some(A)] {
-        let target = json!({"name": "web", "revision": revision});
-        expect_a_pass(of(target, vec![before_3_5(&synced_to_d())]));
+fn an_app_and_a_child_pass_after_one_hydration_at_its_commit_or_a_later_one() {
+    for patch in [json!({}), synced_to_d()] {
+        expect_a_pass(of(json!({"name": "web"}), vec![before_3_5(&patch)]), 1);
+        expect_a_pass(family(before_3_5(&patch)), 1);
     }
 }
 
 #[test]
-fn a_hydrated_app_passes_on_its_images() {
-    let app = before_3_5(&json!({"status": {"summary": {"images": ["web:2"]}}}));
-    expect_a_pass(of(json!({"name": "web", "images": ["web:2"]}), vec![app]));
+fn a_pin_that_is_hydrated_needs_no_hydration() {
+    let target = json!({"name": "web", "revision": A});
+    expect_a_pass(of(target, vec![before_3_5(&synced_to_d())]), 0);
 }
 
 #[test]
-fn a_child_passes_whose_parent_compares_a_later_commit_of_the_synced_branch() {
-    let later = json!({"status": {"sync": {"revision": D}}});
-    expect_a_pass(family(before_3_5(&later)));
+fn images_need_no_second_hydration() {
+    let app = before_3_5(&json!({"status": {"summary": {"images": ["web:2"]}}}));
+    let mut engine = of(json!({"name": "web", "images": ["web:2"]}), vec![app]);
+    assert_eq!(accept(&mut engine).unwrap().1, (HYDRATE, "normal"));
+
+    hydrate(&mut engine, "web", A, D);
+    engine.patch("web", &synced_to_d());
+
+    expect_a_pass(engine, 0);
+}
+
+#[test]
+fn a_comparison_is_no_answer_if_the_hydrator_may_have_removed_the_request() {
+    let mut engine = of(json!({"name": "web"}), vec![before_3_5(&json!({}))]);
+    accept(&mut engine).unwrap();
+    hydrate(&mut engine, "web", A, B);
+    assert_eq!(accept(&mut engine).unwrap().1, (REFRESH, "normal"));
+
+    begin_hydration(&mut engine, "web");
+    compare(&mut engine, "web");
+    engine.patch("web", &hydrated_to(A, B));
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::Refreshing, "");
+    expect_a_pass(engine, 0);
 }
 
 fn staged() -> Value {
@@ -161,12 +173,11 @@ fn staged() -> Value {
 fn a_parents_staged_commit_holds_back_its_child_and_is_not_hydrated_for_ever() {
     let mut engine = family(patched(before_3_5(&staged()), &hydrated_to(A, D)));
 
-    assert!(serve_3_4(&mut engine, D) < 5);
+    assert_eq!(serve(&mut engine, A, D), 1);
     engine.expect(Waiting, Reason::OwnerPending, "does not sync yet");
 
     engine.patch("root", &synced_to_d());
-    serve_3_4(&mut engine, D);
-    engine.expect(Succeeded, Reason::Ready, "");
+    expect_a_pass(engine, 0);
 }
 
 /// 3.5 removes a request at once, and marks the app `Hydrating` when a worker is free.
@@ -174,7 +185,7 @@ fn queue_on_3_5(engine: &mut TestEngine, hydrated_app: &str) {
     for _ in 0..20 {
         if let Some((app, asked)) = accept(engine) {
             if app == hydrated_app {
-                assert!(asked.contains(&(HYDRATE, "hard")), "{asked:?}");
+                assert_eq!(asked, (HYDRATE, "hard"));
                 engine.patch(&app, &has_seen_c());
             }
             compare(engine, &app);
@@ -198,7 +209,7 @@ fn a_queued_dry_commit_passes_only_once_it_runs() {
         begin_hydration(&mut engine, "web");
         let compared = json!({"status": {"sync": {"revision": D, "status": "OutOfSync"}, "resources": drift, "reconciledAt": engine.now}});
         engine.patch("web", &patched(hydrated_to(C, D), &compared));
-        engine.pass(1);
+        serve(&mut engine, C, D);
         engine.expect(Waiting, Reason::OutOfSync, "");
 
         engine.patch(
@@ -215,6 +226,7 @@ fn a_dry_commit_that_changes_nothing_passes_once_it_is_hydrated() {
     queue_on_3_5(&mut engine, "web");
 
     hydrate(&mut engine, "web", C, B);
+    serve(&mut engine, C, B);
 
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
 }
@@ -227,7 +239,7 @@ fn a_child_waits_while_its_parents_dry_commit_is_queued() {
     engine.expect(Waiting, Reason::OwnerPending, "root");
 
     hydrate(&mut engine, "root", C, B);
-    engine.pass(2);
+    serve(&mut engine, C, B);
     engine.expect(Succeeded, Reason::Ready, "");
 }
 
@@ -235,8 +247,7 @@ fn a_child_waits_while_its_parents_dry_commit_is_queued() {
 fn a_dry_commit_that_is_seen_later_is_asked_for_after_a_while() {
     let app = patched(hydrated(), &health("Progressing"));
     let mut engine = of(json!({"name": "web"}), vec![app]);
-    accept(&mut engine).unwrap();
-    hydrate(&mut engine, "web", A, B);
+    serve(&mut engine, A, B);
 
     engine.patch("web", &patched(has_seen_c(), &health("Healthy")));
     engine.pass(6);
@@ -246,7 +257,7 @@ fn a_dry_commit_that_is_seen_later_is_asked_for_after_a_while() {
         Reason::StaleStatus,
         "has seen ccccccc and not hydrated it",
     );
-    assert!(accept(&mut engine).unwrap().1.contains(&(HYDRATE, "hard")));
+    assert_eq!(accept(&mut engine).unwrap().1, (HYDRATE, "hard"));
 }
 
 /// A wait whose request a comparison has removed before the hydrator saw it.
@@ -255,10 +266,7 @@ fn overlooked(revision: Option<&str>) -> TestEngine {
         json!({"name": "web", "revision": revision}),
         vec![before_3_5(&json!({}))],
     );
-    assert_eq!(
-        accept(&mut engine).unwrap().1,
-        [(REFRESH, "normal"), (HYDRATE, "normal")]
-    );
+    assert_eq!(accept(&mut engine).unwrap().1, (HYDRATE, "normal"));
     compare(&mut engine, "web");
     engine.pass(2);
     engine.expect(Waiting, Reason::Refreshing, "source hydrator");
@@ -270,10 +278,8 @@ fn a_comparison_alone_does_not_answer_for_the_hydrator() {
     for revision in [None, Some(C)] {
         let mut engine = overlooked(revision);
 
-        engine.pass(2);
+        assert_eq!(serve(&mut engine, C, B), 1);
 
-        assert_eq!(accept(&mut engine).unwrap().1, [(HYDRATE, "normal")]);
-        hydrate(&mut engine, "web", C, B);
         engine.expect(Succeeded, Reason::Ready, "ccccccc");
     }
 }
@@ -284,8 +290,8 @@ fn a_hydration_that_begins_after_the_comparison_needs_no_second_request() {
 
     hydrate(&mut engine, "web", C, B);
 
+    assert_eq!(serve(&mut engine, C, B), 0);
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
-    assert!(engine.writes.is_empty());
 }
 
 #[test]
@@ -308,69 +314,85 @@ fn a_hydration_restarts_neither_a_grace_period_nor_a_stability_period() {
     }
 }
 
-/// With the hydrator off, Argo CD 3.4 removes both requests at each comparison.
+/// Before 3.5, each comparison removes the request even so.
 #[test]
-fn hard_refreshes_slow_down_while_the_hydrator_is_off() {
-    let target = json!({"name": "web", "refresh": "Hard"});
-    let mut engine = of(target, vec![before_3_5(&json!({}))]);
-
-    let mut hard = 0;
-    for _ in 0..280 {
-        if let Some((app, asked)) = accept(&mut engine)
-            && asked.contains(&(REFRESH, "hard"))
-        {
-            hard += 1;
-            compare(&mut engine, &app);
-        }
-        engine.pass(1);
-    }
-
-    assert!(
-        (2..10).contains(&hard),
-        "{hard} in 280 s: {}",
-        engine.status.message
+fn requests_slow_down_while_the_hydrator_is_off() {
+    let mut engine = of(
+        json!({"name": "web", "refresh": "Hard"}),
+        vec![before_3_5(&json!({}))],
     );
-}
 
-#[test]
-fn a_pin_that_runs_passes_though_a_later_commit_is_staged() {
-    let app = patched(before_3_5(&staged()), &health("Progressing"));
-    let mut engine = of(json!({"name": "web", "revision": A}), vec![app]);
-    engine.pass(2);
-
-    hydrate(&mut engine, "web", C, D);
-    engine.patch("web", &health("Healthy"));
-    for _ in 0..30 {
+    let mut requests = 0;
+    for _ in 0..280 {
         if accept(&mut engine).is_some() {
-            hydrate(&mut engine, "web", C, D);
-        }
-        engine.pass(1);
-    }
-
-    engine.expect(Succeeded, Reason::Ready, "bbbbbbb");
-}
-
-/// Argo CD 3.1's hydrator skips an app that its project forbids, so it stays `Hydrating`.
-#[test]
-fn an_app_that_the_hydrator_skips_shows_its_error() {
-    let error = json!({"type": "InvalidSpecError", "message": "application repo is not permitted in project 'shop'"});
-    let mut patch = operation(json!({"phase": "Hydrating", "drySHA": null, "hydratedSHA": null}));
-    patch["status"]["conditions"] = json!([error]);
-    let mut engine = of(json!({"name": "web"}), vec![before_3_5(&patch)]);
-
-    for _ in 0..200 {
-        if accept(&mut engine).is_some() {
+            requests += 1;
             compare(&mut engine, "web");
         }
         engine.pass(1);
     }
 
-    let message = &engine.status.message;
-    assert!(message.contains("not permitted"), "{message}");
+    assert!((2..10).contains(&requests), "{requests}");
+    engine.expect(Waiting, Reason::Refreshing, "source hydrator");
 }
 
-/// The hydrator patches every app of a branch as it listed them. So a sibling's
-/// hydration that listed `web` as Failed, and read `A` before the push, ends the one that is queued.
+#[test]
+fn a_pin_that_runs_passes_though_a_later_commit_is_staged() {
+    // The pin may have changed only another app's folder, and needed no sync of this one.
+    for (policy, synced) in [("Exact", B), ("OrLater", B), ("Exact", OLD)] {
+        let last = json!({"status": {"operationState": {"syncResult": {"revision": synced}}}});
+        let app = patched(
+            patched(before_3_5(&staged()), &health("Progressing")),
+            &last,
+        );
+        let target = json!({"name": "web", "revision": A, "revisionPolicy": policy});
+        let mut engine = of(target, vec![app]);
+        serve(&mut engine, A, B);
+        engine.expect(Waiting, Reason::Progressing, "");
+
+        hydrate(&mut engine, "web", C, D);
+        engine.patch("web", &health("Healthy"));
+        serve(&mut engine, C, D);
+
+        engine.expect(Succeeded, Reason::Ready, &synced[..7]);
+    }
+}
+
+#[test]
+fn a_pin_that_the_run_has_synced_outlasts_a_commit_that_is_staged_or_changes_nothing() {
+    for (app, result) in [(before_3_5(&staged()), D), (before_3_5(&json!({})), B)] {
+        let behind = json!({"status": {"sync": {"status": "OutOfSync"}, "operationState": {"syncResult": {"revision": OLD}}}});
+        let target = json!({"name": "web", "revision": A, "sync": {}});
+        let mut engine = of(target, vec![patched(app, &behind)]);
+        let ended = json!({"startedAt": engine.now, "finishedAt": engine.now, "syncResult": {"revision": B}});
+        engine.run_sync("web", &json!({"status": {"operationState": ended}}));
+        assert_eq!(accept(&mut engine).unwrap().1, (REFRESH, "normal"));
+
+        hydrate(&mut engine, "web", C, result);
+        engine.patch("web", &json!({"status": {"sync": {"status": "Synced"}}}));
+
+        assert_eq!(serve(&mut engine, C, result), 0);
+        engine.expect(Succeeded, Reason::Ready, "");
+    }
+}
+
+/// Argo CD 3.1's hydrator skips an app that its project forbids, so it stays `Hydrating`.
+#[test]
+fn an_app_or_a_parent_that_the_hydrator_skips_shows_its_error() {
+    let error = json!({"type": "InvalidSpecError", "message": "application repo is not permitted in project 'shop'"});
+    let mut patch = operation(json!({"phase": "Hydrating", "drySHA": null, "hydratedSHA": null}));
+    patch["status"]["conditions"] = json!([error]);
+    let app = before_3_5(&patch);
+
+    for mut engine in [family(app.clone()), of(json!({"name": "web"}), vec![app])] {
+        serve(&mut engine, A, B);
+
+        let message = &engine.status.message;
+        assert!(message.contains("not permitted"), "{message}");
+    }
+}
+
+/// The hydrator patches every app of a branch as it listed them. So a sibling's hydration that
+/// listed `web` as Failed, and read `A` before the push, ends the one that is queued.
 #[test]
 fn a_siblings_earlier_hydration_is_no_answer_after_a_failure() {
     let failed = json!({"phase": "Failed", "drySHA": null, "hydratedSHA": null, "message": "git push timed out"});
@@ -378,13 +400,7 @@ fn a_siblings_earlier_hydration_is_no_answer_after_a_failure() {
 
     accept(&mut engine).unwrap();
     hydrate(&mut engine, "web", A, B);
-    engine.pass(2);
 
-    engine.expect(Waiting, Reason::Refreshing, "");
-
-    hydrate(&mut engine, "web", C, B);
-    engine.pass(2);
-    accept(&mut engine).unwrap();
-    hydrate(&mut engine, "web", C, B);
+    assert_eq!(serve(&mut engine, C, B), 1);
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
 }

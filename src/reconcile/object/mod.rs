@@ -201,8 +201,10 @@ impl ObjectState {
             ));
         }
         // The answer to a refresh proves the cache current too, so it spares the read.
-        let is_refreshing = evaluation.verdict.refresh == Some(Refresh::Now)
-            && evaluation.verdict.standing == Standing::Unsure
+        let is_refreshing = matches!(
+            evaluation.verdict.refresh,
+            Some(Refresh::Now | Refresh::Settle)
+        ) && evaluation.verdict.standing == Standing::Unsure
             && cx.cache.refresh_failure(key).is_none()
             && !cx.is_overdue();
         let proof = if is_refreshing {

@@ -15,7 +15,7 @@ pub(super) use sets::Regenerated;
 
 use super::Context;
 use crate::{
-    cache::{Need, Seq, Subscription},
+    cache::{Need, RefreshKind, Seq, Subscription},
     crd::{AppTarget, Reason, RefreshMode},
     objects::{Application, Key, Object, Source, Str, fingerprint},
     verdict::{
@@ -296,7 +296,7 @@ impl Owners {
     ) -> bool {
         query.involves(owner)
             && !query.shows_pin(app)
-            && cx.cache.refreshed(&owner.key, self.since, false).is_none()
+            && missing_refresh(owner, self.since, true, cx).is_some()
     }
 
     fn check_parent(
@@ -307,9 +307,17 @@ impl Owners {
         query: &Query<'_>,
         cx: &mut Context<'_>,
     ) -> Check<Option<String>> {
-        if self.needs_refresh(owner, app, query, cx) {
-            request_refresh(owner, cx);
-            return Err(unanswered(&owner.key, "answer a refresh"));
+        let missing = missing_refresh(owner, self.since, true, cx);
+        if let Some(kind) = missing.filter(|_| self.needs_refresh(owner, app, query, cx)) {
+            request_refresh(owner, kind, cx);
+            let waiting = unanswered(&owner.key, "answer a refresh");
+            // A hydrator that is off, or skips the app, never answers, and an error may say why.
+            return Err(
+                match app.error().filter(|_| kind == RefreshKind::Hydration) {
+                    Some(error) => waiting.quoting(&error.message),
+                    None => waiting,
+                },
+            );
         }
         if let Some(error) = owner::error_of(app) {
             return Err(owner::pending(&owner.key, "has an error")
@@ -331,13 +339,12 @@ impl Owners {
         let would_undo_patch = app.auto_sync.is_some() && child.is_patched() == Some(true);
         *since = ((!app.compared_to_spec && !would_undo_patch) || may_lag)
             .then(|| since.unwrap_or(cx.cache.seq()));
-        if query.goal.refresh != RefreshMode::None
-            && since.is_some_and(|since| {
-                cx.cache.refreshed(&owner.key, since, false).is_none()
-                    && cx.cache.refresh_refusal(&owner.key, since).is_none()
-            })
+        let may_be_queued = (app.hydration.as_ref()).is_some_and(|it| it.later_revision.is_some());
+        if let Some(since) = since.filter(|_| query.goal.refresh != RefreshMode::None)
+            && let Some(kind) = missing_refresh(owner, since, may_be_queued, cx)
+            && cx.cache.refresh_refusal(&owner.key, since).is_none()
         {
-            request_refresh(owner, cx);
+            request_refresh(owner, kind, cx);
             if may_lag {
                 return Err(unanswered(&owner.key, "hydrate its latest commit"));
             }
@@ -417,14 +424,27 @@ fn sources_of(object: &Object) -> Option<u64> {
         .map(|app| fingerprint(&app.sources_json))
 }
 
-fn request_refresh(object: &Object, cx: &mut Context<'_>) {
+/// What a parent has yet to answer since then.
+fn missing_refresh(
+    owner: &Object,
+    since: Seq,
+    needs_dry_head: bool,
+    cx: &Context<'_>,
+) -> Option<RefreshKind> {
+    if needs_dry_head && cx.cache.lacks_hydration(&owner.key, since) {
+        return Some(RefreshKind::Hydration);
+    }
+    (cx.cache.refreshed(&owner.key, since, false).is_none()).then_some(RefreshKind::Normal)
+}
+
+fn request_refresh(object: &Object, kind: RefreshKind, cx: &mut Context<'_>) {
     let key = object.key.clone();
     cx.follow(&Subscription::Object(key.clone()));
     cx.need(match object.meta.refresh_pending() {
         true => Need::Nudge(key),
         false => Need::Refresh {
             key,
-            hard: false,
+            kind,
             optional: true,
         },
     });

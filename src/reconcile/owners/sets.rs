@@ -6,7 +6,7 @@
 
 use super::{Owners, Query, request_refresh};
 use crate::{
-    cache::{Need, Seq, Subscription},
+    cache::{Need, RefreshKind, Seq, Subscription},
     crd::RefreshMode,
     objects::{Application, ApplicationSet, Key, Kind, Message, Object, SourceType, is_sha},
     reconcile::Context,
@@ -104,7 +104,7 @@ impl Owners {
                     if !cx.rewritten.contains(key) {
                         cx.rewritten.push(key.clone());
                     }
-                    request_refresh(object, cx);
+                    request_refresh(object, RefreshKind::Normal, cx);
                     return Regenerated::Pending;
                 }
                 Stage::Done(outcome) => return outcome.clone(),
@@ -147,7 +147,7 @@ fn renew(
             return Renewal::Impossible;
         }
         if !has_seen_push(reader, since, query, cx) {
-            request_refresh(reader, cx);
+            request_refresh(reader, RefreshKind::Normal, cx);
             renewal = Renewal::Pending;
         }
     }

@@ -209,14 +209,14 @@ impl<'a> Facts<'a> {
         let is_later = self.evidence.settled || self.app.applied_revisions() == hydrated;
         let is_sound = match hydration.is_staged {
             // What is staged has not replaced a pin that runs.
-            true => self.head == Match::No && self.was_seen_at_pin(compared),
+            true => self.later().compares_overtaken_pin(),
             false => is_later,
         };
         if compared == hydrated || is_sound {
             return Ok(());
         }
         if !hydration.is_staged && self.evidence.access == RefreshAccess::Allowed {
-            return Err(self.refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Settle));
         }
         let detail = format!(
             "hydrated to {}, but the branch that it syncs is at {}",
@@ -279,7 +279,7 @@ impl<'a> Facts<'a> {
             return Ok(());
         }
         if self.evidence.access == RefreshAccess::Allowed {
-            return Err(self.refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Settle));
         }
         let is_credible = unsettled.is_none_or(|last| {
             last.dry_run

@@ -277,6 +277,13 @@ impl Judge<'_> {
         if self.wanted.or_later && self.head != Match::No {
             seen.branches = later::branches(app);
         }
+        if let Some(last) = app
+            .hydration
+            .as_ref()
+            .filter(|last| self.later().is_of_pin(last))
+        {
+            seen.hydrated = last.hydrated_revision.to_string();
+        }
         if !is_first && !is_at_rest {
             return Some(seen);
         }

@@ -267,7 +267,7 @@ impl<'a> Judge<'a> {
             && !self.evidence.settled
             && self.evidence.access == RefreshAccess::Allowed
         {
-            return Err(self.refreshing().needing(Refresh::Now));
+            return Err(self.refreshing().needing(Refresh::Settle));
         }
         outcome.map_err(|verdict| verdict.suspecting(Suspects::Judged { are_wanted: true }))
     }

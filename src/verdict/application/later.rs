@@ -5,7 +5,9 @@ use semver::Version;
 use super::{Evidence, Wanted, pins::Match};
 use crate::{
     crd::{SourceRevision, WantedSync},
-    objects::{Application, Meta, OperationPhase, Release, Source, SourceType, Str, is_sha},
+    objects::{
+        Application, Hydration, Meta, OperationPhase, Release, Source, SourceType, Str, is_sha,
+    },
     text,
 };
 
@@ -82,10 +84,25 @@ impl<'a> Later<'a> {
         }
         // A comparison that was asked for before the other app's ended may have read git first.
         (self.evidence.pin).is_some_and(|seen| seen.branches == branches(app))
-            || (self.evidence.settled
+            || (self.has_read_source()
                 && self
                     .heads_seen(source)
                     .any(|seen| source.is_exactly(&seen.revision, pin)))
+    }
+
+    fn has_read_source(&self) -> bool {
+        self.evidence.settled && !self.evidence.lacks_hydration
+    }
+
+    /// Whether the hydrator has moved on, while the app still compares what it made of the pin.
+    pub fn compares_overtaken_pin(&self) -> bool {
+        let compared = &*self.app.compared.revisions;
+        matches!((self.evidence.pin, compared), (Some(seen), [one]) if *one == seen.hydrated)
+            && (self.app.hydration.as_ref()).is_some_and(|last| !self.is_of_pin(last))
+    }
+
+    pub fn is_of_pin(&self, hydration: &Hydration) -> bool {
+        (self.wanted.pins).names(&hydration.dry_source, &hydration.dry_revision)
     }
 
     /// What other apps have shown as the head of a source's branch.
@@ -102,7 +119,7 @@ impl<'a> Later<'a> {
                 .any(|seen| self.wanted.pins.names(source, &seen.revision))
         };
         self.wanted.or_later
-            && !self.evidence.settled
+            && !self.has_read_source()
             && self.app.pinned_sources().iter().any(is_pin_seen)
     }
 

@@ -83,6 +83,8 @@ pub struct Evidence<'a> {
     pub refreshed: bool,
     /// It has answered one that was asked for after the run saw the present [`epoch`].
     pub settled: bool,
+    /// It uses the source hydrator, which has answered no request that is as late as that.
+    pub lacks_hydration: bool,
     /// The version before this one passed, with every proof.
     pub has_passed: bool,
     pub pin: Option<&'a PinSighting>,
@@ -131,6 +133,10 @@ pub fn evaluate<'a>(
     };
     let pin = (wanted.pins).find_in_app(app, &|source, revision, pin| {
         later.contains(source, revision, pin, true)
+    });
+    let pin = pin.map(|found| match later.compares_overtaken_pin() {
+        true => Match::Exact,
+        false => found,
     });
     let facts = Facts {
         meta,

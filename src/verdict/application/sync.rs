@@ -79,7 +79,7 @@ impl<'a> Judge<'a> {
     fn once_settled<T>(&self, verdict: Verdict) -> Check<T> {
         match self.evidence.access {
             RefreshAccess::Allowed if !self.evidence.settled => {
-                Err(self.refreshing().needing(Refresh::Now))
+                Err(self.refreshing().needing(Refresh::Settle))
             }
             _ => Err(verdict),
         }

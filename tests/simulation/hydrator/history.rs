@@ -78,12 +78,14 @@ impl History {
         push(&mut world, &mut rng);
         let (pushed, is_pinned, targets) = (world.dry.len() - 1, rng.bool(), rng.usize(1..=2));
         let (is_ordered, or_later) = (rng.bool(), is_pinned && rng.u8(..3) == 0);
+        let is_hard = rng.u8(..5) == 0;
         let has_images = is_pinned && !or_later && rng.bool();
         let target = |app: usize| {
             let image = format!("{}:{}", APPS[app], world.dry[pushed].contents[app]);
             json!({
                 "name": APPS[app], "revision": is_pinned.then(|| dry_sha(pushed)),
                 "revisionPolicy": if or_later { "OrLater" } else { "Exact" },
+                "refresh": if is_hard { "Hard" } else { "Normal" },
                 "images": has_images.then_some([image]),
                 "sync": (!has_auto_sync).then(|| json!({})),
                 "dependsOn": APPS[..if is_ordered { app } else { 0 }],
@@ -286,7 +288,7 @@ impl History {
                 self.world.start_sync(app, operation.clone());
                 json!({})
             }
-            Request::Refresh { annotations, .. } => annotations.iter().copied().collect(),
+            Request::Refresh { annotation, .. } => json!({annotation.0: annotation.1}),
             _ => json!({"nudge": version.to_string()}),
         };
         (self.world).patch(app, json!({"metadata": {"annotations": annotations}}));

@@ -129,6 +129,7 @@ impl ObjectState {
             access: refresh::access(key, member.goal, cx),
             refreshed: member.is_refreshed,
             settled: cx.cache.refreshed(key, epoch, false).is_some(),
+            lacks_hydration: cx.cache.lacks_hydration(key, epoch),
             has_passed: self.has_passed,
             pin: self.seen.pin.as_ref(),
             own_sync: plan.record,

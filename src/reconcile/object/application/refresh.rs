@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Member;
 use crate::{
-    cache::Need,
+    cache::{Need, RefreshKind},
     crd::{AppTarget, RefreshMode},
     objects::{Key, Object, Version},
     reconcile::{Context, object::ObjectState},
@@ -24,7 +24,7 @@ impl ObjectState {
         cx: &Context<'_>,
     ) -> bool {
         let answered = &mut self.seen.refreshed_version;
-        if answered.is_none() {
+        if answered.is_none() && !cx.cache.lacks_hydration(&object.key, self.joined) {
             let version =
                 (cx.cache).refreshed(&object.key, self.joined, goal.refresh == RefreshMode::Hard);
             *answered = version.map(|version| version.to_string());
@@ -44,14 +44,14 @@ impl ObjectState {
         let may_refresh = access(key, member.goal, cx) == RefreshAccess::Allowed;
         // When it answers, Argo CD can drop an annotation that was added meanwhile, such as the consent.
         let has_consent = member.require_consent(false, cx).is_ok();
-        let when = when.filter(|when| has_consent && (may_refresh || *when == Refresh::Now));
+        let when = when.filter(|when| has_consent && (may_refresh || *when != Refresh::Later));
         self.retry_at = (when == Some(Refresh::Later))
             .then(|| self.retry_at.unwrap_or(time::after(cx.now, RETRY)));
-        match self.retry_at {
-            Some(at) if at > cx.now => cx.need(Need::Remind(key.clone(), at)),
-            _ if when.is_some() => cx.need(Need::Refresh {
+        match (self.retry_at, when) {
+            (Some(at), _) if at > cx.now => cx.need(Need::Remind(key.clone(), at)),
+            (_, Some(when)) => cx.need(Need::Refresh {
                 key: key.clone(),
-                hard: member.goal.refresh == RefreshMode::Hard && !member.is_refreshed,
+                kind: self.refresh_kind(member, when, cx),
                 optional: false,
             }),
             _ => {}
@@ -60,6 +60,32 @@ impl ObjectState {
             || (member.plan.spec().is_some() && member.app.has_unstarted_sync())
         {
             cx.need(Need::Nudge(key.clone()));
+        }
+    }
+
+    /// A hydration can push a commit, so it is asked for only where the dry source matters.
+    fn refresh_kind(
+        &self,
+        member: &Member<'_, '_>,
+        when: Refresh,
+        cx: &Context<'_>,
+    ) -> RefreshKind {
+        let since = match self.epoch {
+            Some(epoch) if member.is_refreshed => epoch.since,
+            _ => self.joined,
+        };
+        let needs_hydration = match when {
+            Refresh::Now => cx.cache.lacks_hydration(&member.observed.object.key, since),
+            Refresh::Settle => false,
+            Refresh::Later => (member.app.hydration.as_ref())
+                .is_some_and(|last| last.has_failed() || last.later_revision.is_some()),
+        };
+        if needs_hydration {
+            RefreshKind::Hydration
+        } else if member.goal.refresh == RefreshMode::Hard && !member.is_refreshed {
+            RefreshKind::Hard
+        } else {
+            RefreshKind::Normal
         }
     }
 }
