@@ -1017,6 +1017,12 @@ spec:
                           description: When the present fault began. The grace period counts from here.
                           format: date-time
                           type: string
+                        members:
+                          description: >-
+                            What a percentage in maxFailed is taken of, while a dependent deletes the
+                            target's members.
+                          format: int32
+                          type: integer
                         outgoing:
                           description: >-
                             Whether a dependent waits for the object's deletion, by the labels and owners

@@ -1126,6 +1126,11 @@ spec:
                             counts from here.
                           format: date-time
                           type: string
+                        members:
+                          description: What a percentage in maxFailed is taken of,
+                            while a dependent deletes the target's members.
+                          format: int32
+                          type: integer
                         outgoing:
                           description: Whether a dependent waits for the object's
                             deletion, by the labels and owners that it had last.

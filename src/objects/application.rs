@@ -39,7 +39,7 @@ pub struct Application {
     /// The newest entry of the history: the last whole sync that succeeded.
     pub last_in_history: Option<Deployment>,
     /// The first digits of each commit that auto-sync has deployed from the present branches.
-    earlier_heads: Box<[[u8; 12]]>,
+    earlier_heads: Box<[EarlierHead]>,
     pub(super) is_patched: Option<bool>,
     /// The namespace of the Argo CD that looks after it, if it says.
     pub argocd_namespace: Str,
@@ -52,6 +52,9 @@ pub struct Application {
     pub sync_options: Box<[Str]>,
     pub retry: Option<Box<Value>>,
 }
+
+/// The place of the first source with its branch, and the start of its SHA.
+type EarlierHead = (u8, [u8; 12]);
 
 #[derive(Clone, Copy, Debug)]
 pub struct AutoSync {
@@ -205,12 +208,15 @@ impl Application {
         }
     }
 
-    /// Where the history first shows this commit as the head of what the app tracks.
-    pub fn place_as_head(&self, sha: &str) -> Option<usize> {
-        let is_same = |head: &[u8; 12]| {
-            head.iter()
-                .zip(sha.bytes())
-                .all(|(a, b)| a.eq_ignore_ascii_case(&b))
+    /// Where the history first shows this commit as the head of what a source tracks.
+    pub fn place_as_head(&self, source: &Source, sha: &str) -> Option<usize> {
+        let branch = place_of_branch(&self.compared.sources, source)?;
+        let is_same = |(other, head): &EarlierHead| {
+            *other == branch
+                && head
+                    .iter()
+                    .zip(sha.bytes())
+                    .all(|(a, b)| a.eq_ignore_ascii_case(&b))
         };
         self.earlier_heads.iter().position(is_same)
     }
@@ -244,6 +250,19 @@ impl Application {
 
     pub fn applied_revisions(&self) -> &[Str] {
         self.applied().map_or(&[], |applied| &applied.revisions)
+    }
+
+    /// What the last sync deployed of one of the present sources, which may have changed places since.
+    pub fn applied_revision(&self, index: usize) -> Option<&Str> {
+        let (applied, source) = (self.applied()?, self.compared.sources.get(index)?);
+        let is_alike = |old: &Source| source.is_from(&old.repo_url, &old.chart);
+        let place = match applied.sources.get(index) {
+            _ if applied.sources.is_empty() => index,
+            Some(old) if is_alike(old) => index,
+            _ => (applied.sources.iter().position(is_alike))
+                .or((applied.sources.len() == self.compared.sources.len()).then_some(index))?,
+        };
+        applied.revisions.get(place)
     }
 
     /// Whether a release is of the spec's present sources. A sync that ended early names none.
@@ -397,10 +416,16 @@ fn identify(revisions: &[impl AsRef<str>]) -> u64 {
 }
 
 /// The newest entry, and the commits that auto-sync deployed from the branches of `sources`.
+fn place_of_branch(sources: &[Source], of: &Source) -> Option<u8> {
+    let is_same =
+        |source: &Source| source.is_at(&of.repo_url) && source.tracks(&of.target_revision);
+    sources.iter().position(is_same)?.try_into().ok()
+}
+
 fn read_history(
     history: Vec<WireHistory>,
     sources: &[Source],
-) -> (Option<Deployment>, Box<[[u8; 12]]>) {
+) -> (Option<Deployment>, Box<[EarlierHead]>) {
     let (mut last, mut heads, mut known) = (None, Vec::new(), Vec::new());
     for WireHistory {
         source,
@@ -417,14 +442,13 @@ fn read_history(
             revision,
             revisions,
         });
-        let is_tracked = |old: &Source| {
-            (sources.iter())
-                .any(|source| source.is_at(&old.repo_url) && source.tracks(&old.target_revision))
-        };
-        let deployed = release
-            .iter()
-            .filter(|(old, _)| initiated_by.is_argo_cd() && is_tracked(old));
-        heads.extend(deployed.filter_map(|(_, revision)| revision.as_bytes().first_chunk()));
+        let deployed = release.iter().filter(|_| initiated_by.is_argo_cd());
+        heads.extend(deployed.filter_map(|(old, revision)| {
+            Some((
+                place_of_branch(sources, old)?,
+                *revision.as_bytes().first_chunk()?,
+            ))
+        }));
         let id = identify(&release.revisions);
         if !known.contains(&id) {
             known.push(id);

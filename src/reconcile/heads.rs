@@ -161,7 +161,7 @@ pub(super) fn add_reached(
     };
     let sources = app.pinned_sources();
     for (index, (source, revision)) in sources.iter().zip(revisions).enumerate() {
-        let mut known = [Some(revision), app.applied_revisions().get(index)]
+        let mut known = [Some(revision), app.applied_revision(index)]
             .into_iter()
             .flatten();
         // Among several sources, a pin alone may not say which one it is for.
@@ -228,6 +228,18 @@ pub(super) fn pins_from(
                     name(source)
                 )));
             }
+        }
+    }
+    // A pin is met by one branch of its repository, and the others take their latest.
+    let heads = || app.pinned_sources().iter().zip(app.pinned_revisions());
+    let is_met =
+        |(source, revision): &(&Source, &Str)| Pins::from_sources(&pins).names(source, revision);
+    for (source, _) in heads().filter(|head| !is_met(head)) {
+        if heads()
+            .filter(is_met)
+            .any(|(other, _)| other.origin() == source.origin())
+        {
+            unpinned.push(format!("{} at {}", name(source), source.branch()));
         }
     }
     let unpinned = Sample::from_iter(unpinned);

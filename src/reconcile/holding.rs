@@ -250,9 +250,18 @@ pub(super) fn deleters(
 }
 
 /// Whether one of the deleters waits for this object, which is still there, to go.
-pub(super) fn is_outgoing(key: &Key, deleters: &[usize], cx: &mut Context<'_>) -> bool {
+pub(super) fn is_outgoing(
+    key: &Key,
+    was_outgoing: bool,
+    deleters: &[usize],
+    cx: &mut Context<'_>,
+) -> bool {
     if deleters.iter().any(|&index| cx.spec.apps[index].recursive) {
         for (_, owner) in Vec::from_iter(owners_above(key, cx)) {
+            // A recursive deletion goes on waiting for a child whose parent went first.
+            if was_outgoing && cx.cache.get(&owner).is_none() {
+                return true;
+            }
             cx.follow(&Subscription::Object(owner));
         }
     }

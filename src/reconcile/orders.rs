@@ -6,7 +6,7 @@ use super::{Inputs, report};
 use crate::{
     crd::{
         ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, Orders, Outcome, Phase, Reason, SKIP,
-        Skip, SyncPhase, TargetStatus,
+        Skip, SyncPhase, Target, TargetStatus,
     },
     text,
 };
@@ -150,11 +150,21 @@ fn skip(
             _ => return Err(format!("several targets have the id {id:?}")),
         }
     }
-    let skips_deletion = (spec.targets().zip(&status.targets))
-        .any(|(target, it)| target.awaits_deletion() && !it.skipped && ids.contains(&it.id));
-    for target in &mut status.targets {
+    let is_skipped_deletion = |index: &usize| {
+        let (target, it) = (
+            spec.apps.get(*index).map(Target::from),
+            status.targets.get(*index),
+        );
+        target.is_some_and(|target| target.awaits_deletion())
+            && it.is_some_and(|it| !it.skipped && ids.contains(&it.id))
+    };
+    let graph = spec.validate().ok();
+    let loses_deleter = Vec::from_iter((0..status.targets.len()).map(|index| {
+        (graph.iter()).any(|graph| graph.dependents(index).iter().any(is_skipped_deletion))
+    }));
+    for (target, loses_deleter) in status.targets.iter_mut().zip(loses_deleter) {
         target.skipped |= ids.contains(&target.id);
-        if skips_deletion {
+        if loses_deleter {
             // It may have been outgoing for that target alone. One that is still there is asked again.
             target.seen.outgoing = target.seen.outgoing.and(Some(false));
         }

@@ -10,13 +10,11 @@ use super::{
     members::{Members, Recheck, Summary},
     owners::Owners,
     report,
-    sync::Syncs,
+    sync::{EarlierSync, Syncs},
 };
 use crate::{
     cache::{Change, Failure, Seq},
-    crd::{
-        AppTarget, Phase, Reason, RevisionPolicy, SourceRevision, SyncRecord, Target, TargetStatus,
-    },
+    crd::{AppTarget, Phase, Reason, RevisionPolicy, SourceRevision, Target, TargetStatus},
     objects::{Key, Object},
     verdict::{Check, Standing, Verdict, application::Pins},
 };
@@ -79,7 +77,7 @@ impl TargetRun {
         target: &Target<'_>,
         status: &TargetStatus,
         earlier: Vec<SourceRevision>,
-        done: Vec<(Key, SyncRecord)>,
+        done: Vec<(Key, EarlierSync)>,
         deleters: Box<[usize]>,
         cx: &Context<'_>,
     ) {

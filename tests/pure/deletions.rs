@@ -1,11 +1,16 @@
 //! Which deletions a target that has passed is excused, because a dependent waits for them.
 
-use argo_wait::crd::{Phase::*, Reason};
+use argo_wait::{
+    cache::{WatchEvent, WatchScope},
+    crd::{Phase::*, Reason},
+    driver::{Input, Settings},
+    objects::{Kind, Object, Version},
+};
 use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, git, health, lists, patched, ready, wait},
+    fixtures::{B, apps, git, health, lists, patched, ready, settings, wait},
 };
 
 fn labelled(name: &str, generation: &str) -> Value {
@@ -24,12 +29,18 @@ fn tracked(name: &str, by: &str) -> Value {
     )
 }
 
+fn old() -> Value {
+    json!({"matchLabels": {"generation": "old"}})
+}
+
+fn old_gone_after(id: &str) -> Value {
+    json!({"id": "gone", "selector": old(), "until": "Deleted", "dependsOn": [id]})
+}
+
 /// Waits for `first` to be ready, and then for the old generation to go.
 fn before_a_deletion(first: &Value) -> Value {
-    let selector = json!({"matchLabels": {"generation": "old"}});
-    let gone = json!({"id": "gone", "selector": selector, "until": "Deleted", "dependsOn": ["up"]});
     let first = patched(json!({"id": "up", "revision": B}), first);
-    wait(&json!({"apps": [first, gone]}))
+    wait(&json!({"apps": [first, old_gone_after("up")]}))
 }
 
 /// Edits the wait, as a retry or a skip does.
@@ -316,4 +327,173 @@ fn an_app_that_goes_while_no_controller_runs_is_excused_by_its_record() {
 
         assert_eq!(engine.status.phase, phase, "{}", engine.status.message);
     }
+}
+
+#[test]
+fn an_app_that_was_gone_from_the_start_must_stay_gone_beside_a_later_deletion() {
+    let first = json!({"name": "web", "until": "Deleted"});
+    let spec = wait(&json!({"apps": [first, old_gone_after("web")]}));
+    for was_there in [true, false] {
+        let both = vec![labelled("db", "old"), labelled("web", "new")];
+        let mut engine = TestEngine::new(&spec, both[..1 + usize::from(was_there)].into());
+        if was_there {
+            engine.delete("web");
+        }
+        engine.pass(2);
+        engine.expect(Waiting, Reason::NotDeleted, "db");
+
+        // Its parent heals it.
+        engine.list_apps(both);
+        engine.pass(2);
+        engine.delete("db");
+        engine.pass(2);
+
+        assert_eq!(engine.status.phase, Waiting, "was there: {was_there}");
+    }
+}
+
+#[test]
+fn an_awaited_deletion_does_not_shrink_the_percentage_of_a_tree() {
+    let spec = wait(&json!({"apps": [
+        {"name": "root", "recursive": true, "refresh": "None", "maxFailed": "25%"},
+        {"name": "db", "until": "Deleted", "dependsOn": ["root"]},
+        {"name": "slow", "revision": B},
+    ]}));
+    let apps = vec![
+        patched(ready("root", git(), B), &lists(&["a", "b", "db"])),
+        patched(tracked("a", "root"), &health("Degraded")),
+        tracked("b", "root"),
+        tracked("db", "root"),
+        patched(ready("slow", git(), B), &health("Progressing")),
+    ];
+    let mut engine = TestEngine::new(&spec, apps);
+    engine.pass(70);
+    assert_eq!(engine.status.targets[0].reason, Some(Reason::Tolerated));
+
+    engine.delete("db");
+    engine.patch("root", &lists(&["a", "b"]));
+    engine.patch("slow", &health("Healthy"));
+    engine.pass(2);
+
+    engine.expect(Succeeded, Reason::Tolerated, "");
+}
+
+#[test]
+fn the_same_selector_keeps_its_percentage_after_a_restart() {
+    let first = json!({"id": "up", "selector": old(), "revision": B, "maxFailed": "25%"});
+    let spec = wait(&json!({"apps": [first, old_gone_after("up")]}));
+    let mut apps = ["a", "b", "c", "d"].map(|name| labelled(name, "old"));
+    apps[0] = patched(apps[0].take(), &health("Degraded"));
+    let mut engine = TestEngine::new(&spec, apps.into());
+    engine.pass(70);
+    engine.delete("d");
+    engine.pass(2);
+    engine.expect(Waiting, Reason::NotDeleted, "");
+
+    let mut engine = engine.restarted(&spec);
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::NotDeleted, "");
+}
+
+#[test]
+fn the_skip_of_an_unrelated_deletion_keeps_an_excuse() {
+    let spec = wait(&json!({"apps": [
+        {"name": "web", "revision": B}, old_gone_after("web"), {"name": "other", "until": "Deleted"},
+    ]}));
+    let mut engine = TestEngine::new(
+        &spec,
+        vec![labelled("web", "old"), labelled("other", "new")],
+    );
+    engine.delete("web");
+    engine.pass(2);
+    engine.expect(Waiting, Reason::NotDeleted, "other");
+
+    let skip = json!({"metadata": {"annotations": {"argo-wait.dev/skip": "1:other"}}});
+    engine.deliver(&patched(spec, &skip), 50, &engine.status.clone());
+    engine.pass(120);
+
+    engine.expect(Succeeded, Reason::Skipped, "");
+}
+
+#[test]
+fn a_child_whose_selected_parent_went_first_stays_excused_after_a_restart() {
+    let gone = patched(old_gone_after("web"), &json!({"recursive": true}));
+    let spec = wait(&json!({"apps": [{"name": "web", "revision": B}, gone]}));
+    for restarts in [false, true] {
+        let root = patched(labelled("root", "old"), &lists(&["web"]));
+        let apps = vec![root, tracked("web", "root"), labelled("db", "old")];
+        let mut engine = TestEngine::new(&spec, apps);
+        engine.delete("root");
+        engine.pass(2);
+        engine.delete("web");
+        engine.pass(2);
+
+        if restarts {
+            engine = engine.restarted(&spec);
+        }
+        engine.delete("db");
+        engine.pass(120);
+
+        assert_eq!(
+            engine.status.phase, Succeeded,
+            "{restarts}: {}",
+            engine.status.message
+        );
+    }
+}
+
+#[test]
+fn a_percentage_waits_for_min_count() {
+    let spec = wait(&json!({"apps": [
+        {"id": "fleet", "selector": old(), "revision": B, "minCount": 4, "maxFailed": "25%"},
+    ]}));
+    let bad = patched(labelled("a", "old"), &health("Degraded"));
+    let mut engine = TestEngine::new(&spec, vec![bad, labelled("b", "old")]);
+    engine.pass(70);
+
+    engine.expect(Waiting, Reason::NoMatch, "waiting for at least 4");
+}
+
+#[test]
+fn a_set_may_go_with_the_apps_that_a_dependent_waits_to_see_deleted() {
+    let sets = WatchScope::of(Kind::ApplicationSet, None);
+    let spec = wait(&json!({"apps": [
+        {"applicationSet": "shops", "revision": B, "refresh": "None"}, old_gone_after("shops"),
+    ]}));
+    let mut engine = TestEngine::empty(Settings {
+        watches: vec![apps(), sets.clone()],
+        ..settings()
+    });
+    let set = json!({
+        "metadata": {"namespace": "argocd", "name": "shops", "uid": "uid-shops"},
+        "spec": {"generators": [{"list": {"elements": [{"name": "web"}]}}]},
+        "status": {"conditions": [{"type": "ResourcesUpToDate", "status": "True"}]},
+    });
+    let Input::Objects(_, WatchEvent::Applied(listed)) =
+        engine.put_unseen(Kind::ApplicationSet, set.clone())
+    else {
+        panic!("no event");
+    };
+    engine.feed(Input::Objects(
+        sets.clone(),
+        WatchEvent::Listed(vec![listed], Version(101)),
+    ));
+    let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "name": "shops", "uid": "uid-shops", "controller": true});
+    let web = patched(
+        labelled("web", "old"),
+        &json!({"metadata": {"ownerReferences": [owner]}}),
+    );
+    engine.list_apps(vec![web]);
+    engine.list_wait(&spec);
+    engine.pass(2);
+    engine.expect(Waiting, Reason::NotDeleted, "web");
+
+    let set = patched(set, &json!({"metadata": {"resourceVersion": "103"}}));
+    let set = Object::parse(Kind::ApplicationSet, &set.to_string()).unwrap();
+    engine.feed(Input::Objects(sets, WatchEvent::Deleted(set)));
+    engine.delete("web");
+    engine.pass(120);
+
+    engine.expect(Succeeded, Reason::Ready, "");
 }

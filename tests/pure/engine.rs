@@ -203,6 +203,26 @@ impl TestEngine {
         self.now = end;
     }
 
+    /// Lets time pass, while Argo CD answers each refresh and finds nothing new.
+    pub fn serve_refreshes(&mut self, seconds: u64) {
+        let asks = |value: Value| json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": value}}});
+        for _ in 0..seconds {
+            self.pass(1);
+            for request in std::mem::take(&mut self.writes) {
+                let Request::Refresh { key, .. } = &request else {
+                    continue;
+                };
+                let name = key.name().to_owned();
+                let version = self.patch(&name, &asks("normal".into()));
+                let answer = Ok(Reply::Version(version));
+                self.feed(Input::Answer(Command::Request(request), answer));
+                let mut answered = asks(Value::Null);
+                answered["status"] = json!({"reconciledAt": self.now});
+                self.patch(&name, &answered);
+            }
+        }
+    }
+
     pub fn feed(&mut self, input: Input) {
         self.engine.handle(input, self.now);
         self.settle();

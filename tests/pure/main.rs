@@ -23,6 +23,7 @@ mod pods;
 mod refreshes;
 mod restore;
 mod runs;
+mod sources;
 mod stored;
 mod trees;
 mod versions;

@@ -153,8 +153,9 @@ impl Members {
     /// For a member that is gone: whether a dependent waited for that. Absent for a named app whose
     /// status an earlier release wrote, which kept no record of it.
     pub fn was_outgoing(&self, key: &Key) -> Option<bool> {
-        let outgoing = self.members.get(key)?.state.seen.outgoing;
-        outgoing.or((self.named_root() != Some(key)).then_some(false))
+        let seen = &self.members.get(key)?.state.seen;
+        let is_on_record = self.named_root() != Some(key) || seen.uid.is_none();
+        seen.outgoing.or(is_on_record.then_some(false))
     }
 
     /// The members that do not hold, the worst first.
@@ -363,7 +364,14 @@ impl Members {
             let children = member.state.update(&key, role, target, shared, cx);
             member.has_shown_children |= children.is_some();
             if !shared.deleters.is_empty() && cx.cache.get(&key).is_some() {
-                member.state.seen.outgoing = Some(holding::is_outgoing(&key, &shared.deleters, cx));
+                let outgoing = &mut member.state.seen.outgoing;
+                let was_outgoing = *outgoing == Some(true);
+                *outgoing = Some(holding::is_outgoing(
+                    &key,
+                    was_outgoing,
+                    &shared.deleters,
+                    cx,
+                ));
             }
             self.blockers.insert(&key, member);
             self.is_interrupted |= member.state.shows_break;
@@ -408,6 +416,7 @@ impl Members {
         if is_pruned && !target.awaits_deletion() {
             self.sweep(cx);
         }
+        self.note_size(target, shared);
     }
 
     /// Drops the members that no root leads to any more, and gives the rest their shortest paths.

@@ -141,6 +141,12 @@ impl Selection {
         cx.require_watch(&subscription, &mut self.set_read_since)?;
         cx.require_current(&subscription, self.set_read_since)?;
         let Some(object) = cx.cache.get(&key) else {
+            // Its apps go with it, and a dependent may be waiting for just that.
+            let deleters = &shared.deleters;
+            let is_outgoing = |app| holding::is_outgoing(app, false, deleters, cx);
+            if shared.has_passed && !deleters.is_empty() && self.matched.iter().all(is_outgoing) {
+                return Ok(());
+            }
             return Err(Verdict::blocked(
                 Reason::NotFound,
                 format!("{key} does not exist yet"),

@@ -181,11 +181,11 @@ impl Members {
 
     /// Writes down what a restarted run must know.
     pub fn remember(&mut self, target: &Target<'_>, status: &mut TargetStatus) {
-        self.failures.remember(status);
         match &self.roots {
             Roots::Named(key) => status.seen.clone_from(&self.members[key].state.seen),
             Roots::Selected(selection) => status.seen.uid.clone_from(&selection.first_uid),
         }
+        self.failures.remember(status);
         if target.awaits_deletion() && target.is_recursive() {
             let is_root = |key: &Key| match &self.roots {
                 Roots::Named(root) => root == key,

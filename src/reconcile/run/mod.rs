@@ -16,14 +16,14 @@ use super::{
     members::{Members, Summary},
     preflight::Preflight,
     report,
-    sync::Syncs,
+    sync::{EarlierSync, Syncs},
     target::TargetRun,
 };
 use crate::{
     cache::{Cache, Change, Failure, Seq},
     crd::{
-        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, SyncRecord,
-        Target, TargetStatus,
+        ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, Target,
+        TargetStatus,
     },
     objects::{Key, Kind},
     text::Sample,
@@ -266,7 +266,7 @@ impl Run {
     }
 
     /// For a target that syncs many apps: what its dependencies have synced in the same way.
-    fn earlier_syncs(&self, index: usize, targets: &[Target<'_>]) -> Vec<(Key, SyncRecord)> {
+    fn earlier_syncs(&self, index: usize, targets: &[Target<'_>]) -> Vec<(Key, EarlierSync)> {
         let manner = |index: usize| {
             let sync = targets[index].app()?.sync.as_ref()?;
             Some((sync.prune, sync.force, &sync.options, &sync.resources))
@@ -277,10 +277,32 @@ impl Run {
                 && manner(earlier) == manner(index)
                 && self.graph.dependents(earlier).contains(&index)
         });
-        alike
-            .filter_map(|earlier| self.targets[earlier].syncs())
-            .flat_map(Syncs::succeeded)
-            .collect()
+        let overridden = |index: usize| {
+            targets[index]
+                .app()?
+                .sync
+                .as_ref()?
+                .override_revision
+                .as_ref()
+        };
+        let of_target = |earlier: usize| {
+            let has_same_override =
+                overridden(index).is_some() && overridden(earlier) == overridden(index);
+            let done = self.targets[earlier]
+                .syncs()
+                .into_iter()
+                .flat_map(Syncs::succeeded);
+            done.map(move |(key, record)| {
+                (
+                    key,
+                    EarlierSync {
+                        record,
+                        has_same_override,
+                    },
+                )
+            })
+        };
+        alike.flat_map(of_target).collect()
     }
 
     /// Sums up the targets that have passed before, now that their dependents' members are known.

@@ -48,7 +48,7 @@ pub(super) struct Syncs {
     /// The apps that have had no verdict since their sync began.
     open: BTreeSet<Key>,
     /// The like syncs of the target's dependencies. A canary that is in the fleet too is not synced again.
-    done_before: BTreeMap<Key, SyncRecord>,
+    done_before: BTreeMap<Key, EarlierSync>,
     /// The apps that have just taken one of those for their own.
     adopted: Vec<Key>,
     pub chosen: Vec<SourceRevision>,
@@ -77,7 +77,7 @@ impl Syncs {
         done.map(|(key, syncer)| (key.clone(), syncer.record.clone()))
     }
 
-    pub fn inherit(&mut self, done: Vec<(Key, SyncRecord)>) {
+    pub fn inherit(&mut self, done: Vec<(Key, EarlierSync)>) {
         self.done_before = done
             .into_iter()
             .filter(|(key, _)| self.named.as_ref() != Some(key))
@@ -255,9 +255,11 @@ impl Syncs {
         cx.syncs_recorded += 1;
         require_few_enough(cx.syncs_recorded)?;
         let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
-        let is_done = |done: &SyncRecord| {
+        let is_done = |earlier: &EarlierSync| {
+            let done = &earlier.record;
             // Others commit to a hydrated branch too, and its head is then still the same release.
             let is_same = *to_sync.revisions == done.revisions
+                || earlier.has_same_override
                 || (!goal.overrides_revision()
                     && to_sync.revisions == app.compared.revisions
                     && app.is_last_hydration(&done.revisions));
@@ -266,7 +268,7 @@ impl Syncs {
         let syncer = match self.done_before.remove(key).filter(is_done) {
             Some(done) => {
                 self.adopted.push(key.clone());
-                Syncer::resume(done)
+                Syncer::resume(done.record)
             }
             None => Syncer::intend(token, object, app, &to_sync.revisions),
         };
@@ -280,6 +282,14 @@ impl Syncs {
         }
         Ok(())
     }
+}
+
+/// A sync that a dependency has made in the same way.
+#[derive(Debug)]
+pub(super) struct EarlierSync {
+    pub record: SyncRecord,
+    /// The record has what an override resolved to, and not its name.
+    pub has_same_override: bool,
 }
 
 /// An app below the target's own inherits only `prune`.

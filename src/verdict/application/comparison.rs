@@ -68,8 +68,13 @@ impl<'a> Facts<'a> {
             .advising("remove that annotation"));
         }
         // Nothing but a refresh shows what "latest", a branch or a tag means now.
-        let needed =
-            self.wanted.hard_refresh || matches!(self.head, Match::Moving | Match::PartlyExact);
+        let needed = self.wanted.hard_refresh
+            || match self.head {
+                Match::Exact => false,
+                Match::Moving | Match::PartlyExact => true,
+                Match::No => (self.app.applied())
+                    .is_some_and(|last| self.pins_in(last) == Match::PartlyExact),
+            };
         // It spares the wait for Argo CD's next poll, confirms an error, and finds the head to sync.
         let helpful = self.head == Match::No
             || self.app.error().is_some()

@@ -194,11 +194,15 @@ impl<'a> Facts<'a> {
 
     /// Whether a release that was synced has every pin, each of which is exact.
     fn has_pins(&self, release: &Release) -> bool {
+        self.pins_in(release).is_exact()
+    }
+
+    fn pins_in(&self, release: &Release) -> Match {
         let later = self.later();
         let found = (self.wanted.pins).find_in(release, &|source, revision, pin| {
             later.contains(source, revision, pin, false)
         });
-        found.is_ok_and(Match::is_exact)
+        found.unwrap_or(Match::No)
     }
 
     /// What the sync is to deploy in place of the tracked revision. An app that takes no override

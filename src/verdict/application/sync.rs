@@ -45,24 +45,23 @@ impl<'a> Judge<'a> {
             .or_else(|replaced| self.once_settled(replaced))?;
         let revisions = match self.override_revision() {
             Some(revision) => [revision.into()].into(),
-            None if self.head != Match::No => self.revisions_as_chosen()?,
+            None if self.head != Match::No => self.revisions_as_chosen(app.compared.clone())?,
             None => self.revisions_behind_head()?,
         };
         Filters::choosing(sync.resources.as_deref().unwrap_or_default()).require_matches(app)?;
         Ok(revisions)
     }
 
-    /// The head, or what the target's earlier syncs took for it.
-    fn revisions_as_chosen(&self) -> Check<Box<[Str]>> {
+    /// These revisions, but for each unpinned head what the target's earlier syncs took for it.
+    fn revisions_as_chosen(&self, heads: Release) -> Check<Box<[Str]>> {
         let is_unpinned = |source: &Source, _: &SourceRevision| {
-            let mut compared = self.app.compared.iter();
-            !compared.any(|(other, revision)| {
+            !heads.iter().any(|(other, revision)| {
                 other == source && self.wanted.pins.names(source, revision)
             })
         };
-        let release = self.earlier_heads(self.evidence.chosen, is_unpinned);
+        let release = self.earlier_heads(&heads, self.evidence.chosen, is_unpinned);
         let release = release.and_then(|release| {
-            let release = release.unwrap_or_else(|| self.app.compared.clone());
+            let release = release.unwrap_or_else(|| heads.clone());
             let left_behind = release.iter().find_map(|(source, revision)| {
                 self.chosen_for(source)
                     .filter(|chosen| chosen.revision != *revision && is_unpinned(source, chosen))
@@ -106,7 +105,10 @@ impl<'a> Judge<'a> {
         if !self.can_run_behind_head() || is_failed_try {
             return Ok(());
         }
-        for (source, last) in app.compared.sources.iter().zip(app.applied_revisions()) {
+        for (index, source) in app.compared.sources.iter().enumerate() {
+            let Some(last) = app.applied_revision(index) else {
+                continue;
+            };
             let is_replaced = |chosen: &&SourceRevision| {
                 chosen.revision != *last && app.applied_at() > chosen.compared_at
             };
@@ -123,10 +125,10 @@ impl<'a> Judge<'a> {
         let is_pinned =
             |source: &Source, head: &SourceRevision| self.wanted.pins.names(source, &head.revision);
         if let Some(release) = self
-            .earlier_heads(self.evidence.heads, is_pinned)?
+            .earlier_heads(&app.compared, self.evidence.heads, is_pinned)?
             .filter(|release| self.has_pins(release))
         {
-            return Ok(release.revisions);
+            return self.revisions_as_chosen(release);
         }
         self.require_revision()?;
         match app.applied().filter(|_| self.deployed == Deployed::Carried) {
@@ -139,10 +141,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// What Argo CD compares, but with chosen heads from earlier in this run, if there are any.
+    /// `present`, but with chosen heads from earlier in this run, if there are any.
     /// It fails if the app was deployed since, so that a release never rolls it back by accident.
     fn earlier_heads(
         &self,
+        present: &Release,
         heads: &[SourceRevision],
         is_chosen: impl Fn(&Source, &SourceRevision) -> bool,
     ) -> Check<Option<Release>> {
@@ -150,9 +153,9 @@ impl<'a> Judge<'a> {
         if !self.can_run_behind_head() {
             return Ok(None);
         }
-        let mut release = app.compared.clone();
+        let mut release = present.clone();
         let mut is_behind = false;
-        for (index, (source, revision)) in app.compared.iter().enumerate() {
+        for (index, (source, revision)) in present.iter().enumerate() {
             let origin = source.origin();
             let mut heads = heads.iter().filter(|head| {
                 head.origin == origin && source.tracks(&head.branch) && is_chosen(source, head)
@@ -164,8 +167,7 @@ impl<'a> Judge<'a> {
                 continue;
             };
             let last = app
-                .applied_revisions()
-                .get(index)
+                .applied_revision(index)
                 .filter(|last| **last != head.revision);
             // Both times have whole seconds, and in a tie the deployment may be the later one.
             if let Some(last) =
