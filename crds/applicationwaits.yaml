@@ -1010,6 +1010,12 @@ spec:
                         What this run has seen of a named object. It lets a restarted controller carry
                         on.
                       properties:
+                        deleted:
+                          description: >-
+                            How many members have left whose deletion a dependent waited for. They count
+                            for a percentage in maxFailed.
+                          format: int32
+                          type: integer
                         faultReason:
                           description: Which fault that is. Another gets a grace period of its own.
                           type: string
@@ -1017,12 +1023,6 @@ spec:
                           description: When the present fault began. The grace period counts from here.
                           format: date-time
                           type: string
-                        members:
-                          description: >-
-                            What a percentage in maxFailed is taken of, while a dependent deletes the
-                            target's members.
-                          format: int32
-                          type: integer
                         outgoing:
                           description: >-
                             Whether a dependent waits for the object's deletion, by the labels and owners

@@ -1117,6 +1117,11 @@ spec:
                       description: What this run has seen of a named object. It lets
                         a restarted controller carry on.
                       properties:
+                        deleted:
+                          description: How many members have left whose deletion a
+                            dependent waited for. They count for a percentage in maxFailed.
+                          format: int32
+                          type: integer
                         faultReason:
                           description: Which fault that is. Another gets a grace period
                             of its own.
@@ -1126,11 +1131,6 @@ spec:
                             counts from here.
                           format: date-time
                           type: string
-                        members:
-                          description: What a percentage in maxFailed is taken of,
-                            while a dependent deletes the target's members.
-                          format: int32
-                          type: integer
                         outgoing:
                           description: Whether a dependent waits for the object's
                             deletion, by the labels and owners that it had last.

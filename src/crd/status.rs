@@ -337,9 +337,9 @@ pub struct Seen {
     /// Whether a dependent waits for the object's deletion, by the labels and owners that it had last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outgoing: Option<bool>,
-    /// What a percentage in maxFailed is taken of, while a dependent deletes the target's members.
+    /// How many members have left whose deletion a dependent waited for. They count for a percentage in maxFailed.
     #[serde(skip_serializing_if = "is_default")]
-    pub members: i32,
+    pub deleted: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -160,7 +160,14 @@ pub(super) fn add_reached(
         Reached::Nothing | Reached::Rollout { .. } => &[],
     };
     let sources = app.pinned_sources();
-    for (index, (source, revision)) in sources.iter().zip(revisions).enumerate() {
+    for (index, source) in sources.iter().enumerate() {
+        let revision = match revisions == app.applied_revisions() {
+            true => app.applied_revision(index),
+            false => revisions.get(index),
+        };
+        let Some(revision) = revision else {
+            continue;
+        };
         let mut known = [Some(revision), app.applied_revision(index)]
             .into_iter()
             .flatten();

@@ -455,8 +455,8 @@ fn a_percentage_waits_for_min_count() {
     engine.expect(Waiting, Reason::NoMatch, "waiting for at least 4");
 }
 
-#[test]
-fn a_set_may_go_with_the_apps_that_a_dependent_waits_to_see_deleted() {
+/// Deletes a set and its apps of these generations, while a dependent waits for the old one to go.
+fn delete_a_set(generations: &[&str]) -> TestEngine {
     let sets = WatchScope::of(Kind::ApplicationSet, None);
     let spec = wait(&json!({"apps": [
         {"applicationSet": "shops", "revision": B, "refresh": "None"}, old_gone_after("shops"),
@@ -480,20 +480,38 @@ fn a_set_may_go_with_the_apps_that_a_dependent_waits_to_see_deleted() {
         WatchEvent::Listed(vec![listed], Version(101)),
     ));
     let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "name": "shops", "uid": "uid-shops", "controller": true});
-    let web = patched(
-        labelled("web", "old"),
-        &json!({"metadata": {"ownerReferences": [owner]}}),
-    );
-    engine.list_apps(vec![web]);
+    let owned = json!({"metadata": {"ownerReferences": [owner]}});
+    let member = |generation: &&str| patched(labelled(generation, generation), &owned);
+    engine.list_apps(generations.iter().map(member).collect());
     engine.list_wait(&spec);
     engine.pass(2);
-    engine.expect(Waiting, Reason::NotDeleted, "web");
+    engine.expect(Waiting, Reason::NotDeleted, "old");
 
-    let set = patched(set, &json!({"metadata": {"resourceVersion": "103"}}));
+    let set = patched(set, &json!({"metadata": {"resourceVersion": "104"}}));
     let set = Object::parse(Kind::ApplicationSet, &set.to_string()).unwrap();
     engine.feed(Input::Objects(sets, WatchEvent::Deleted(set)));
-    engine.delete("web");
+    generations.iter().for_each(|app| engine.delete(app));
+    engine.pass(120);
+    engine
+}
+
+#[test]
+fn a_set_may_go_only_with_the_apps_that_a_dependent_waits_to_see_deleted() {
+    delete_a_set(&["old"]).expect(Succeeded, Reason::Ready, "");
+    delete_a_set(&["old", "new"]).expect(Waiting, Reason::NotFound, "shops");
+}
+
+#[test]
+fn a_deletion_that_no_dependent_waits_for_shrinks_a_percentage() {
+    let selector = json!({"matchLabels": {"generation": "new"}});
+    let spec = before_a_deletion(&json!({"selector": selector, "maxFailed": "25%"}));
+    let apps = ["a", "b", "c", "d"].map(|name| labelled(name, "new"));
+    let mut engine = TestEngine::new(&spec, [&apps[..], &[labelled("db", "old")]].concat());
+    engine.expect(Waiting, Reason::NotDeleted, "db");
+
+    engine.delete("d");
+    engine.patch("a", &health("Degraded"));
     engine.pass(120);
 
-    engine.expect(Succeeded, Reason::Ready, "");
+    engine.expect(Failed, Reason::Degraded, "a: ");
 }

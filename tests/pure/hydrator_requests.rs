@@ -76,14 +76,18 @@ fn hydrate(engine: &mut TestEngine, app: &str, dry: &str, result: &str) {
     compare(engine, app);
 }
 
-/// Answers each request for a minute, and counts the hydrations.
 fn serve(engine: &mut TestEngine, dry: &str, result: &str) -> usize {
+    serve_with(engine, |engine, app| hydrate(engine, app, dry, result))
+}
+
+/// Answers each request for a minute, and counts the hydrations.
+fn serve_with(engine: &mut TestEngine, mut hydrate: impl FnMut(&mut TestEngine, &str)) -> usize {
     let mut hydrations = 0;
     for _ in 0..60 {
         match accept(engine) {
             Some((app, (HYDRATE, _))) => {
                 hydrations += 1;
-                hydrate(engine, &app, dry, result);
+                hydrate(engine, &app);
             }
             Some((app, _)) => compare(engine, &app),
             None => {}
@@ -402,5 +406,72 @@ fn a_siblings_earlier_hydration_is_no_answer_after_a_failure() {
     hydrate(&mut engine, "web", A, B);
 
     assert_eq!(serve(&mut engine, C, B), 1);
+    engine.expect(Succeeded, Reason::Ready, "ccccccc");
+}
+
+#[test]
+fn a_pin_that_runs_outlasts_a_promotion_that_changes_nothing_and_then_a_staged_commit() {
+    let app = patched(before_3_5(&staged()), &health("Progressing"));
+    let mut engine = of(json!({"name": "web", "revision": A}), vec![app]);
+    hydrate(&mut engine, "web", C, D);
+    engine.patch("web", &json!({"status": {"sync": {"revision": D}}}));
+    serve(&mut engine, C, D);
+    engine.expect(Waiting, Reason::Progressing, "");
+
+    let [dry, result] = ["e", "f"].map(|digit| digit.repeat(40));
+    hydrate(&mut engine, "web", &dry, &result);
+    engine.patch("web", &health("Healthy"));
+    serve(&mut engine, &dry, &result);
+
+    engine.expect(Succeeded, Reason::Ready, "");
+}
+
+/// Before Argo CD 3.3, a chart with a random value makes each hydration push a commit.
+#[test]
+fn or_later_needs_one_hydration_after_another_app_has_shown_the_pin() {
+    let target = json!({"revision": A, "revisionPolicy": "OrLater", "sync": {}});
+    let targets = [
+        json!({"name": "dev"}),
+        json!({"name": "web", "dependsOn": ["dev"]}),
+    ];
+    let spec = wait(&json!({"apps": targets.map(|it| patched(it, &target))}));
+    let web = before_3_5(&hydrated_to(C, B));
+    let mut engine = TestEngine::new(&spec, vec![ready("dev", git(), A), web]);
+    engine.serve_refreshes(3);
+    engine.run_sync("dev", &json!({}));
+
+    let mut commits = 0;
+    let hydrations = serve_with(&mut engine, |engine, app| {
+        commits += 1;
+        let commit = format!("{commits:040}");
+        hydrate(engine, app, C, &commit);
+        engine.patch(app, &json!({"status": {"sync": {"revision": commit}}}));
+    });
+
+    assert_eq!(hydrations, 1);
+    engine.next_sync("web");
+}
+
+/// Argo CD 3.2 to 3.4 do not poll the dry source.
+#[test]
+fn a_mend_in_the_dry_source_is_found_within_the_grace_period() {
+    let error = json!({"type": "ComparisonError", "message": "failed to unmarshal manifest"});
+    let broken = json!({"status": {"conditions": [error], "sync": {"status": "Unknown"}}});
+    let mut engine = of(json!({"name": "web"}), vec![before_3_5(&broken)]);
+    accept(&mut engine).unwrap();
+    hydrate(&mut engine, "web", A, B);
+    accept(&mut engine).unwrap();
+    compare(&mut engine, "web");
+    engine.pass(1);
+    engine.expect(Waiting, Reason::ComparisonError, "");
+
+    serve_with(&mut engine, |engine, app| {
+        hydrate(engine, app, C, D);
+        engine.patch(
+            app,
+            &json!({"status": {"conditions": [], "sync": {"status": "Synced", "revision": D}}}),
+        );
+    });
+
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
 }

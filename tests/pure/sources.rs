@@ -46,17 +46,23 @@ fn ended(engine: &TestEngine, result: &Value) -> Value {
     json!({"status": {"operationState": state}})
 }
 
+fn overridable_member() -> Value {
+    json!({"metadata": {
+        "labels": {"fleet": "shop"}, "annotations": {"argo-wait.dev/allow-override-from": "team"},
+    }})
+}
+
 /// Syncs a canary that is in its fleet too. Argo CD records what the override resolved to.
 fn is_synced_twice(source: &Value, before: &str, name: &str, resolved: &str) -> bool {
-    let marks = json!({"metadata": {
-        "labels": {"fleet": "shop"}, "annotations": {"argo-wait.dev/allow-override-from": "team"},
-    }});
     let sync = json!({"overrideRevision": name});
     let spec = wait(&json!({"apps": [
         {"name": "canary", "sync": sync},
         {"id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "sync": sync, "dependsOn": ["canary"]},
     ]}));
-    let canary = patched(ready("canary", source.clone(), before), &marks);
+    let canary = patched(
+        ready("canary", source.clone(), before),
+        &overridable_member(),
+    );
     let mut engine = TestEngine::new(&spec, vec![canary]);
     engine.serve_refreshes(3);
     let result = ended(&engine, &json!({"revision": resolved}));
@@ -226,4 +232,47 @@ fn a_hotfix_stays_when_the_app_has_gained_a_source_since() {
         assert!(engine.syncs.is_empty(), "{:?}", engine.syncs);
         engine.expect(Failed, Reason::Superseded, "");
     }
+}
+
+#[test]
+fn a_canary_is_synced_again_if_the_tracked_branch_of_the_override_has_moved() {
+    let sync = json!({"overrideRevision": "main"});
+    let spec = wait(&json!({"apps": [
+        {"name": "canary", "sync": sync},
+        {"id": "fleet", "selector": {"matchLabels": {"fleet": "shop"}}, "sync": sync, "dependsOn": ["canary"]},
+    ]}));
+    let canary = patched(ready("canary", git(), B), &overridable_member());
+    let mut engine = TestEngine::new(&spec, vec![canary]);
+    engine.serve_refreshes(3);
+    let result = ended(&engine, &json!({"revision": B}));
+    engine.run_sync("canary", &patched(result, &health("Progressing")));
+    engine.serve_refreshes(5);
+
+    let head = json!({"status": {"sync": {"revision": C}}});
+    engine.patch("canary", &patched(head, &compares(&[], "OutOfSync")));
+    engine.patch("canary", &health("Healthy"));
+    engine.serve_refreshes(10);
+
+    engine.next_sync("canary");
+}
+
+#[test]
+fn revision_from_reads_the_runs_own_sync_by_source() {
+    let (sources, swapped) = (json!([git(), chart("web")]), json!([chart("web"), git()]));
+    let spec = wait(&json!({"apps": [
+        {"name": "dev", "sync": {}}, {"name": "prod", "dependsOn": ["dev"], "revisionFrom": "dev"},
+    ]}));
+    let apps = ["dev", "prod"].map(|name| several(name, &sources, &[B, "1.0.0"]));
+    let mut engine = TestEngine::new(&spec, apps.into());
+    engine.serve_refreshes(3);
+    let result = ended(&engine, &json!({"revisions": [B, "1.0.0"]}));
+    engine.run_sync("dev", &patched(result, &health("Progressing")));
+    engine.serve_refreshes(3);
+
+    let compared = json!({"revisions": ["1.0.0", B], "comparedTo": {"sources": swapped}});
+    let edit = json!({"spec": {"sources": swapped}, "status": {"sync": compared}});
+    engine.patch("dev", &patched(edit, &health("Healthy")));
+    engine.serve_refreshes(30);
+
+    engine.expect(Succeeded, Reason::Ready, "");
 }

@@ -2,7 +2,10 @@
 //!
 //! A failure is final for the attempt, so the count never falls and no sync starts on a second chance.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Members, Roots};
 use crate::{
@@ -19,8 +22,9 @@ pub(super) struct Failures {
     pub verdicts: BTreeMap<Key, Verdict>,
     /// The one to name if there are too many.
     pub latest: Option<Key>,
-    /// For a percentage: the most members there were since the target passed, if a dependent deletes some.
-    greatest_size: usize,
+    /// Former members whose deletion a dependent waited for, and how many went before a restart.
+    pub handed_on: BTreeSet<Key>,
+    handed_on_before: usize,
     /// As the status holds them. Absent once there is a new one.
     listed: Option<Arc<[MemberFailure]>>,
 }
@@ -49,7 +53,8 @@ impl Failures {
         Self {
             verdicts: verdicts.collect(),
             latest: None,
-            greatest_size: status.seen.members.unsigned_abs() as usize,
+            handed_on: BTreeSet::new(),
+            handed_on_before: status.seen.deleted.unsigned_abs() as usize,
             listed: Some(Arc::clone(&status.failures)),
         }
     }
@@ -69,7 +74,11 @@ impl Failures {
         });
         status.failures = Arc::clone(listed);
         status.failed = listed.len() as i32;
-        status.seen.members = self.greatest_size as i32;
+        status.seen.deleted = self.deleted() as i32;
+    }
+
+    fn deleted(&self) -> usize {
+        self.handed_on_before + self.handed_on.len()
     }
 }
 
@@ -146,35 +155,20 @@ impl Members {
         }
     }
 
-    /// One that has failed still counts once it has left.
-    fn size(&self) -> usize {
-        self.members.len() - self.blockers.failed + self.failures.verdicts.len()
-    }
-
-    pub(super) fn note_size(&mut self, target: &Target<'_>, shared: &Shared) {
-        if matches!(target.max_failed, Some(Budget::Percent(_))) && !shared.deleters.is_empty() {
-            let earlier = if shared.has_passed {
-                self.failures.greatest_size
-            } else {
-                0
-            };
-            self.failures.greatest_size = earlier.max(self.size());
-        }
-    }
-
     pub fn toll(&self, target: &Target<'_>) -> Toll {
         let budget = target.max_failed.unwrap_or_default();
         let failed = self.failures.verdicts.len();
+        // One that has left still counts, if it had failed or a dependent waited for its deletion.
+        let all = self.members.len() - self.blockers.failed + failed + self.failures.deleted();
         // The target cannot pass with fewer than `minCount`.
         let least = target.min_count.unwrap_or_default().unsigned_abs() as usize;
-        let all = self.size().max(self.failures.greatest_size).max(least);
         let may_grow = || match &self.roots {
             Roots::Selected(selection) if !selection.is_known() => true,
             // A member shows its children only once its version is known to be current.
             _ => target.is_recursive() && self.blockers.unproven > 0,
         };
         match budget {
-            _ if failed == 0 || failed <= budget.of(all) => Toll::Within,
+            _ if failed == 0 || failed <= budget.of(all.max(least)) => Toll::Within,
             Budget::Percent(1..) if may_grow() => Toll::InDoubt,
             _ => Toll::Over,
         }

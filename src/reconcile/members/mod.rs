@@ -53,6 +53,8 @@ pub(super) struct Members {
     revisions_known: usize,
     /// A member has joined or has shown a break, so `stableFor` starts over.
     is_interrupted: bool,
+    /// The target has passed, so a dependent may be deleting members.
+    has_passed: bool,
     limit: usize,
     too_large: bool,
 }
@@ -112,6 +114,7 @@ impl Members {
             syncs_tree: target.app().is_some_and(|app| app.syncs_tree()),
             revisions_known: 0,
             is_interrupted: false,
+            has_passed: false,
             limit: limit_of(target, cx),
             too_large: false,
         };
@@ -177,6 +180,7 @@ impl Members {
         shared: &mut Shared,
         cx: &mut Context<'_>,
     ) {
+        self.has_passed = shared.has_passed;
         let mut dirty = VecDeque::new();
         if let Some(change) = change {
             dirty.extend(self.touched_by(change, cx));
@@ -189,6 +193,8 @@ impl Members {
                         && cx.cache.get(key).is_none_or(|object| object.meta.deleting)
                 };
                 (selection.deleted).extend(turnover.left.iter().filter(was_deleted).cloned());
+                selection.has_lost_others |=
+                    shared.has_passed && !turnover.left.iter().all(|key| was_deleted(&key));
                 self.turn_over(&turnover, target, cx);
                 dirty.extend(turnover.joined);
             }
@@ -332,6 +338,7 @@ impl Members {
             has_failed: self.failures.verdicts.contains_key(&key),
         };
         self.is_interrupted = true;
+        self.failures.handed_on.remove(&key);
         self.blockers.insert(&key, &member);
         self.members.insert(key, Box::new(member));
     }
@@ -416,7 +423,6 @@ impl Members {
         if is_pruned && !target.awaits_deletion() {
             self.sweep(cx);
         }
-        self.note_size(target, shared);
     }
 
     /// Drops the members that no root leads to any more, and gives the rest their shortest paths.
@@ -451,6 +457,9 @@ impl Members {
         if let Some(mut member) = self.members.remove(key) {
             member.state.close_watches(cx);
             self.blockers.remove(key, &member);
+            if self.has_passed && member.state.seen.outgoing == Some(true) && !member.has_failed {
+                self.failures.handed_on.insert(key.clone());
+            }
         }
     }
 }

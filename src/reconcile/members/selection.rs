@@ -25,6 +25,8 @@ pub(super) struct Selection {
     pub matched: BTreeSet<Key>,
     /// Former matches that a dependent took further by their deletion. They count for `minCount`.
     pub deleted: BTreeSet<Key>,
+    /// Since the target passed, a match has left that was to stay.
+    pub has_lost_others: bool,
     /// The target has passed, and a dependent waits for all of its matches to go.
     is_outgoing: bool,
     pub first_uid: Option<String>,
@@ -56,6 +58,7 @@ impl Selection {
             fault_since: None,
             matched: BTreeSet::new(),
             deleted: BTreeSet::new(),
+            has_lost_others: false,
             is_outgoing: false,
             first_uid: seen.uid.clone(),
         }
@@ -144,7 +147,8 @@ impl Selection {
             // Its apps go with it, and a dependent may be waiting for just that.
             let deleters = &shared.deleters;
             let is_outgoing = |app| holding::is_outgoing(app, false, deleters, cx);
-            if shared.has_passed && !deleters.is_empty() && self.matched.iter().all(is_outgoing) {
+            let may_go = shared.has_passed && !deleters.is_empty() && !self.has_lost_others;
+            if may_go && self.matched.iter().all(is_outgoing) {
                 return Ok(());
             }
             return Err(Verdict::blocked(

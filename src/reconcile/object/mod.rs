@@ -70,6 +70,8 @@ pub(super) struct ObjectState {
     joined: Seq,
     read_since: Seq,
     epoch: Option<Epoch>,
+    /// How many of the run's heads are the pin, and since when. A hydration begins a new epoch, but not this.
+    heads_since: (usize, Seq),
     /// The final fault that the object stood at when the run first looked, if it has looked.
     first_outcome: Option<Option<u64>>,
     retry_at: Option<Timestamp>,
@@ -113,6 +115,7 @@ impl ObjectState {
             joined: now,
             read_since: now,
             epoch: None,
+            heads_since: (0, now),
             first_outcome: None,
             retry_at: None,
             owners_checked_for: None,

@@ -255,11 +255,17 @@ impl Syncs {
         cx.syncs_recorded += 1;
         require_few_enough(cx.syncs_recorded)?;
         let token = records::token(cx.wait, self.target, &to_sync.version.to_string());
+        // Only for a name that the app tracks does Argo CD show what it means now.
+        let has_moved = |done: &SyncRecord| {
+            let mut sources = app.compared.sources.iter().zip(&to_sync.revisions);
+            sources.all(|(source, name)| source.tracks(name))
+                && *app.compared.revisions != done.revisions
+        };
         let is_done = |earlier: &EarlierSync| {
             let done = &earlier.record;
             // Others commit to a hydrated branch too, and its head is then still the same release.
             let is_same = *to_sync.revisions == done.revisions
-                || earlier.has_same_override
+                || (earlier.has_same_override && !has_moved(done))
                 || (!goal.overrides_revision()
                     && to_sync.revisions == app.compared.revisions
                     && app.is_last_hydration(&done.revisions));

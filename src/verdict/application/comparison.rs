@@ -214,7 +214,10 @@ impl<'a> Facts<'a> {
         let is_later = self.evidence.settled || self.app.applied_revisions() == hydrated;
         let is_sound = match hydration.is_staged {
             // What is staged has not replaced a pin that runs.
-            true => self.later().compares_overtaken_pin(),
+            true => {
+                self.later().compares_overtaken_pin()
+                    || (self.head == Match::No && self.was_seen_at_pin(compared))
+            }
             false => is_later,
         };
         if compared == hydrated || is_sound {

@@ -83,7 +83,7 @@ pub struct Evidence<'a> {
     pub refreshed: bool,
     /// It has answered one that was asked for after the run saw the present [`epoch`].
     pub settled: bool,
-    /// It uses the source hydrator, which has answered no request that is as late as that.
+    /// It uses the source hydrator, which has answered no request since other apps showed the pin as the head.
     pub lacks_hydration: bool,
     /// The version before this one passed, with every proof.
     pub has_passed: bool,

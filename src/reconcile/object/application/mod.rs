@@ -115,13 +115,18 @@ impl ObjectState {
             ..
         } = member;
         let key = &observed.object.key;
+        let pinned_heads = match wanted.or_later {
+            true => cx.count_pinned_heads(app, wanted.pins),
+            false => 0,
+        };
+        if self.heads_since.0 != pinned_heads {
+            self.heads_since = (pinned_heads, cx.cache.seq());
+        }
         let epoch = (
             application::epoch(app, wanted),
             (has_images, surveyed.findings.epoch),
             heads::differs(plan.chosen, app),
-            wanted
-                .or_later
-                .then(|| cx.count_pinned_heads(app, wanted.pins)),
+            pinned_heads,
         );
         let epoch = self.enter(fingerprint(epoch), cx.cache.seq());
         let inherited = self.inherits(application::ended_operation(app), observed.is_current);
@@ -129,7 +134,7 @@ impl ObjectState {
             access: refresh::access(key, member.goal, cx),
             refreshed: member.is_refreshed,
             settled: cx.cache.refreshed(key, epoch, false).is_some(),
-            lacks_hydration: cx.cache.lacks_hydration(key, epoch),
+            lacks_hydration: cx.cache.lacks_hydration(key, self.heads_since.1),
             has_passed: self.has_passed,
             pin: self.seen.pin.as_ref(),
             own_sync: plan.record,

@@ -70,15 +70,17 @@ impl ObjectState {
         when: Refresh,
         cx: &Context<'_>,
     ) -> RefreshKind {
-        let since = match self.epoch {
-            Some(epoch) if member.is_refreshed => epoch.since,
-            _ => self.joined,
+        let since = match member.is_refreshed {
+            true => self.heads_since.1,
+            false => self.joined,
         };
         let needs_hydration = match when {
             Refresh::Now => cx.cache.lacks_hydration(&member.observed.object.key, since),
             Refresh::Settle => false,
-            Refresh::Later => (member.app.hydration.as_ref())
-                .is_some_and(|last| last.has_failed() || last.later_revision.is_some()),
+            Refresh::Later => (member.app.hydration.as_ref()).is_some_and(|last| {
+                let may_be_mended = member.app.error().is_some() && member.wanted.pins.is_empty();
+                last.has_failed() || last.later_revision.is_some() || may_be_mended
+            }),
         };
         if needs_hydration {
             RefreshKind::Hydration
