@@ -83,21 +83,28 @@ impl Handshake {
     fn is_hydrated(&self, object: &Object) -> bool {
         let attempts = self.hydration.as_deref().zip(hydration(object));
         attempts.is_none_or(|(before, now)| {
-            // A hydration of the branch that began earlier writes its success over a failure's retry.
-            self.has_hydration_begun && (!before.has_failed || now.has_failed())
+            // An earlier hydration of the branch writes its outcome over this one's start, if
+            // that outcome is news.
+            self.has_hydration_begun && before.has_failed == now.has_failed()
         })
     }
 
-    /// After 3.5.1 the request goes even if the status could not be written. Before 3.5 the
-    /// hydrator removes it too, and the comparison that shows may then have begun earlier.
+    /// After 3.5.1 the request goes even if the status could not be written.
     fn is_compared(&self, object: &Object, answers_in_one_write: bool) -> bool {
-        let hydration = hydration(object);
-        if self.has_hydrator_written && hydration.is_some_and(|now| !now.reports_dry_head) {
-            return false;
+        let Some(app) = object.application() else {
+            return true;
+        };
+        let (has_error, has_moved) = (app.error().is_some(), self.sees_comparison(object));
+        match &app.hydration {
+            None => has_error || has_moved || answers_in_one_write,
+            Some(last) if last.reports_dry_head => has_error || has_moved,
+            // Before 3.5 the hydrator removes requests too. So this one may have gone unseen, or
+            // with a comparison that was still answering an earlier one.
+            Some(last) => {
+                let is_later = app.reconciled_at > last.started_at.max(last.finished_at);
+                !self.has_hydrator_written && (has_error || (has_moved && is_later))
+            }
         }
-        self.sees_comparison(object)
-            || (answers_in_one_write && hydration.is_none())
-            || object.application().is_none_or(|app| app.error().is_some())
     }
 }
 

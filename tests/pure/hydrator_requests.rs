@@ -475,3 +475,33 @@ fn a_mend_in_the_dry_source_is_found_within_the_grace_period() {
 
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
 }
+
+/// The hydrator has removed the request that this comparison began with.
+#[test]
+fn a_comparison_that_began_before_the_hydration_ended_is_no_answer() {
+    let mut engine = of(json!({"name": "web"}), vec![before_3_5(&json!({}))]);
+    accept(&mut engine).unwrap();
+    let earlier = json!({"status": {"reconciledAt": engine.now}});
+    begin_hydration(&mut engine, "web");
+    engine.patch("web", &hydrated_to(C, D));
+    assert_eq!(accept(&mut engine).unwrap().1, (REFRESH, "normal"));
+
+    engine.patch("web", &without_requests(earlier));
+    engine.pass(2);
+
+    engine.expect(Waiting, Reason::Refreshing, "");
+    assert_eq!(accept(&mut engine).unwrap().1, (REFRESH, "normal"));
+}
+
+#[test]
+fn a_siblings_earlier_failure_is_no_answer_after_a_success() {
+    let spec = wait(&json!({"apps": [{"name": "web"}], "failureGracePeriod": "0s"}));
+    let mut engine = TestEngine::new(&spec, vec![before_3_5(&json!({}))]);
+    accept(&mut engine).unwrap();
+    begin_hydration(&mut engine, "web");
+
+    engine.patch("web", &operation(json!({"phase": "Failed"})));
+
+    serve(&mut engine, C, B);
+    engine.expect(Succeeded, Reason::Ready, "ccccccc");
+}

@@ -343,7 +343,7 @@ impl World {
     fn hydrating(&self, app: &Value) -> Value {
         let operation = json!({
             "phase": "Hydrating", "startedAt": self.time(), "sourceHydrator": app["spec"]["sourceHydrator"],
-            "drySHA": null, "hydratedSHA": null, "message": null,
+            "finishedAt": null, "drySHA": null, "hydratedSHA": null, "message": null,
         });
         json!({"sourceHydrator": {"currentOperation": operation}})
     }
@@ -419,6 +419,7 @@ impl World {
             true => merged(result.clone(), json!({"phase": "Hydrated"})),
             false => json!({"phase": "Failed", "message": "it could not be hydrated"}),
         };
+        let operation = merged(operation, json!({"finishedAt": self.time()}));
         let mut status = json!({"sourceHydrator": {"currentOperation": operation}});
         if renders {
             status["sourceHydrator"]["lastSuccessfulOperation"] = result;
