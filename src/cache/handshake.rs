@@ -24,10 +24,10 @@ pub(super) struct Handshake {
     pub written: Option<Version>,
     /// The comparison and the removal of the request may have been two writes, in either order.
     pub may_be_split: bool,
+    pub has_hydrator_written: bool,
     comparison: Option<u64>,
     hydration: Option<Box<Attempt>>,
     has_hydration_begun: bool,
-    has_hydrator_written: bool,
 }
 
 /// What tells one hydration from another.

@@ -30,7 +30,7 @@ const NUDGES: [Duration; 3] = [
 ];
 /// How long a hydration may take to begin before it is asked for again.
 const HYDRATOR_TIMEOUT: Duration = Duration::from_secs(3);
-/// How often that time doubles, for a hydrator that never answers.
+/// How often that time doubles, while the hydrator shows no sign of life.
 const HYDRATOR_DOUBLINGS: u8 = 5;
 /// Puts the first repeat of a refresh at 0.8 s, so that it falls into a new second of `reconciledAt`.
 const FIRST_REPEAT: u32 = 4;
@@ -131,6 +131,7 @@ impl Refreshes {
             }
             if refresh.hold_until.is_none() {
                 let pause = match in_flight.kind {
+                    RefreshKind::Hydration if in_flight.has_hydrator_written => HYDRATOR_TIMEOUT,
                     RefreshKind::Hydration => {
                         HYDRATOR_TIMEOUT * (1 << refresh.repeats.min(HYDRATOR_DOUBLINGS))
                     }
@@ -251,6 +252,13 @@ impl Refreshes {
         refresh.queued = None;
         if let Some(sent) = &mut refresh.in_flight {
             sent.observe(object);
+            // The hydrator was only slow, so a long pause is void.
+            if sent.kind == RefreshKind::Hydration
+                && sent.has_hydrator_written
+                && object.is_refreshing()
+            {
+                refresh.hold_until = None;
+            }
         }
         let unstarted = object
             .application()

@@ -505,3 +505,15 @@ fn a_siblings_earlier_failure_is_no_answer_after_a_success() {
     serve(&mut engine, C, B);
     engine.expect(Succeeded, Reason::Ready, "ccccccc");
 }
+
+#[test]
+fn a_hydrator_that_was_only_slow_is_asked_again_without_the_long_pause() {
+    let mut engine = of(json!({"name": "web"}), vec![hydrated()]);
+    (0..3).for_each(|_| queue_on_3_5(&mut engine, "web"));
+
+    begin_hydration(&mut engine, "web");
+    engine.patch("web", &operation(json!({"phase": "Failed"})));
+    engine.pass(4);
+
+    assert_eq!(accept(&mut engine).unwrap().1, (HYDRATE, "hard"));
+}
