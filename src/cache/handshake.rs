@@ -47,7 +47,7 @@ impl Handshake {
             written: None,
             may_be_split: false,
             comparison: comparison(object),
-            hydration: hydration(object).map(|last| Box::new(last.into())),
+            hydration: object.hydration().map(|last| Box::new(last.into())),
             has_hydration_begun: false,
             has_hydrator_written: false,
         }
@@ -55,7 +55,7 @@ impl Handshake {
 
     pub fn observe(&mut self, object: &Object) {
         self.may_be_split |= object.is_refreshing() == self.sees_comparison(object);
-        if let Some((before, now)) = self.hydration.as_deref().zip(hydration(object)) {
+        if let Some((before, now)) = self.hydration.as_deref().zip(object.hydration()) {
             self.has_hydration_begun |= now.is_running() || now.started_at > before.started_at;
             self.has_hydrator_written |= *before != now.into();
         }
@@ -81,7 +81,7 @@ impl Handshake {
 
     /// No request is made during a hydration, and each reads git only after its start is written.
     fn is_hydrated(&self, object: &Object) -> bool {
-        let attempts = self.hydration.as_deref().zip(hydration(object));
+        let attempts = self.hydration.as_deref().zip(object.hydration());
         attempts.is_none_or(|(before, now)| {
             // An earlier hydration of the branch writes its outcome over this one's start, if
             // that outcome is news.
@@ -128,7 +128,7 @@ impl RefreshKind {
             Self::Normal => (RefreshRequest::APPLICATION, "normal"),
             Self::Hard => (RefreshRequest::APPLICATION, "hard"),
             // 3.5 skips a normal request, with no trace, if it finds no change or cannot read git.
-            Self::Hydration if hydration(object).is_some_and(|last| last.reports_dry_head) => {
+            Self::Hydration if object.hydration().is_some_and(|last| last.reports_dry_head) => {
                 (RefreshRequest::HYDRATE, "hard")
             }
             Self::Hydration => (RefreshRequest::HYDRATE, "normal"),
@@ -140,8 +140,4 @@ impl RefreshKind {
 fn comparison(object: &Object) -> Option<u64> {
     let app = object.application()?;
     Some(fingerprint((app.reconciled_at, &app.compared.revisions)))
-}
-
-pub(super) fn hydration(object: &Object) -> Option<&Hydration> {
-    object.application()?.hydration.as_deref()
 }

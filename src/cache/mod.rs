@@ -178,9 +178,8 @@ impl Cache {
     }
 
     /// Whether the app uses the source hydrator, and that has not read git for a request after `since`.
-    pub fn lacks_hydration(&self, key: &Key, since: Seq) -> bool {
-        self.get(key).and_then(handshake::hydration).is_some()
-            && !self.refreshes.is_hydrated(key, since)
+    pub fn lacks_hydration(&self, object: &Object, since: Seq) -> bool {
+        object.hydration().is_some() && !self.refreshes.is_hydrated(&object.key, since)
     }
 
     /// What the last read of a [`Subscription::Unwatched`] found.

@@ -415,13 +415,13 @@ fn identify(revisions: &[impl AsRef<str>]) -> u64 {
     (revisions.iter()).fold(0, |id, revision| fingerprint((id, revision.as_ref())))
 }
 
-/// The newest entry, and the commits that auto-sync deployed from the branches of `sources`.
 fn place_of_branch(sources: &[Source], of: &Source) -> Option<u8> {
     let is_same =
         |source: &Source| source.is_at(&of.repo_url) && source.tracks(&of.target_revision);
     sources.iter().position(is_same)?.try_into().ok()
 }
 
+/// The newest entry, and the commits that auto-sync deployed from the branches of `sources`.
 fn read_history(
     history: Vec<WireHistory>,
     sources: &[Source],

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Application, ApplicationSet, Health, Key, Kind, Message, Meta, Pod, Problem, Project,
-    RefreshRequest, Rollout, Workload, application, application_set, pod, project, rollout,
-    source::without_nulls, workload,
+    Application, ApplicationSet, Health, Hydration, Key, Kind, Message, Meta, Pod, Problem,
+    Project, RefreshRequest, Rollout, Workload, application, application_set, pod, project,
+    rollout, source::without_nulls, workload,
 };
 
 #[derive(Clone, Debug)]
@@ -104,11 +104,14 @@ impl Object {
         }
     }
 
+    pub fn hydration(&self) -> Option<&Hydration> {
+        self.application()?.hydration.as_deref()
+    }
+
     /// Whether Argo CD has yet to answer a request to look again, or to finish the hydration.
     pub fn is_refreshing(&self) -> bool {
-        let hydration = self.application().and_then(|app| app.hydration.as_ref());
         self.meta.refresh_pending()
-            || hydration.is_some_and(|hydration| {
+            || self.hydration().is_some_and(|hydration| {
                 hydration.is_running() || self.meta.annotation(RefreshRequest::HYDRATE).is_some()
             })
     }

@@ -142,7 +142,7 @@ impl Owners {
                 .has_lasting_error(&owner.key, set.error().is_some(), grace, cx)
                 .then_some("it has an error");
         };
-        let needs_refresh = self.needs_refresh(owner, app, query, cx);
+        let needs_refresh = self.needed_refresh(owner, app, query, cx).is_some();
         if !app.may_manage(&child.key) {
             self.links.entry(child.key.clone()).or_default().is_unlisted = true;
             Some("it does not list the app")

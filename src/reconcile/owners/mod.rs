@@ -287,16 +287,17 @@ impl Owners {
         self.links.entry(object.key.clone()).or_default().settled = Some(settled);
     }
 
-    fn needs_refresh(
+    fn needed_refresh(
         &self,
         owner: &Object,
         app: &Application,
         query: &Query<'_>,
         cx: &Context<'_>,
-    ) -> bool {
-        query.involves(owner)
-            && !query.shows_pin(app)
-            && missing_refresh(owner, self.since, true, cx).is_some()
+    ) -> Option<RefreshKind> {
+        if !query.involves(owner) || query.shows_pin(app) {
+            return None;
+        }
+        missing_refresh(owner, self.since, true, cx)
     }
 
     fn check_parent(
@@ -307,8 +308,7 @@ impl Owners {
         query: &Query<'_>,
         cx: &mut Context<'_>,
     ) -> Check<Option<String>> {
-        let missing = missing_refresh(owner, self.since, true, cx);
-        if let Some(kind) = missing.filter(|_| self.needs_refresh(owner, app, query, cx)) {
+        if let Some(kind) = self.needed_refresh(owner, app, query, cx) {
             request_refresh(owner, kind, cx);
             let waiting = unanswered(&owner.key, "answer a refresh");
             // A hydrator that is off, or skips the app, never answers, and an error may say why.
@@ -332,14 +332,16 @@ impl Owners {
             (state.hydration, *since) = (hydration, None);
         }
         // Only another refresh tells whether a dry commit is queued, or the hydrated one overtaken.
-        let may_lag = app.hydration.as_ref().is_some_and(|hydration| {
-            hydration.later_revision.is_some()
-                || app.compared.revisions.first() != Some(&hydration.last_result)
-        });
+        let may_be_queued = owner
+            .hydration()
+            .is_some_and(|it| it.later_revision.is_some());
+        let may_lag = may_be_queued
+            || owner
+                .hydration()
+                .is_some_and(|it| app.compared.revisions.first() != Some(&it.last_result));
         let would_undo_patch = app.auto_sync.is_some() && child.is_patched() == Some(true);
         *since = ((!app.compared_to_spec && !would_undo_patch) || may_lag)
             .then(|| since.unwrap_or(cx.cache.seq()));
-        let may_be_queued = (app.hydration.as_ref()).is_some_and(|it| it.later_revision.is_some());
         if let Some(since) = since.filter(|_| query.goal.refresh != RefreshMode::None)
             && let Some(kind) = missing_refresh(owner, since, may_be_queued, cx)
             && cx.cache.refresh_refusal(&owner.key, since).is_none()
@@ -431,7 +433,7 @@ fn missing_refresh(
     needs_dry_head: bool,
     cx: &Context<'_>,
 ) -> Option<RefreshKind> {
-    if needs_dry_head && cx.cache.lacks_hydration(&owner.key, since) {
+    if needs_dry_head && cx.cache.lacks_hydration(owner, since) {
         return Some(RefreshKind::Hydration);
     }
     (cx.cache.refreshed(&owner.key, since, false).is_none()).then_some(RefreshKind::Normal)

@@ -267,8 +267,9 @@ impl Run {
 
     /// For a target that syncs many apps: what its dependencies have synced in the same way.
     fn earlier_syncs(&self, index: usize, targets: &[Target<'_>]) -> Vec<(Key, EarlierSync)> {
+        let sync_of = |index: usize| targets[index].app()?.sync.as_ref();
         let manner = |index: usize| {
-            let sync = targets[index].app()?.sync.as_ref()?;
+            let sync = sync_of(index)?;
             Some((sync.prune, sync.force, &sync.options, &sync.resources))
         };
         let syncs_many = targets[index].app().is_some_and(|app| app.syncs_many());
@@ -277,14 +278,7 @@ impl Run {
                 && manner(earlier) == manner(index)
                 && self.graph.dependents(earlier).contains(&index)
         });
-        let overridden = |index: usize| {
-            targets[index]
-                .app()?
-                .sync
-                .as_ref()?
-                .override_revision
-                .as_ref()
-        };
+        let overridden = |index: usize| sync_of(index)?.override_revision.as_ref();
         let of_target = |earlier: usize| {
             let has_same_override =
                 overridden(index).is_some() && overridden(earlier) == overridden(index);

@@ -134,7 +134,9 @@ impl ObjectState {
             access: refresh::access(key, member.goal, cx),
             refreshed: member.is_refreshed,
             settled: cx.cache.refreshed(key, epoch, false).is_some(),
-            lacks_hydration: cx.cache.lacks_hydration(key, self.heads_since.1),
+            lacks_hydration: cx
+                .cache
+                .lacks_hydration(observed.object, self.heads_since.1),
             has_passed: self.has_passed,
             pin: self.seen.pin.as_ref(),
             own_sync: plan.record,

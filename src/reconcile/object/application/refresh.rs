@@ -24,7 +24,7 @@ impl ObjectState {
         cx: &Context<'_>,
     ) -> bool {
         let answered = &mut self.seen.refreshed_version;
-        if answered.is_none() && !cx.cache.lacks_hydration(&object.key, self.joined) {
+        if answered.is_none() && !cx.cache.lacks_hydration(object, self.joined) {
             let version =
                 (cx.cache).refreshed(&object.key, self.joined, goal.refresh == RefreshMode::Hard);
             *answered = version.map(|version| version.to_string());
@@ -75,7 +75,7 @@ impl ObjectState {
             false => self.joined,
         };
         let needs_hydration = match when {
-            Refresh::Now => cx.cache.lacks_hydration(&member.observed.object.key, since),
+            Refresh::Now => cx.cache.lacks_hydration(member.observed.object, since),
             Refresh::Settle => false,
             Refresh::Later => (member.app.hydration.as_ref()).is_some_and(|last| {
                 let may_be_mended = member.app.error().is_some() && member.wanted.pins.is_empty();
