@@ -410,7 +410,7 @@ fn the_skip_of_an_unrelated_deletion_keeps_an_excuse() {
     engine.expect(Waiting, Reason::NotDeleted, "other");
 
     let skip = json!({"metadata": {"annotations": {"argo-wait.dev/skip": "1:other"}}});
-    engine.deliver(&patched(spec, &skip), 50, &engine.status.clone());
+    order(&mut engine, &spec, &skip);
     engine.pass(120);
 
     engine.expect(Succeeded, Reason::Skipped, "");

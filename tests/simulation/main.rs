@@ -16,6 +16,7 @@ mod report;
 mod server;
 mod situations;
 mod spec;
+mod suite;
 mod theme;
 
 use std::{

@@ -6,40 +6,20 @@
 mod history;
 mod model;
 
-use std::collections::BTreeMap;
-
 use history::History;
 
-use crate::variable;
-
-const HISTORIES: u64 = 300;
+use crate::suite::{self, HISTORIES};
 
 #[test]
 fn no_workload_or_pod_misleads_a_wait() {
-    let seeds = match variable("SIMULATION_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..variable("SIMULATION_HISTORIES").unwrap_or(HISTORIES),
-    };
-    let mut endings = BTreeMap::<_, usize>::new();
-    for seed in seeds.clone() {
-        let ending = History::new(seed, false).play();
-        *endings
-            .entry(ending.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")))
-            .or_default() += 1;
-    }
-    println!("{endings:?}");
-    for ending in [
+    let endings = [
         "Ready",
         "Ready beside Degraded",
         "PodFailing",
         "WrongImage",
         "open with a cause",
-    ] {
-        assert!(
-            seeds.clone().count() < HISTORIES as usize || endings.contains_key(ending),
-            "no history ended as {ending}"
-        );
-    }
+    ];
+    suite::run(|seed| History::new(seed, false).play(), &endings);
 }
 
 #[test]
