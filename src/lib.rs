@@ -31,6 +31,7 @@ pub mod git;
 pub mod objects;
 #[doc(hidden)]
 pub mod reconcile;
+mod redact;
 mod text;
 mod time;
 #[doc(hidden)]

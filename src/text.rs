@@ -1,12 +1,6 @@
 //! Makes text from users and from Argo safe to show: one plain line of bounded length.
 
-use std::{
-    borrow::Cow,
-    fmt::{self, Display},
-    sync::LazyLock,
-};
-
-use regex::Regex;
+use std::fmt::{self, Display};
 
 const ELLIPSIS: char = '…';
 /// How many items a message names before it only counts the rest.
@@ -27,25 +21,16 @@ pub fn plain(text: &str, limit: usize) -> String {
     line
 }
 
-/// Removes the user, password and query of each URL, and the tokens that Docker Hub repeats.
-pub fn without_credentials(text: &str) -> Cow<'_, str> {
-    static SECRETS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [
-            r#"(://)[^/ "]*@"#,
-            r#"(://[^? "]*\?)[^ "]*"#,
-            "(dckr_)[-0-9A-Za-z_=]+",
-        ]
-        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-    });
-    if !text.contains("://") && !text.contains("dckr_") {
-        return text.into();
+/// As [`plain`], but a long text loses its middle, since an error ends with its cause.
+pub fn abridged(text: &str, limit: usize) -> String {
+    let line = plain(text, usize::MAX);
+    if line.len() <= limit {
+        return line;
     }
-    let hidden = SECRETS.iter().zip(["${1}…@", "${1}…", "${1}…"]);
-    hidden
-        .fold(text.to_owned(), |text, (secret, rest)| {
-            secret.replace_all(&text, rest).into()
-        })
-        .into()
+    let room = limit.saturating_sub(ELLIPSIS.len_utf8());
+    let head = line.floor_char_boundary(room / 3);
+    let tail = line.ceil_char_boundary(line.len() - (room - head));
+    format!("{}{ELLIPSIS}{}", &line[..head], &line[tail..])
 }
 
 fn is_break(character: char) -> bool {
@@ -143,12 +128,10 @@ mod tests {
     }
 
     #[test]
-    fn credentials_are_removed() {
-        let text = r#"GET "https://me:p@ss@r.example/v2/web?token=abc&sig=d": as dckr_jti_x-Y= at oci://r/a@sha256:1"#;
-        assert_eq!(
-            without_credentials(text),
-            r#"GET "https://…@r.example/v2/web?…": as dckr_… at oci://r/a@sha256:1"#
-        );
+    fn a_long_error_keeps_its_cause() {
+        let error = format!("failed: {} no such chart", "é".repeat(500));
+        assert_eq!(abridged(&error, 31), "failed: …ééé no such chart");
+        assert_eq!(abridged("a\nb", 31), "a b");
     }
 
     #[test]

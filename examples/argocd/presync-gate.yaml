@@ -1,5 +1,6 @@
 # Commit this among an app's manifests. Each sync of the app then waits for `database` first.
 # Without the health check in argocd-cm.yaml, it passes at once.
+# Unless it deploys to this namespace too, `database` must name it in argo-wait.dev/allow-read-from.
 apiVersion: argo-wait.dev/v1alpha1
 kind: ApplicationWait
 metadata:

@@ -19,7 +19,8 @@ pub use target::{Goal, Target};
 
 // These gain no public field or variant, but for `Reason`, which is not exhaustive.
 pub use crate::crd::{
-    ALLOW_OVERRIDE_FROM, ALLOW_SYNC_FROM, AppUntil, GoDuration, Graph, InvalidSpec, LabelSelector,
-    MAX_TARGETS, Operator, ParseDurationError, Phase, Reason, RefreshMode, Requirement,
-    ResourceFilter, RolloutUntil, SourcePin, TargetKind, WantedHealth, WantedSync, crd, crd_yaml,
+    ALLOW_OVERRIDE_FROM, ALLOW_READ_FROM, ALLOW_SYNC_FROM, AppUntil, GoDuration, Graph,
+    InvalidSpec, LabelSelector, MAX_TARGETS, Operator, ParseDurationError, Phase, Reason,
+    RefreshMode, Requirement, ResourceFilter, RolloutUntil, SourcePin, TargetKind, WantedHealth,
+    WantedSync, crd, crd_yaml,
 };

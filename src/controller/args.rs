@@ -29,7 +29,7 @@ pub struct Args {
         value_name = "NAMESPACE"
     )]
     argocd_namespace: String,
-    /// Namespaces that every wait may read beside its own, or * for all [default: Argo CD's]
+    /// Namespaces that every wait may read whole beside its own, or * for all
     #[arg(
         long,
         env = "ARGO_WAIT_READABLE_NAMESPACES",
@@ -37,7 +37,7 @@ pub struct Args {
         value_delimiter = ',',
         value_name = "NAMESPACES"
     )]
-    readable_namespaces: Option<Vec<String>>,
+    readable_namespaces: Vec<String>,
     /// Run only the waits in these namespaces [default: all]
     #[arg(
         long,
@@ -120,14 +120,11 @@ impl Args {
     }
 
     pub(super) fn settings(&self) -> Settings {
-        let readable = self
-            .readable_namespaces
-            .as_deref()
-            .unwrap_or(std::slice::from_ref(&self.argocd_namespace));
-        let readable: Namespaces = readable.iter().collect();
+        let readable: Namespaces = self.readable_namespaces.iter().collect();
         let scopes: BTreeSet<_> = match (self.watched(), &readable) {
             (Namespaces::Only(watched), Namespaces::Only(readable)) => {
-                watched.union(readable).cloned().map(Some).collect()
+                let all = watched.union(readable).chain([&self.argocd_namespace]);
+                all.cloned().map(Some).collect()
             }
             _ => [None].into(),
         };

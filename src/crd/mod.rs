@@ -28,6 +28,8 @@ pub use spec::*;
 pub use status::*;
 pub use target::{Goal, Target};
 
+/// On an Application, its AppProject or an ApplicationSet: the namespaces whose waits may read it.
+pub const ALLOW_READ_FROM: &str = "argo-wait.dev/allow-read-from";
 /// On an Application or its AppProject: the namespaces whose waits may sync it or refresh it hard.
 pub const ALLOW_SYNC_FROM: &str = "argo-wait.dev/allow-sync-from";
 /// On an Application or its AppProject: the namespaces whose waits may also force, add options or override the revision.

@@ -37,15 +37,16 @@ use serde::{Deserialize, Deserializer};
 /// Short strings dominate these objects, and this type keeps them off the heap.
 pub type Str = CompactString;
 
-/// A message from Argo, made plain and short as it is read.
+/// A message from Argo, made plain, short and free of secrets as it is read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Message(Box<str>);
 
 impl Message {
-    const LIMIT: usize = 400;
+    const LIMIT: usize = 500;
 
     pub fn new(text: &str) -> Self {
-        Self(crate::text::plain(text, Self::LIMIT).into())
+        let text = crate::redact::without_secrets(text);
+        Self(crate::text::abridged(&text, Self::LIMIT).into())
     }
 }
 

@@ -65,7 +65,7 @@ impl Problem {
         Self {
             class,
             reason: text::plain(reason, Self::REASON_LIMIT).into(),
-            message: Message::new(&text::without_credentials(message)),
+            message: Message::new(message),
             ..Self::default()
         }
     }
@@ -153,7 +153,7 @@ impl WireContainer {
                 crash(killed.unwrap_or(&waiting.reason), &waiting.message)
             }
             (Some(waiting), _) if waiting.reason.contains("Image") => Problem {
-                image: Str::from(&*Message::new(&text::without_credentials(&self.image))),
+                image: Str::from(&*Message::new(&self.image)),
                 ..Problem::new(Class::Image, &waiting.reason, &waiting.message)
             },
             (Some(waiting), _) => Problem::new(Class::Setup, &waiting.reason, &waiting.message),

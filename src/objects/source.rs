@@ -1,11 +1,11 @@
 //! Where an Application's manifests come from, and at which revisions.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Str, fingerprint};
+use super::{Message, Str, fingerprint};
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -34,6 +34,14 @@ impl From<Value> for Source {
             target_revision: text("targetRevision"),
             fingerprint: fingerprint(without_zeros(source)),
         }
+    }
+}
+
+impl fmt::Display for Source {
+    /// Its repository and chart. The URL may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = format!("{} {}", self.repo_url, self.chart);
+        f.write_str(&Message::new(&name))
     }
 }
 

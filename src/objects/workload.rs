@@ -95,7 +95,6 @@ struct WireStatus {
     conditions: Vec<WireCondition>,
 }
 
-/// Its message is whole, so that credentials can be found in it before it is cut.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct WireCondition {

@@ -87,7 +87,12 @@ impl<'a> Context<'a> {
     }
 
     pub fn may_read(&self, namespace: &str) -> bool {
-        self.policy.require_readable(self.wait, namespace).is_ok()
+        self.policy.may_read(self.wait, namespace)
+    }
+
+    /// Whether it may be looked at for evidence, which need not mean that the wait may be told of it.
+    pub fn may_consult(&self, key: &Key) -> bool {
+        (self.policy).may_consult(self.wait, key.kind(), key.namespace())
     }
 
     /// Whether a target names or selects this object.

@@ -204,20 +204,15 @@ pub(super) fn pins_from(
     let invalid = |problem: String| {
         Verdict::refused(Reason::InvalidSpec, format!("revisionFrom: {id} {problem}"))
     };
-    let name = |source: &Source| {
-        format!("{} {}", source.repo_url, source.chart)
-            .trim_end()
-            .to_owned()
-    };
     let (mut pins, mut unpinned) = (Vec::new(), Vec::new());
     for source in app.pinned_sources() {
         let origin = source.origin();
         match Vec::from_iter(reached.iter().filter(|reached| reached.origin == origin))[..] {
-            [] => unpinned.push(name(source)),
+            [] => unpinned.push(source.to_string()),
             [one] if one.revision == UNTRACED => {
                 let problem = format!(
                     "ran an earlier hydration of {}, whose dry commit Argo CD no longer shows",
-                    name(source)
+                    source
                 );
                 return Err(invalid(problem)
                     .advising("pin both targets, or change runID to release the latest"));
@@ -230,9 +225,7 @@ pub(super) fn pins_from(
             [one, other, ..] => {
                 return Err(invalid(format!(
                     "reached both {} and {} of {}",
-                    one.revision,
-                    other.revision,
-                    name(source)
+                    one.revision, other.revision, source
                 )));
             }
         }
@@ -246,7 +239,7 @@ pub(super) fn pins_from(
             .filter(is_met)
             .any(|(other, _)| other.origin() == source.origin())
         {
-            unpinned.push(format!("{} at {}", name(source), source.branch()));
+            unpinned.push(format!("{} at {}", source, source.branch()));
         }
     }
     let unpinned = Sample::from_iter(unpinned);

@@ -8,6 +8,7 @@
 //! Every stage is pure, and nothing is started until the verdict on the whole wait is known.
 //! A [`Run`] is memory that may be lost. All that must survive a restart is in the status.
 
+mod access;
 mod clocks;
 mod context;
 mod freshness;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Wait;
 use crate::{
     crd::{ALLOW_OVERRIDE_FROM, ALLOW_SYNC_FROM, Goal, Reason, SyncSpec, Target},
-    objects::Meta,
+    objects::{Kind, Meta},
     verdict::{Check, Verdict},
 };
 
@@ -65,45 +65,62 @@ impl Policy {
         })
     }
 
-    /// Looks at no object, so its refusal cannot tell whether one exists.
-    pub(super) fn require_readable(&self, wait: &Wait, namespace: &str) -> Check {
+    /// Whether the wait may read everything in this namespace.
+    pub(super) fn may_read(&self, wait: &Wait, namespace: &str) -> bool {
         match &self.authority {
-            Authority::Controller { readable }
-                if namespace != wait.id.namespace() && !readable.contains(namespace) =>
-            {
-                let from = wait.id.namespace();
-                let detail = format!("a wait in {from} may not read namespace {namespace}");
-                Err(Verdict::refused(Reason::NotAllowed, detail).advising(
-                    "create it there, or have that namespace added to the controller's --readable-namespaces",
-                ))
+            Authority::Controller { readable } => {
+                namespace == wait.id.namespace() || readable.contains(namespace)
             }
-            _ => Ok(()),
+            Authority::Caller => true,
         }
+    }
+
+    /// Whether objects of this kind and namespace may be looked at for the wait. In Argo CD's
+    /// namespace, each app and set then decides what the wait is told.
+    pub(super) fn may_consult(&self, wait: &Wait, kind: Kind, namespace: &str) -> bool {
+        let is_shared = matches!(kind, Kind::Application | Kind::ApplicationSet)
+            && namespace == self.argocd_namespace;
+        is_shared || self.may_read(wait, namespace)
+    }
+
+    /// Looks at no object, so its refusal cannot tell whether one exists.
+    pub(super) fn require_in_reach(&self, wait: &Wait, kind: Kind, namespace: &str) -> Check {
+        if self.may_consult(wait, kind, namespace) {
+            return Ok(());
+        }
+        let from = wait.id.namespace();
+        let detail = format!("a wait in {from} may not read namespace {namespace}");
+        Err(Verdict::refused(Reason::NotAllowed, detail).advising(
+            "create it there, or have that namespace added to the controller's --readable-namespaces",
+        ))
     }
 }
 
-/// An app's own annotation, even an empty one, replaces its project's.
+/// The namespaces that an annotation names. An app's own, even an empty one, replaces its project's.
+pub(super) fn listed(annotation: &str, app: &Meta, project: Option<&Meta>) -> Namespaces {
+    let list = (app.annotation(annotation)).or_else(|| project?.annotation(annotation));
+    list.unwrap_or_default().split(',').collect()
+}
+
+/// The annotations that a sync needs, or without one a hard refresh.
+pub(super) fn needed_for(sync: Option<&SyncSpec>) -> &'static [&'static str] {
+    if sync.is_some_and(SyncSpec::overrides) {
+        &[ALLOW_SYNC_FROM, ALLOW_OVERRIDE_FROM]
+    } else {
+        &[ALLOW_SYNC_FROM]
+    }
+}
+
 pub(super) fn require_consent(
     wait: &Wait,
     app: &Meta,
     project: Option<&Meta>,
     sync: Option<&SyncSpec>,
 ) -> Check {
-    let from = wait.id.namespace();
-    let needed = [
-        Some(ALLOW_SYNC_FROM),
-        sync.filter(|sync| sync.overrides())
-            .map(|_| ALLOW_OVERRIDE_FROM),
-    ];
+    let (from, needed) = (wait.id.namespace(), needed_for(sync));
     let mut grants = String::new();
-    for annotation in needed.into_iter().flatten() {
-        let listed: Namespaces = app
-            .annotation(annotation)
-            .or_else(|| project?.annotation(annotation))
-            .unwrap_or_default()
-            .split(',')
-            .collect();
-        if let Namespaces::Only(mut names) = listed
+    for annotation in needed {
+        if let Namespaces::Only(mut names) = listed(annotation, app, project)
             && names.insert(from.into())
         {
             // The line is meant to be pasted into a shell, so it repeats only real names.
@@ -125,8 +142,7 @@ pub(super) fn require_consent(
     let detail = format!("it does not allow {act} from namespace {from}");
     // A set strips what is added to its apps by hand.
     let has_own = needed
-        .into_iter()
-        .flatten()
+        .iter()
         .any(|annotation| app.annotation(annotation).is_some());
     let (kind, object) = match project.filter(|_| app.owner.is_some() && !has_own) {
         Some(project) => ("appproject", project),

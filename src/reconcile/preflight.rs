@@ -31,7 +31,9 @@ impl Preflight {
     ) -> Result<(), (usize, Box<Verdict>)> {
         let mut syncs = 0;
         for (index, (goal, status)) in cx.spec.apps.iter().zip(statuses).enumerate() {
-            if goal.sync.is_some() && !status.skipped {
+            let may_be_refused =
+                goal.sync.is_some() || !cx.may_read(cx.namespace_of(&Target::from(goal)));
+            if may_be_refused && !status.skipped {
                 let outcome = self.check_target(index, goal, &mut syncs, cx);
                 outcome.map_err(|verdict| (index, Box::new(verdict)))?;
             }
@@ -70,7 +72,16 @@ impl Preflight {
             let Some(app) = object.application().filter(|_| counts) else {
                 continue;
             };
-            if named.is_none() && cx.is_rolled_out_by_set(object)? {
+            let access = match named {
+                Some(_) => cx.require_access(object, goal, self.since),
+                None => cx.require_access_to_match(object, goal, self.since),
+            };
+            match access {
+                Ok(()) => {}
+                Err(_) if has_synced_owner(object, cx) => continue,
+                Err(refusal) => return Err(refusal),
+            }
+            if goal.sync.is_none() || (named.is_none() && cx.is_rolled_out_by_set(object)?) {
                 continue;
             }
             *syncs += 1;

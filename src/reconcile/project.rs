@@ -27,8 +27,12 @@ impl<'a> Context<'a> {
     }
 
     pub fn project(&mut self, app: &Application) -> Check<Option<&'a Object>> {
+        self.evidence(self.project_key(app))
+    }
+
+    pub fn project_key(&self, app: &Application) -> Key {
         let namespace = app.argocd_namespace_or(&self.policy.argocd_namespace);
-        self.evidence(Key::new(Kind::AppProject, namespace, &app.project))
+        Key::new(Kind::AppProject, namespace, &app.project)
     }
 
     /// Present while a window forbids syncs of the app, which is judged again when that ends.

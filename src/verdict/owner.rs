@@ -112,10 +112,10 @@ impl Parent<'_> {
             .is_about_to_write(entry)
         };
         match owed.find(is_due) {
-            Some(entry) => Err(pending(
-                &self.object.key,
-                &format!("has yet to apply {}, which may match too", entry.id),
-            )),
+            Some(entry) => {
+                let detail = "has yet to apply another child, which may match too";
+                Err(pending(&self.object.key, detail).about([&entry.id]))
+            }
             None => Ok(()),
         }
     }

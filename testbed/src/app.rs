@@ -71,6 +71,11 @@ impl<'a> AppBuilder<'a> {
         self.spec(json!({"syncPolicy": {"automated": {"prune": true}, "retry": {}}}))
     }
 
+    /// Lets this scenario's waits read it, wherever it deploys.
+    pub fn allow_read(self) -> Self {
+        self.consent("argo-wait.dev/allow-read-from")
+    }
+
     /// Lets this scenario's waits sync it.
     pub fn allow_sync(self) -> Self {
         self.consent("argo-wait.dev/allow-sync-from")

@@ -174,7 +174,7 @@ fn an_unreadable_wait_or_application_disturbs_no_other() {
             .ok()
     });
     let garbage = json!({"spec": {"source": 7}, "status": {"sync": "yes", "resources": {}}});
-    let unreadable_app = s.app("garbage").with(garbage).create();
+    let unreadable_app = s.app("garbage").allow_read().with(garbage).create();
     let _controller = ControllerBuilder::new(&cluster, BINARY).start();
 
     unreadable_wait.fails("InvalidSpec").mentions("timeout");

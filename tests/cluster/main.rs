@@ -27,6 +27,7 @@ mod rollouts;
 mod runs;
 mod sync_examples;
 mod syncs;
+mod tenants;
 mod trees;
 mod workflows;
 

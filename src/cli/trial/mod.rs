@@ -12,7 +12,7 @@ use super::{
     output::{self, Format},
     syntax::shell_line,
 };
-use crate::{controller, text};
+use crate::{controller, crd::ALLOW_READ_FROM, text};
 use roles::Right;
 use survey::{ArgoCd, Crd, Survey};
 
@@ -94,6 +94,16 @@ pub async fn run(args: &TryArgs) -> Result<Exit, Error> {
         ),
         format!("argo-wait follow wait-for-NAME -n {namespace}{flags}"),
     ] {
+        output::tell(&format!("  {}", safe(&line)));
+    }
+    if !matches!(survey.argo_cd, ArgoCd::Absent) && *namespace != connected.argocd_namespace {
+        tell(&format!(
+            "An app that does not deploy to {namespace} must first allow that:"
+        ));
+        let line = format!(
+            "kubectl annotate application NAME -n {} {ALLOW_READ_FROM}={namespace}{flags}",
+            connected.argocd_namespace
+        );
         output::tell(&format!("  {}", safe(&line)));
     }
     let result = controller::run_on(controller_args(&connected)?, Some(connected.config)).await;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::{
     cache::{Change, Seq, Subscription},
     crd::{AppTarget, OwnerPolicy, Reason, Seen, Target},
-    objects::{Key, Kind, Object},
+    objects::{Key, Kind, Object, Version},
     reconcile::{Context, holding, object::require_generated, owners::Query, target::Shared},
     verdict::{Check, Doubt, Standing, Verdict, application::Pins},
 };
@@ -23,6 +23,10 @@ pub(super) struct Selection {
     /// Since when the kind's CRD has been absent, or the ApplicationSet has been in error.
     pub fault_since: Option<Timestamp>,
     pub matched: BTreeSet<Key>,
+    /// The matches that the wait is not known to be allowed to read. They are no members.
+    withheld: BTreeSet<Key>,
+    /// The version of the target's ApplicationSet that the wait may read, until apps come or go.
+    allowed_set: Option<Version>,
     /// Former matches that a dependent took further by their deletion. They count for `minCount`.
     pub deleted: BTreeSet<Key>,
     /// Since the target passed, a match has left that was to stay.
@@ -57,6 +61,8 @@ impl Selection {
             notes: Vec::new(),
             fault_since: None,
             matched: BTreeSet::new(),
+            withheld: BTreeSet::new(),
+            allowed_set: None,
             deleted: BTreeSet::new(),
             has_lost_others: false,
             is_outgoing: false,
@@ -69,8 +75,14 @@ impl Selection {
         let counts = |object: &&Object| {
             target.selects(&object.meta) && (!object.meta.deleting || target.awaits_deletion())
         };
-        for key in self.candidates(change, cx) {
-            if let Some(object) = cx.cache.get(&key).filter(counts) {
+        let mut candidates = self.candidates(change, cx);
+        self.allowed_set.take_if(|_| !candidates.is_empty());
+        candidates.extend(std::mem::take(&mut self.withheld));
+        for key in candidates {
+            let found = cx.cache.get(&key).filter(counts);
+            if found.is_some_and(|object| !self.matched.contains(&key) && !cx.may_quote(object)) {
+                self.withheld.insert(key);
+            } else if let Some(object) = found {
                 self.first_uid
                     .get_or_insert_with(|| object.meta.uid.to_string());
                 if self.matched.insert(key.clone()) {
@@ -110,13 +122,13 @@ impl Selection {
         let watched = cx.require_watch(&self.subscription, &mut self.read_since);
         self.is_outgoing =
             shared.has_passed && holding::is_all_outgoing(target, &shared.deleters, cx);
-        let generated = match target
-            .app()
-            .filter(|_| !target.awaits_deletion() && !self.is_outgoing)
-        {
-            Some(goal) => self.require_set(goal, shared, cx),
-            None => Ok(()),
-        };
+        let generated = target.app().map_or(Ok(()), |goal| {
+            self.require_none_withheld(goal, cx)?;
+            if target.awaits_deletion() || self.is_outgoing {
+                return Ok(());
+            }
+            self.require_set(goal, shared, cx)
+        });
         if shared.owners.take_news() {
             self.read_since = cx.cache.seq();
         }
@@ -127,6 +139,16 @@ impl Selection {
             .as_ref()
             .is_err_and(|verdict| verdict.standing == Standing::Faulty);
         self.fault_since = faulty.then(|| self.fault_since.unwrap_or(cx.now));
+    }
+
+    fn require_none_withheld(&self, goal: &AppTarget, cx: &mut Context<'_>) -> Check {
+        let Some(object) = self.withheld.first().and_then(|key| cx.cache.get(key)) else {
+            return Ok(());
+        };
+        cx.require_access_to_match(object, goal, self.read_since)?;
+        // Its project has just allowed it, and the next change makes it a member.
+        let detail = "checking which of the matches the wait may read";
+        Err(Verdict::unsure(Doubt::Reading, Reason::Observing, detail))
     }
 
     /// Requires that the target's ApplicationSet, if it has one, has seen the latest push.
@@ -156,6 +178,10 @@ impl Selection {
                 format!("{key} does not exist yet"),
             ));
         };
+        if self.allowed_set != Some(object.meta.version) {
+            cx.require_access(object, goal, self.set_read_since)?;
+            self.allowed_set = Some(object.meta.version);
+        }
         let Some(set) = object.application_set() else {
             return Err(Verdict::faulty(
                 Reason::GenerationFailed,

@@ -34,7 +34,7 @@ pub(in crate::reconcile) fn require_generated(
     let verdict =
         application_set::evaluate(set, matches!(regenerated, Regenerated::Yes(_)), access);
     if verdict.standing != Standing::Passed {
-        return Err(verdict);
+        return Err(cx.as_told_of(object, verdict));
     }
     let notes = match regenerated {
         Regenerated::Yes(note) => Vec::from_iter(note),

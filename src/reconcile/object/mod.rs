@@ -166,10 +166,17 @@ impl ObjectState {
         cx: &mut Context<'_>,
     ) -> (Verdict, Option<Children>) {
         let subscription = Subscription::Object(key.clone());
-        let visible = (cx.policy.require_readable(cx.wait, key.namespace()))
-            .and_then(|()| cx.require_watch(&subscription, &mut self.read_since));
+        let visible = (cx
+            .policy
+            .require_in_reach(cx.wait, key.kind(), key.namespace()))
+        .and_then(|()| cx.require_watch(&subscription, &mut self.read_since));
         if let Err(verdict) = visible {
             shared.owners.doubt(cx.cache.seq());
+            return (verdict, None);
+        }
+        if let Some((object, goal)) = cx.cache.get(key).zip(target.app())
+            && let Err(verdict) = cx.require_access(object, goal, self.read_since)
+        {
             return (verdict, None);
         }
         let is_current = cx.is_current(&subscription, self.read_since);
@@ -340,7 +347,9 @@ impl ObjectState {
                 };
                 let verdict = Verdict::faulty(reason, format!("cannot read {key}"));
                 Err(match body {
-                    Body::Unreadable(problem) => verdict.quoting(problem),
+                    Body::Unreadable(problem) => {
+                        cx.as_told_of(observed.object, verdict.quoting(problem))
+                    }
                     _ => verdict,
                 })
             }
@@ -417,7 +426,7 @@ impl ObjectState {
             let since = self.inputs_since(version, cx.cache.seq());
             let read = if input.kind() == Kind::Deployment {
                 cx.try_current(&Subscription::Unwatched(input), since)
-            } else if cx.may_read(input.namespace()) {
+            } else if cx.may_consult(&input) {
                 let input = Subscription::Object(input);
                 cx.try_watch(&input, &mut self.read_since)
                     .and_then(|is_watched| match is_watched {

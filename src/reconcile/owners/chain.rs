@@ -94,7 +94,7 @@ impl Owners {
         cx: &mut Context<'a>,
     ) -> Found<'a> {
         // This looks at no object, so a forged mark learns nothing from it.
-        if !cx.may_read(key.namespace()) {
+        if !cx.may_consult(key) {
             return Found::LeftOut("the wait may not read it");
         }
         let subscription = Subscription::Object(key.clone());
@@ -190,7 +190,7 @@ impl Owners {
     /// Whether a parent may apply this set, and so would see a rewrite of it as drift.
     pub(super) fn is_managed(&self, set: &Object, query: &Query<'_>, cx: &Context<'_>) -> bool {
         owner_of(set, query).is_some_and(|parent| {
-            let is_known = cx.may_read(parent.namespace())
+            let is_known = cx.may_consult(&parent)
                 && cx.is_current(&Subscription::Object(parent.clone()), self.since);
             !is_known
                 || cx

@@ -265,6 +265,7 @@ impl Owners {
                 (None, Ok(())) => self.check_set(owner, query, cx),
                 (None, Err(_)) => Ok(None),
             };
+            let outcome = outcome.map_err(|verdict| cx.as_told_of(owner, verdict));
             above = above.and(outcome).map(|note| notes.extend(note));
             if above.is_ok() {
                 self.note_settled(below, Some(cx.cache.seq()), &notes);
@@ -361,7 +362,7 @@ impl Owners {
         };
         let note = parent.require_nothing_owed(&child.key)?;
         if query.goal.name.is_none() && query.goal.application_set.is_none() {
-            let sibling = |key: &Key| cx.cache.get(key).filter(|_| cx.may_read(key.namespace()));
+            let sibling = |key: &Key| cx.cache.get(key).filter(|_| cx.may_consult(key));
             let is_patched =
                 |key: &Key| sibling(key).is_some_and(|sibling| query.is_patched(sibling));
             match parent.require_no_child_owed(is_patched) {

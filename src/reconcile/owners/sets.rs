@@ -169,7 +169,7 @@ fn choose_reader<'a>(
     let namespaces = [set.key.namespace(), query.argocd_namespace];
     let readable = namespaces
         .into_iter()
-        .filter(|namespace| cx.may_read(namespace));
+        .filter(|namespace| cx.policy.may_consult(cx.wait, Kind::Application, namespace));
     let readers = readable.flat_map(|namespace| cx.cache.all(Kind::Application, namespace));
     readers
         .filter(|reader| can_renew(reader, set, url, cx))

@@ -57,7 +57,8 @@ impl Run {
         let graph = (spec.validate())
             .map_err(|invalid| Verdict::refused(Reason::InvalidSpec, invalid.to_string()))?;
         for target in spec.targets() {
-            policy.require_readable(wait, policy.namespace_of(wait, &target))?;
+            let namespace = policy.namespace_of(wait, &target);
+            policy.require_in_reach(wait, target.object_kind(), namespace)?;
         }
         Ok(Box::new(Self {
             graph: share(graph),

@@ -2,7 +2,7 @@
 
 use crate::{
     crd::{AppTarget, Reason, SourcePin},
-    objects::{Application, Release, Source, SourceType, is_sha},
+    objects::{Application, Message, Release, Source, SourceType, is_sha},
     text,
     verdict::{Check, Verdict},
 };
@@ -179,12 +179,9 @@ impl<'a> Pins<'a> {
             .find(|pin| pin.candidates(sources).is_ok_and(|found| found.is_empty()))
         {
             let picked: Vec<_> = pin.repo_url.into_iter().chain(pin.chart).collect();
-            let present = text::some_of(
-                sources
-                    .iter()
-                    .map(|source| format!("{} {}", source.repo_url, source.chart)),
-            );
-            let detail = format!("no source matches {}; it has {present}", picked.join(" "));
+            let picked = Message::new(&picked.join(" "));
+            let present = text::some_of(sources);
+            let detail = format!("no source matches {}; it has {present}", &*picked);
             return Verdict::blocked(Reason::WrongRevision, detail);
         }
         let wanted = short(&self.iter().map(|pin| pin.revision).collect::<Vec<_>>());

@@ -94,8 +94,10 @@ fn the_printed_roles_are_the_charts_and_let_a_wait_sync() {
     s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
         .succeeds();
     assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
-    for line in lines(controller.says("follow")) {
+    for line in lines(controller.says("allow-read-from")) {
         paste(&s, &line.replace("NAME", &app.name));
     }
+    let allowed = &app.get()["metadata"]["annotations"]["argo-wait.dev/allow-read-from"];
+    assert_eq!(*allowed, s.namespace);
     controller.interrupt().exits(0);
 }

@@ -11,6 +11,7 @@ fn a_wait_that_may_not_read_the_pods_namespace_gets_a_cause_without_its_message(
     let (s, _node) = scenario();
     let (app, _) = app(&s, "web", &[deployment("web", "typo")]);
     let elsewhere = s.cluster.apply(&namespace(&s.name("ci"))).name;
+    app.annotate("argo-wait.dev/allow-read-from", elsewhere.as_str());
     let manifest = s.wait_manifest(json!({"apps": [{"name": app}]}));
     let wait = Wait(s.apply(merged(
         manifest,

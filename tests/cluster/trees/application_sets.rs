@@ -85,7 +85,10 @@ fn a_set_that_has_not_noticed_a_new_folder_is_refreshed() {
 fn a_set_that_fails_to_generate_is_blamed_and_may_heal() {
     let s = scenario();
     s.push("apps/web", &[config_map("web", "v1")]);
-    let root = parent(&s, "root", &[set_of(&s, folders_under_apps(&s, "typo"))]);
+    // It has no apps that could show whose it is.
+    let mut set = set_of(&s, folders_under_apps(&s, "typo"));
+    set["metadata"]["annotations"] = json!({"argo-wait.dev/allow-read-from": s.namespace});
+    let root = parent(&s, "root", &[set]);
     let [brief, patient] = ["1s", "1h"].map(|grace| wait_for_tree(&s, &root, grace));
     let status = brief.fails("GenerationFailed");
     status

@@ -134,7 +134,7 @@ fn under_another_destination_a_local_app_is_the_child_only_if_the_parent_tracks_
     let here = json!({"metadata": {"namespace": s.namespace}});
     let commit = s.push("root", &[merged(quick_leaf(&s, "leaf"), here.clone())]);
     let remote = json!({"destination": {"server": server}});
-    let root = s.app("root").auto_sync().spec(remote);
+    let root = s.app("root").auto_sync().allow_read().spec(remote);
     let root = root.spec(ignores_tracking_marks()).create();
     root.is_ready_at(&commit);
     let namesake = s.app("leaf").with(here).handle();

@@ -63,7 +63,7 @@ impl Objects for Context<'_> {
             let state = self.cache.watch_state(&Subscription::Object(key.clone()));
             (
                 self.cache.get(key),
-                self.may_read(key.namespace()) && state == Some(&WatchState::Live),
+                self.may_consult(key) && state == Some(&WatchState::Live),
             )
         };
         match found {
