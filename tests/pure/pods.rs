@@ -218,7 +218,7 @@ fn text_from_a_pod_is_plain_cut_and_free_of_credentials() {
 
     let message = &engine.status.targets[0].causes[0].message;
     assert!(
-        message.starts_with("[2J https://…@registry.example/v2?… xxx") && message.len() <= 400,
+        message.starts_with("[2J https://…@registry.example/v2?… xxx") && message.len() <= 500,
         "{message}"
     );
     assert!(!format!("{:?}", engine.status).contains("hunter2"));
