@@ -22,7 +22,7 @@ pub use duration::{GoDuration, ParseDurationError};
 pub use graph::Graph;
 pub use orders::{CANCEL, ParseSkipError, SKIP, Skip};
 pub use reason::Reason;
-pub use schema::{check_bounds, crd, crd_yaml};
+pub use schema::{check_bounds, crd, crd_yaml, missing_field};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use spec::*;
 pub use status::*;

@@ -10,6 +10,14 @@ use serde_json::{Value, json};
 use super::{ApplicationWait, ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, rules};
 
 const PROPERTIES: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
+const KEEPS_ANY_FIELD: &str = "x-kubernetes-preserve-unknown-fields";
+
+/// The versions under which etcd keeps waits, oldest first. None is served.
+///
+/// An older CRD would prune newer fields from every wait. The API server refuses a CRD that lacks
+/// a version which has ever been the storage version, so each minor release adds one here, and none
+/// is ever removed. The refusal quotes the name.
+const STORAGE_VERSIONS: &[&str] = &["no-downgrade-below-0-2"];
 
 /// The CustomResourceDefinition of [`ApplicationWait`].
 pub fn crd() -> Value {
@@ -21,8 +29,56 @@ pub fn crd() -> Value {
     rules::add_to(&mut properties["spec"]);
     // Without a status, kstatus (Helm, Flux) takes a new wait for finished.
     properties["status"]["default"] = json!(ApplicationWaitStatus::default());
+    let stored = stored_schema(&properties["status"]);
+
+    let mut served = crd["spec"]["versions"][0].take();
+    served["storage"] = json!(false);
+    let unserved = STORAGE_VERSIONS.iter().map(|name| {
+        json!({
+            "name": name,
+            "served": false,
+            "storage": STORAGE_VERSIONS.last() == Some(name),
+            "schema": {"openAPIV3Schema": stored},
+        })
+    });
+    crd["spec"]["versions"] = std::iter::once(served).chain(unserved).collect();
     crd.sort_all_objects();
     crd
+}
+
+/// Keeps whatever the served version has let in. A new wait is stored without a status, and a read
+/// takes defaults from the stored version alone, so the default status is repeated here.
+fn stored_schema(status: &Value) -> Value {
+    let mut default = status["default"].clone();
+    for (name, field) in status["properties"].as_object().into_iter().flatten() {
+        if let Some(value) = field.get("default") {
+            default[name] = value.clone();
+        }
+    }
+    json!({
+        "type": "object",
+        "description": "Not an API. It makes the API server refuse an older CRD, which would drop fields of every wait.",
+        KEEPS_ANY_FIELD: true,
+        "properties": {"status": {"type": "object", KEEPS_ANY_FIELD: true, "default": default}},
+    })
+}
+
+/// The first field of this release that an installed schema of a wait would prune.
+pub fn missing_field(installed: &Value) -> Option<String> {
+    let ours = &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    first_missing(installed, ours).map(|path| path.trim_start_matches('.').into())
+}
+
+fn first_missing(installed: &Value, ours: &Value) -> Option<String> {
+    if let Some(items) = ours.get("items") {
+        return first_missing(&installed["items"], items).map(|path| format!("[]{path}"));
+    }
+    let mut fields = ours["properties"].as_object()?.iter();
+    fields.find_map(|(name, field)| match installed["properties"].get(name) {
+        Some(theirs) => first_missing(theirs, field).map(|path| format!(".{name}{path}")),
+        None if installed[KEEPS_ANY_FIELD] == true => None,
+        None => Some(format!(".{name}")),
+    })
 }
 
 /// [`crd`] as YAML.
@@ -137,5 +193,33 @@ fn check<'a>(
             })
         }
         Value::Null | Value::Bool(_) => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_minor_release_has_a_storage_version_of_its_own() {
+        let major = env!("CARGO_PKG_VERSION_MAJOR");
+        let minor = env!("CARGO_PKG_VERSION_MINOR");
+        let own = format!("no-downgrade-below-{major}-{minor}");
+        assert_eq!(STORAGE_VERSIONS.last(), Some(&own.as_str()));
+    }
+
+    #[test]
+    fn a_field_is_missing_only_if_it_would_be_pruned() {
+        let mut schema = crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+        schema["properties"]["spec"]["properties"]["later"] = json!({"type": "boolean"});
+        assert_eq!(missing_field(&schema), None);
+
+        let app = "/properties/spec/properties/apps/items";
+        let fields = &mut schema.pointer_mut(app).unwrap()["properties"];
+        fields.as_object_mut().unwrap().remove("sync");
+        assert_eq!(missing_field(&schema).unwrap(), "spec.apps[].sync");
+
+        schema.pointer_mut(app).unwrap()[KEEPS_ANY_FIELD] = json!(true);
+        assert_eq!(missing_field(&schema), None);
     }
 }

@@ -1181,6 +1181,23 @@ spec:
         title: ApplicationWait
         type: object
     served: true
-    storage: true
+    storage: false
     subresources:
       status: {}
+  - name: no-downgrade-below-0-2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Not an API. It makes the API server refuse an older CRD, which would drop
+          fields of every wait.
+        properties:
+          status:
+            default:
+              observedGeneration: -1
+              phase: Pending
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: false
+    storage: true

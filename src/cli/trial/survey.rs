@@ -140,20 +140,10 @@ async fn find_crd(connected: &Connected) -> Result<Crd, Error> {
     let path =
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/applicationwaits.argo-wait.dev";
     let installed = ask(connected, path, None).await?;
-    let ours: Value = serde_saphyr::from_str(&crd::crd_yaml()).map_err(Error::new)?;
-    Ok(match ours.pointer(SCHEMA).zip(installed.at(SCHEMA)) {
-        Some((ours, installed)) if !has_fields_of(installed, ours) => Crd::Older,
-        _ => Crd::Present,
+    Ok(match installed.at(SCHEMA).and_then(crd::missing_field) {
+        Some(_) => Crd::Older,
+        None => Crd::Present,
     })
-}
-
-fn has_fields_of(installed: &Value, ours: &Value) -> bool {
-    let mut fields = ours["properties"].as_object().into_iter().flatten();
-    fields.all(|(name, field)| {
-        installed["properties"]
-            .get(name)
-            .is_some_and(|theirs| has_fields_of(theirs, field))
-    }) && (ours.get("items")).is_none_or(|items| has_fields_of(&installed["items"], items))
 }
 
 async fn denied(connected: &Connected) -> Result<Vec<Right>, Error> {
