@@ -73,10 +73,14 @@ fn route<Body>(request: &Request<Body>, readiness: &Readiness) -> Response<Strin
             &format!("the engine has hung for over {} s", PATIENCE.as_secs()),
         ),
         "/healthz" => plain(StatusCode::OK, "ok"),
-        "/readyz" => match readiness.problems().as_slice() {
-            [] => plain(StatusCode::OK, "ok"),
-            problems => plain(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n")),
-        },
+        "/readyz" => {
+            let (status, mut lines) = match readiness.problems() {
+                none if none.is_empty() => (StatusCode::OK, vec!["ok".into()]),
+                problems => (StatusCode::SERVICE_UNAVAILABLE, problems),
+            };
+            lines.extend(readiness.warnings());
+            plain(status, &lines.join("\n"))
+        }
         "/metrics" => respond(StatusCode::OK, PROMETHEUS_TEXT, readiness.metrics.render()),
         _ => plain(StatusCode::NOT_FOUND, "not found"),
     }

@@ -28,7 +28,7 @@ pub struct Args {
         value_parser = namespace,
         value_name = "NAMESPACE"
     )]
-    argocd_namespace: String,
+    pub(super) argocd_namespace: String,
     /// Namespaces that every wait may read whole beside its own, or * for all
     #[arg(
         long,

@@ -176,7 +176,8 @@ impl Election {
 
     async fn attempt(&mut self) -> Attempt {
         sleep_until(self.not_before).await;
-        if self.readiness.pulse.has_stopped() {
+        // A process that cannot work leaves the lease to one that can, such as an older pod.
+        if self.readiness.pulse.has_stopped() || !self.readiness.has_current_crd() {
             return Attempt::Undecided;
         }
         let result = self.claim().await;

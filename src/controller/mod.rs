@@ -2,11 +2,13 @@
 
 mod admin;
 mod args;
+mod crd_check;
 mod events;
 mod heap;
 mod lease;
 mod metrics;
 mod milestones;
+mod namespaces;
 mod pulse;
 mod readiness;
 mod report;
@@ -28,8 +30,8 @@ pub use args::Args;
 pub(crate) use heap::share as share_heap;
 
 use self::{
-    args::LogFormat, events::Events, lease::Election, readiness::Readiness, report::Report,
-    variables::Stray,
+    args::LogFormat, crd_check::CrdCheck, events::Events, lease::Election, readiness::Readiness,
+    report::Report, variables::Stray,
 };
 use crate::{
     cache::Failure,
@@ -90,7 +92,8 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
 
     // Each of these ends by itself once the driver and its report are gone.
     let mut tasks = JoinSet::new();
-    let readiness = Arc::new(Readiness::new());
+    let readiness = Arc::new(Readiness::new().serving(&args.waits(), &args.argocd_namespace));
+    let crd = CrdCheck::new(cluster.client().clone(), &readiness);
     let (events, publisher) = Events::new(cluster.client().clone(), &host, Arc::clone(&readiness));
     tasks.spawn(publisher);
     let (leadership, leading) = watch::channel(!args.leader_elect);
@@ -120,8 +123,22 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
         info!("stopping");
         readiness.set_pending("controller".into(), "stopping");
     };
+    let reporter = &mut report;
+    // It owns `leading`, so that the election ends with it.
+    let drive = async move |end: crd_check::End<'_>| {
+        let (cluster, leading) = (cluster.clone(), leading.clone());
+        driver::drive(
+            cluster,
+            args.settings(),
+            args.waits(),
+            leading,
+            reporter,
+            end,
+        )
+        .await
+    };
     tokio::select! {
-        ended = driver::drive(cluster, args.settings(), args.waits(), leading, &mut report, stop) => ended?,
+        ended = crd.while_current(drive, stop) => ended?,
         Some(Err(died)) = tasks.join_next() => return Err(TaskDied::from(died).into()),
         never = readiness.pulse.beat() => match never {},
         never = heap::trim_after(&readiness.work) => match never {},

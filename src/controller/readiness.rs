@@ -9,7 +9,13 @@ use std::{
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
-use super::{metrics::Metrics, pulse::Pulse};
+use super::{metrics::Metrics, namespaces::Served, pulse::Pulse};
+use crate::{cache::WatchState, driver::Waits};
+
+/// The part whose problem keeps the controller from doing anything.
+pub const CRD: &str = "CRD";
+
+const GONE: &str = "not served: it is deleted, or every right in it is revoked; restore its Roles, or remove it from --watch-namespaces";
 
 pub struct Readiness {
     pub metrics: Metrics,
@@ -18,6 +24,7 @@ pub struct Readiness {
     pub work: Notify,
     /// By the part that has the problem, such as a watch.
     problems: Mutex<BTreeMap<String, Problem>>,
+    served: Mutex<Served>,
 }
 
 struct Problem {
@@ -34,7 +41,33 @@ impl Readiness {
             pulse: Pulse::default(),
             work: Notify::new(),
             problems: Mutex::default(),
+            served: Mutex::default(),
         }
+    }
+
+    /// Lets the controller be ready though one of the namespaces that it serves is gone.
+    pub fn serving(mut self, waits: &Waits, argocd_namespace: &str) -> Self {
+        if let Waits::Stored {
+            namespaces: Some(namespaces),
+            ..
+        } = waits
+        {
+            self.served = Mutex::new(Served::new(namespaces, argocd_namespace));
+        }
+        self
+    }
+
+    pub fn note_watch(&self, name: &str, state: &WatchState) {
+        let mut served = self.served();
+        let before = served.gone();
+        served.note(name, state);
+        for namespace in served.gone().difference(&before) {
+            warn!(namespace, "{GONE}");
+        }
+    }
+
+    pub fn has_current_crd(&self) -> bool {
+        !self.lock().contains_key(CRD)
     }
 
     /// Sets or clears what is wrong with a part, and logs the change.
@@ -93,11 +126,23 @@ impl Readiness {
     /// One line for each problem. None means ready.
     pub fn problems(&self) -> Vec<String> {
         let now = Instant::now();
+        let excused = self.served().excused_watches();
         self.lock()
             .iter()
+            .filter(|(part, _)| !excused.contains(*part))
             .filter(|(_, problem)| problem.expires.is_none_or(|at| now < at))
             .map(|(part, problem)| format!("{part}: {}", problem.cause))
             .collect()
+    }
+
+    /// One line for each fault that leaves the controller ready.
+    pub fn warnings(&self) -> Vec<String> {
+        let line = |namespace| format!("namespace {namespace}: {GONE}");
+        self.served().gone().into_iter().map(line).collect()
+    }
+
+    fn served(&self) -> MutexGuard<'_, Served> {
+        self.served.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Problem>> {

@@ -73,6 +73,7 @@ impl Observer for Report {
     }
 
     fn watch_changed(&mut self, name: &str, kind: &'static str, state: &WatchState) {
+        self.readiness.note_watch(name, state);
         let problem = match state {
             WatchState::Broken(failure) => Some(failure.to_string()),
             WatchState::NotInstalled if kind == "ApplicationWait" => Some(NO_CRD.into()),
