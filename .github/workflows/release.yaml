@@ -26,6 +26,8 @@ jobs:
           persist-credentials: false
       - name: Check that the tag is the crate's version
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - name: Check that the changelog has this version
+        run: grep -Fx "## ${GITHUB_REF_NAME#v}" CHANGELOG.md
       - id: names
         run: |
           echo "number=${GITHUB_REF_NAME#v}" >> "$GITHUB_OUTPUT"
@@ -92,12 +94,13 @@ jobs:
           docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION"-linux-{amd64,arm64}
       - name: Publish the chart
         run: |
-          sed -i -e "s|repository: argo-wait$|repository: $IMAGE|" -e "s|# Where you pushed the image.*|# The image.|" charts/argo-wait/values.yaml
+          sed -i -e "s|repository: argo-wait$|repository: $IMAGE|" -e "s|# Where you pushed the image.*|# The image.|" charts/argo-wait/{values,files/defaults}.yaml
           helm package charts/argo-wait --destination dist
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
           helm push "dist/argo-wait-$VERSION.tgz" "oci://${IMAGE%/*}/charts"
       - name: Publish the release
         run: |
           sed "s|image: \"argo-wait:|image: \"$IMAGE:|" deploy/{namespace,argo-wait}.yaml > dist/install.yaml
+          cp crds/applicationwaits.yaml dist/crd.yaml
           (cd dist && sha256sum -- * > SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*

@@ -15,8 +15,10 @@ argocdNamespace: argocd
 # Other namespaces that hold Applications. The controller may patch
 # Applications, to refresh or sync them, only here and in argocdNamespace.
 applicationNamespaces: []
-# Namespaces that every wait may look into, besides its own.
-# Empty: argocdNamespace. ["*"]: all.
+# Namespaces in which every wait may read everything, besides its own. ["*"]: all.
+# Without this, a wait reads an Application in argocdNamespace only if that
+# deploys to the wait's namespace, or if it or its AppProject names the wait's
+# namespace in argo-wait.dev/allow-read-from or argo-wait.dev/allow-sync-from.
 readableNamespaces: []
 # Serve only the waits in these namespaces, with Roles in place of a
 # ClusterRole. Empty: the whole cluster.
@@ -26,7 +28,7 @@ waitSelector: ""
 # The most refreshes a second to ask of Argo CD.
 refreshRate: 20
 # The most members of selectors and trees that all open waits may have. Each
-# takes about 1.4 KiB. Past it the largest wait fails as TooLarge.
+# takes about 1.4 KiB. Past it the namespace with the most gives way, as TooLarge.
 maxMembers: 100000
 # json or text.
 logFormat: json

@@ -1,3 +1,40 @@
+{{/*
+Every template begins with this. `helm upgrade --reuse-values` puts the earlier chart's values in
+place of values.yaml, so a value that is new since then is missing. This fills it in from a copy.
+*/}}
+{{- define "argo-wait.defaults" -}}
+{{- $defaults := .Files.Get "files/defaults.yaml" | fromYaml -}}
+{{- /* Users remove entries of these with null, and every earlier chart has them. */ -}}
+{{- $defaults = omit $defaults "nodeSelector" "podSecurityContext" "resources" "securityContext" -}}
+{{- $_ := unset $defaults.dashboard "labels" -}}
+{{- include "argo-wait.dropNulls" .Values -}}
+{{- include "argo-wait.fill" (list .Values $defaults) -}}
+{{- end }}
+
+{{/* Helm drops a null along with the default that it removes. Reused values have only the null. */}}
+{{- define "argo-wait.dropNulls" -}}
+{{- range $key, $value := . -}}
+{{- if kindIs "invalid" $value -}}
+{{- $_ := unset $ $key -}}
+{{- else if kindIs "map" $value -}}
+{{- include "argo-wait.dropNulls" $value -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* Not `merge`, which would also replace a user's false, 0 or "". */}}
+{{- define "argo-wait.fill" -}}
+{{- $values := first . -}}
+{{- range $key, $default := last . -}}
+{{- $value := index $values $key -}}
+{{- if kindIs "invalid" $value -}}
+{{- $_ := set $values $key $default -}}
+{{- else if and (kindIs "map" $value) (kindIs "map" $default) -}}
+{{- include "argo-wait.fill" (list $value $default) -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
 {{- define "argo-wait.fullname" -}}
 {{- ternary .Release.Name (printf "%s-argo-wait" .Release.Name) (contains "argo-wait" .Release.Name) | trunc 63 | trimSuffix "-" -}}
 {{- end }}

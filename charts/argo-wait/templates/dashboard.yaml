@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- if .Values.dashboard.enabled }}
 apiVersion: v1
 kind: ConfigMap

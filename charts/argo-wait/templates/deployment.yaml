@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) }}
 {{- fail "replicaCount above 1 needs leaderElection.enabled" }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- if .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- if .Values.prometheusRule.enabled }}
 {{- $release := printf "job=%q,namespace=%q" (include "argo-wait.fullname" .) .Release.Namespace }}
 apiVersion: monitoring.coreos.com/v1

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- define "argo-wait.rules.serve-waits" -}}
 # `delete` is for ttlSecondsAfterFinished.
 - apiGroups: [argo-wait.dev]
@@ -71,7 +72,8 @@
 
 {{- if .Values.rbac.create }}
 {{- $served := .Values.watchNamespaces | default (list "*") }}
-{{- $read := concat $served (.Values.readableNamespaces | default (list .Values.argocdNamespace)) }}
+{{- /* Which of Argo CD's Applications a wait may read is for the controller to decide, so it reads them all. */}}
+{{- $read := concat $served .Values.readableNamespaces (list .Values.argocdNamespace) }}
 {{- if has "*" $read }}{{ $read = list "*" }}{{ end }}
 {{- $grants := dict "serve-waits" $served "read-targets" $read }}
 {{- /* No wait can have an Application patched that it may not read. */}}

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- $aggregate := toString .Values.rbac.aggregate }}
 {{- if or (eq $aggregate "true") (and (eq $aggregate "auto") .Values.rbac.create (not .Values.watchNamespaces)) }}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,3 +1,4 @@
+{{- include "argo-wait.defaults" . -}}
 {{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
