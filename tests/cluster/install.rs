@@ -11,7 +11,8 @@ use testbed::{
 
 use crate::{BINARY, CLUSTER, RELEASE, scenario};
 
-const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub const CRD_NAME: &str = "applicationwaits.argo-wait.dev";
 
 /// Everything that a user may do in a namespace, as `verb group/resource[:name]`.
 pub fn rights(cluster: &Cluster, kubeconfig: &Path, namespace: &str) -> BTreeSet<String> {
@@ -147,7 +148,7 @@ fn a_namespaced_install_works_without_anything_cluster_wide() {
 }
 
 #[test]
-fn a_release_that_may_not_read_argo_cds_namespace_may_not_patch_there() {
+fn the_rights_in_argo_cds_namespace_do_not_depend_on_readable_namespaces() {
     let s = scenario();
     let own = json!([s.namespace]);
     let values =
@@ -157,7 +158,40 @@ fn a_release_that_may_not_read_argo_cds_namespace_may_not_patch_there() {
         rights(&CLUSTER, &kubeconfig, &s.namespace),
         listed(&[SERVE, READ, DIAGNOSE, PATCH, ELECT])
     );
-    assert_eq!(rights(&CLUSTER, &kubeconfig, "argocd"), listed(&[]));
+    assert_eq!(
+        rights(&CLUSTER, &kubeconfig, "argocd"),
+        listed(&[READ, DIAGNOSE, PATCH])
+    );
+}
+
+#[test]
+fn new_pods_serve_the_other_namespaces_when_one_is_deleted() {
+    let s = scenario();
+    let doomed = CLUSTER.apply(&manifests::namespace(&s.name("doomed")));
+    let release = s.own_release(json!({"watchNamespaces": [s.namespace, doomed.name]}));
+    doomed.delete();
+    doomed.is_gone();
+
+    let controller = release.controller(BINARY).start();
+    let warning = format!("namespace {}: not served", doomed.name);
+    assert!(controller.get("/readyz").1.contains(&warning));
+    let alert = r#"argo_wait_watch_healthy{kind="ApplicationWait"} 0"#;
+    assert!(controller.get("/metrics").1.contains(alert));
+    s.push("web", &[config_map("web", "v1")]);
+    let app = s.app("web").allow_sync().create();
+    s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
+        .succeeds();
+
+    let binding = Kind::new("rbac.authorization.k8s.io/v1", "RoleBinding");
+    s.object(binding, &s.name("argo-wait-read-targets"))
+        .delete();
+    let next = release.controller(BINARY).spawn();
+    let loss = format!("Applications in {}: ", s.namespace);
+    eventually("/readyz to name the lost right", || {
+        let (code, causes) = next.get("/readyz");
+        let names_it = |line: &str| line.starts_with(&loss) && line.contains("forbidden");
+        (code == 503 && causes.lines().any(names_it)).then_some(())
+    });
 }
 
 #[test]
@@ -236,7 +270,7 @@ fn the_pod_meets_the_restricted_profile() {
 fn the_chart_installs_and_upgrades_the_crd_and_keeps_it() {
     let cluster = Cluster::start(Options::api_server_only()).unwrap();
     let s = Scenario::new(&cluster);
-    let crd = cluster.object(CRD, "", "applicationwaits.argo-wait.dev");
+    let crd = cluster.object(CRD, "", CRD_NAME);
     let short_names = || crd.get()["spec"]["names"]["shortNames"].take();
 
     let older = cluster.path("older-chart");
@@ -272,17 +306,24 @@ fn the_chart_installs_and_upgrades_the_crd_and_keeps_it() {
 }
 
 #[test]
-fn the_kustomization_installs_a_working_controller() {
+fn the_kustomization_installs_a_working_controller_and_its_deletion_keeps_the_waits() {
     let cluster = Cluster::start(Options::api_server_only()).unwrap();
-    run(cluster
-        .kubectl()
-        .args(["apply", "-k"])
-        .arg(source("deploy")));
+    let kubectl = |args: &[&str], path| run(cluster.kubectl().args(args).arg(source(path)));
+    kubectl(&["apply", "--server-side", "-f"], "crds");
+    kubectl(&["apply", "-k"], "deploy");
 
     let _controller = Release::new(&cluster, "argo-wait")
         .controller(BINARY)
         .start();
     let s = Scenario::new(&cluster);
-    s.wait(json!({"apps": [{"name": "web", "until": "Deleted"}]}))
-        .succeeds();
+    let wait = s.wait(json!({"apps": [{"name": "web", "until": "Deleted"}]}));
+    wait.succeeds();
+
+    // This cluster has no controller that would finish deleting the namespace.
+    kubectl(&["delete", "--wait=false", "-k"], "deploy");
+    let deployment = cluster.object(Kind::DEPLOYMENT, "argo-wait", "argo-wait");
+    assert!(deployment.find().is_none());
+    let crd = cluster.object(CRD, "", CRD_NAME).get();
+    assert!(crd["metadata"]["deletionTimestamp"].is_null());
+    assert!(wait.find().is_some());
 }

@@ -29,6 +29,7 @@ mod sync_examples;
 mod syncs;
 mod tenants;
 mod trees;
+mod upgrades;
 mod workflows;
 
 use std::sync::LazyLock;

@@ -1,0 +1,71 @@
+{{- define "argo-wait.fullname" -}}
+{{- ternary .Release.Name (printf "%s-argo-wait" .Release.Name) (contains "argo-wait" .Release.Name) | trunc 63 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where two releases of one name would collide. */}}
+{{- define "argo-wait.globalName" -}}
+{{- $name := include "argo-wait.fullname" . -}}
+{{- ternary $name (printf "%s-%s" .Release.Namespace $name) (eq $name .Release.Namespace) -}}
+{{- end }}
+
+{{- define "argo-wait.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (include "argo-wait.fullname" .) -}}
+{{- end }}
+
+{{- define "argo-wait.image" -}}
+{{- with .Values.image -}}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}
+{{- end -}}
+{{- end }}
+
+{{- define "argo-wait.selectorLabels" -}}
+app.kubernetes.io/name: argo-wait
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "argo-wait.labels" -}}
+{{ include "argo-wait.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- with .Values.commonLabels }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Ends with the labels, so that a template can add its own. */}}
+{{- define "argo-wait.metadata" -}}
+name: {{ include "argo-wait.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "argo-wait.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Gives the controller `rules` in `namespace`, or everywhere if that is "*". */}}
+{{- define "argo-wait.grant" -}}
+{{- $everywhere := eq .namespace "*" -}}
+{{- $kind := ternary "ClusterRole" "Role" $everywhere -}}
+{{- $name := printf "%s-%s" (include "argo-wait.globalName" .root) .name -}}
+{{- $metadata := dict "name" $name "labels" (include "argo-wait.labels" .root | fromYaml) -}}
+{{- if not $everywhere }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- include (printf "argo-wait.rules.%s" .name) .root | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "argo-wait.serviceAccountName" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
