@@ -303,6 +303,12 @@ fn the_chart_installs_and_upgrades_the_crd_and_keeps_it() {
     assert!(s.object(Kind::DEPLOYMENT, "argo-wait").find().is_none());
     assert!(crd.get()["metadata"]["deletionTimestamp"].is_null());
     assert!(wait.find().is_some());
+
+    // The version that they are stored under is not served, which must not keep them in etcd.
+    crd.delete();
+    crd.is_gone();
+    cluster.install_wait_crd(BINARY);
+    assert!(wait.find().is_none());
 }
 
 #[test]
