@@ -43,7 +43,7 @@ fn too_many_requests() {
 #[test]
 fn nothing_is_sent_again_before_its_retry_after() {
     beside_others(|s| {
-        let (proxy, seconds) = (Proxy::new(&s.cluster), 2);
+        let (proxy, seconds) = (Proxy::new(&s.cluster), 3);
         let is_patient = |method, ending| {
             let pause = proxy.pause_between(method, ending);
             let is_long_enough = pause >= Duration::from_secs(seconds);
@@ -52,8 +52,11 @@ fn nothing_is_sent_again_before_its_retry_after() {
         proxy.inject(Fault::Throttle(seconds));
         let standby = s.own_controller(BINARY).kubeconfig(proxy.kubeconfig());
         let flags = ["--leader-elect", "--lease-namespace", &s.namespace];
-        let standby = standby.args(flags).spawn();
-        is_patient("GET", "/applications");
+        let mut standby = standby.args(flags).spawn();
+        is_patient("GET", "/openapi/v3/apis/argo-wait.dev/v1alpha1");
+        proxy.heal();
+        standby.is_ready();
+        proxy.inject(Fault::Throttle(seconds));
         is_patient("GET", "/leases/argo-wait");
         drop(standby);
 
