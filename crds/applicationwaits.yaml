@@ -809,6 +809,9 @@ spec:
               runHash:
                 description: Identifies the part of the spec that this run was started for.
                 type: string
+              shard:
+                description: The controller that wrote this status, as the namespace and name of its Lease.
+                type: string
               skipped:
                 description: How many targets are skipped.
                 format: int32

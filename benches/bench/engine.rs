@@ -40,7 +40,10 @@ impl BareEngine {
             watches: WATCHED.map(|kind| WatchScope::of(kind, None)).into(),
             refresh_rate: NonZeroU32::MAX,
             store_interval: Duration::from_secs(1),
-            limits: Limits::default(),
+            limits: Limits {
+                bytes: 1 << 30,
+                ..Limits::default()
+            },
         };
         let now = Timestamp::constant(1_800_000_000, 123_456_000);
         let mut bare = Self {

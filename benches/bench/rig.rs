@@ -73,7 +73,11 @@ impl Rig {
     }
 
     pub fn controller(&self) -> ControllerBuilder {
-        ControllerBuilder::new(&self.cluster, BINARY).args(["--wait-selector", &format!("!{BARE}")])
+        ControllerBuilder::new(&self.cluster, BINARY).args([
+            "--wait-selector",
+            &format!("!{BARE}"),
+            "--max-wait-memory=1024",
+        ])
     }
 
     pub fn create(&self, collection: &str, objects: impl IntoIterator<Item = Value>) {

@@ -49,7 +49,7 @@ pub async fn run(args: &FollowArgs) -> Result<Exit, Error> {
     let cluster_flags = connection.flags();
     let work = async {
         tokio::select! {
-            () = cluster.watch(collection, Wait::parse, |wait| wait, |event| event, event_sender) => pending().await,
+            () = cluster.watch(collection, Wait::parse, || |wait| wait, |event| event, event_sender) => pending().await,
             ending = relay(first, &policy, &cluster_flags, events, &sender) => Ok(ending),
             ending = give_up(limit) => Ok(ending),
         }

@@ -16,7 +16,7 @@ use kube::{
 use serde_json::json;
 use tower::{BoxError, ServiceBuilder, service_fn};
 
-use super::credentials::Credentials;
+use super::{clock::ServerClock, credentials::Credentials};
 
 /// A watch is silent for minutes, so only the kernel's probes show that its peer has vanished.
 const PROBE_AFTER: Duration = Duration::from_secs(4);
@@ -25,12 +25,16 @@ const PROBES: u32 = 5;
 /// A list would grow it to 400 KiB, and the watch that takes over the connection would keep that.
 const READ_BUFFER: usize = 32 * 1024;
 
-pub(super) fn build(config: Config) -> Result<Client, kube::Error> {
+pub(super) fn build(config: Config, clock: Arc<ServerClock>) -> Result<Client, kube::Error> {
     let namespace = config.default_namespace.clone();
     let credentials = Arc::new(Credentials::new(config)?);
     let service = service_fn(move |request| {
-        let credentials = Arc::clone(&credentials);
-        async move { keep_retry_after(credentials.send(request).await?).await }
+        let (credentials, clock) = (Arc::clone(&credentials), Arc::clone(&clock));
+        async move {
+            let reply = credentials.send(request).await?;
+            clock.observe(reply.headers(), crate::time::now());
+            keep_retry_after(reply).await
+        }
     });
     Ok(Client::new(service, namespace))
 }

@@ -3,12 +3,12 @@
 //! Pages would be read from etcd, several times slower than the API server's cache, and a whole
 //! reply can be hundreds of megabytes. Streaming it gives the speed of one and the memory of the other.
 
-use std::{pin::pin, time::Duration};
+use std::{convert::identity, pin::pin, time::Duration};
 
 use futures::AsyncBufReadExt;
 use serde::Deserialize;
 
-use super::{Cluster, Collection, REQUEST_TIMEOUT, splitter::Splitter, within};
+use super::{Cluster, Collection, REQUEST_TIMEOUT, hold_off, splitter::Splitter, within};
 use crate::{cache::Failure, objects::Version};
 
 /// The API server sends nothing until it has encoded a list, and gives up itself after a minute.
@@ -37,12 +37,28 @@ pub(super) struct Versioned {
 }
 
 impl Cluster {
+    /// The one object of a collection that names it, uncached. It takes only the right to list.
+    pub async fn read_one<T: Send + 'static>(
+        &self,
+        collection: &Collection,
+        parse: impl Parse<T>,
+    ) -> Result<Option<T>, Failure> {
+        let listed = within(
+            REQUEST_TIMEOUT,
+            self.list(collection, parse, identity, false),
+        )
+        .await;
+        hold_off(&listed).await;
+        Ok(listed?.0.pop())
+    }
+
     /// A first list may be stale, like any cache here: runs prove it current before they conclude.
     /// A later one is not, so that its version can go back only if etcd's has.
     pub(super) async fn list<T: Send + 'static>(
         &self,
         collection: &Collection,
         parse: impl Parse<T>,
+        mut shrink: impl FnMut(T) -> T,
         is_first: bool,
     ) -> Result<(Vec<T>, Version), Failure> {
         let params = collection.list_params();
@@ -55,9 +71,12 @@ impl Cluster {
             if chunk.is_empty() {
                 return Ok((items, splitter.finish()?));
             }
-            splitter.feed(chunk, |item| match str::from_utf8(item) {
-                Ok(json) => items.extend(parse.or_log(json)),
-                Err(_) => items.extend(parse.or_log(&String::from_utf8_lossy(item))),
+            splitter.feed(chunk, |item| {
+                let parsed = match str::from_utf8(item) {
+                    Ok(json) => parse.or_log(json),
+                    Err(_) => parse.or_log(&String::from_utf8_lossy(item)),
+                };
+                items.extend(parsed.map(&mut shrink));
             });
             let length = chunk.len();
             body.consume_unpin(length);

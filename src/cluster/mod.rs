@@ -1,6 +1,7 @@
 //! All talk with the Kubernetes API server: watches, and the requests that the cache asks for.
 
 mod client;
+mod clock;
 mod collection;
 mod credentials;
 mod list;
@@ -8,8 +9,9 @@ mod requests;
 mod splitter;
 mod watch;
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use kube::{Client, Config, client::AuthError, core::Status};
 use tokio::sync::watch::Sender;
 
@@ -24,23 +26,31 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
+    clock: Arc<clock::ServerClock>,
     /// Tells watches to open again at once: a connection seems dead, or an outage seems over.
     reconnect: Sender<watch::Cue>,
 }
 
 impl Cluster {
     pub fn connect(config: Config) -> Result<Self, Failure> {
-        let client = client::build(config).map_err(|error| {
+        let clock = Arc::default();
+        let client = client::build(config, Arc::clone(&clock)).map_err(|error| {
             without_credentials(&error).unwrap_or_else(|| Failure::new(None, &error.to_string()))
         })?;
         Ok(Self {
             client,
+            clock,
             reconnect: Sender::new(watch::Cue::Recovered),
         })
     }
 
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// A time that the API server has noted, by this process's clock. It errs late, by about a second.
+    pub fn to_own_clock(&self, at: Timestamp) -> Timestamp {
+        self.clock.to_own(at)
     }
 
     /// Has every watch open a new connection, from the version that it has reached.

@@ -24,6 +24,8 @@ use crate::{
 };
 
 const FIELD_MANAGER: &str = "argo-wait";
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Deserialize)]
 pub(super) struct Marked {
@@ -116,7 +118,10 @@ impl Cluster {
             ..PostParams::default()
         };
         let url = Collection::waits(Some(namespace), None, None).url;
-        let request = url.replace_subresource("status", name, &params, wait)?;
+        let mut request = url.replace_subresource("status", name, &params, wait)?;
+        // The reply would otherwise repeat the whole wait.
+        let metadata = http::HeaderValue::from_static(METADATA_ONLY);
+        request.headers_mut().insert(http::header::ACCEPT, metadata);
         self.call::<Marked>(request, REQUEST_TIMEOUT)
             .await
             .map(Reply::from)

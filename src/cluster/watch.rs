@@ -3,7 +3,7 @@
 //! kube's watcher hides what matters most here: it reports nothing when a broken watch is mended,
 //! and one object that it cannot parse fails its whole list.
 
-use std::{pin::Pin, time::Duration};
+use std::{marker::PhantomData, pin::Pin, time::Duration};
 
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::core::Status;
@@ -59,11 +59,12 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-struct Watch<T, P, W, I> {
+struct Watch<T, P, S, W, I> {
+    item: PhantomData<fn() -> T>,
     cluster: Cluster,
     collection: Collection,
     parse: P,
-    shrink: fn(T) -> T,
+    shrinker: S,
     wrap: W,
     sender: mpsc::Sender<I>,
     cues: watch::Receiver<Cue>,
@@ -75,21 +76,22 @@ struct Watch<T, P, W, I> {
 
 impl Cluster {
     /// Sends what happens to a collection, for as long as anyone listens. A list is sent whole,
-    /// so each of its items goes through `shrink` as it arrives.
-    pub async fn watch<T: Send + 'static, I>(
+    /// so each of its items goes through a function from `shrinker` as it arrives.
+    pub async fn watch<T: Send + 'static, F: FnMut(T) -> T, I>(
         self,
         collection: Collection,
         parse: impl Parse<T>,
-        shrink: fn(T) -> T,
+        shrinker: impl Fn() -> F,
         wrap: impl Fn(WatchEvent<T>) -> I,
         sender: mpsc::Sender<I>,
     ) {
         let cues = self.reconnect.subscribe();
         let mut watch = Watch {
+            item: PhantomData,
             cluster: self,
             collection,
             parse,
-            shrink,
+            shrinker,
             wrap,
             sender,
             cues,
@@ -132,7 +134,14 @@ impl Cluster {
     }
 }
 
-impl<T: Send + 'static, P: Parse<T>, W: Fn(WatchEvent<T>) -> I, I> Watch<T, P, W, I> {
+impl<T, P, S, F, W, I> Watch<T, P, S, W, I>
+where
+    T: Send + 'static,
+    P: Parse<T>,
+    S: Fn() -> F,
+    F: FnMut(T) -> T,
+    W: Fn(WatchEvent<T>) -> I,
+{
     async fn pause(&mut self, failures: u32, retry_after: Duration) {
         let (is_broken, is_forbidden) = match &self.state {
             WatchState::Broken(failure) => (true, failure.is_forbidden()),
@@ -191,9 +200,8 @@ impl<T: Send + 'static, P: Parse<T>, W: Fn(WatchEvent<T>) -> I, I> Watch<T, P, W
                 (None, version)
             }
             (_, reached) => {
-                let (parse, shrink) = (self.parse.clone(), self.shrink);
-                let parse = move |json: &str| parse(json).map(shrink);
-                let list = cluster.list(collection, parse, reached.is_none());
+                let (parse, shrink) = (self.parse.clone(), (self.shrinker)());
+                let list = cluster.list(collection, parse, shrink, reached.is_none());
                 list.await.map(|(items, version)| (Some(items), version))?
             }
         };

@@ -58,7 +58,7 @@ pub struct Args {
         value_name = "N"
     )]
     refresh_rate: NonZeroU32,
-    /// The most members of selectors and trees that all open waits may have. Past it the largest wait fails
+    /// The most members of selectors and trees that all open waits may have. Past it, the namespace with the most gives way
     #[arg(
         long,
         env = "ARGO_WAIT_MAX_MEMBERS",
@@ -66,6 +66,14 @@ pub struct Args {
         value_name = "N"
     )]
     max_members: NonZeroUsize,
+    /// The most memory that all open waits may take, without their members. Past it, the namespace with the most gives way
+    #[arg(
+        long,
+        env = "ARGO_WAIT_MAX_WAIT_MEMORY",
+        default_value = "64",
+        value_name = "MIB"
+    )]
+    max_wait_memory: NonZeroUsize,
     /// Look at workloads and pods, to say why a wait is blocked and to judge filters and images
     #[arg(long, env = "ARGO_WAIT_DIAGNOSE", default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     diagnose: bool,
@@ -108,6 +116,18 @@ impl Args {
         }
     }
 
+    /// The name that replicas share, and that tells one shard from another.
+    pub(super) fn shard(&self) -> String {
+        let namespace = self.lease_namespace.as_deref().unwrap_or_default();
+        let lease = format!("{namespace}/{}", self.lease_name);
+        if self.leader_elect {
+            return lease;
+        }
+        // Without an election, shards need no Leases of their own, and only their flags differ.
+        let flags = (&self.wait_selector, self.watched(), self.settings().policy);
+        format!("{lease}-{}", crate::text::digest(&format!("{flags:?}")))
+    }
+
     pub(super) fn waits(&self) -> Waits {
         let namespaces = match self.watched() {
             Namespaces::All => None,
@@ -116,6 +136,7 @@ impl Args {
         Waits::Stored {
             namespaces,
             selector: self.wait_selector.clone(),
+            shard: self.shard(),
         }
     }
 
@@ -156,7 +177,7 @@ impl Args {
             store_interval: STORE_INTERVAL,
             limits: Limits {
                 members: self.max_members.get(),
-                ..Limits::default()
+                bytes: self.max_wait_memory.get().saturating_mul(1 << 20),
             },
         }
     }

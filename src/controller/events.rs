@@ -18,7 +18,7 @@ use super::{milestones::Milestone, readiness::Readiness};
 use crate::{
     cluster::{hold_off, within},
     crd::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
-    driver::Stored,
+    driver::{self, Stored},
     objects::{Problem, Str},
     reconcile::WaitId,
     text::{detailed, plain, some_of},
@@ -146,7 +146,7 @@ impl Events {
             ),
             Milestone::Finished => ("Wait", "Succeeded", outcome(new)),
         };
-        let notice = Notice {
+        self.send(Notice {
             wait: id.clone(),
             uid: uid.clone(),
             at: time::now(),
@@ -154,7 +154,22 @@ impl Events {
             action,
             reason,
             note,
-        };
+        });
+    }
+
+    pub fn warn(&self, about: &driver::Notice, reason: &'static str, note: String) {
+        self.send(Notice {
+            wait: about.id.clone(),
+            uid: about.uid.clone(),
+            at: time::now(),
+            is_warning: true,
+            action: "Wait",
+            reason,
+            note,
+        });
+    }
+
+    fn send(&self, notice: Notice) {
         if self.queue.try_send(Box::new(notice)).is_err() {
             self.readiness.metrics.count_dropped_event();
         }

@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
 }
 
 /// Without a `config`, the cluster is that of the environment.
-pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(), Error> {
+pub(crate) async fn run_on(mut args: Args, config: Option<kube::Config>) -> Result<(), Error> {
     start_logging(args.log_format)?;
     for stray in variables::strays(env::vars_os().filter_map(|(name, _)| name.into_string().ok())) {
         match stray {
@@ -88,7 +88,9 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
     let cluster = connect()?;
     let host =
         hostname::get().map_or_else(|_| "argo-wait".into(), |name| name.display().to_string());
-    info!(version = env!("CARGO_PKG_VERSION"), admin = %args.admin_addr, "starting");
+    (args.lease_namespace).get_or_insert_with(|| config.default_namespace.clone());
+    let shard = args.shard();
+    info!(version = env!("CARGO_PKG_VERSION"), shard, admin = %args.admin_addr, "starting");
 
     // Each of these ends by itself once the driver and its report are gone.
     let mut tasks = JoinSet::new();
@@ -101,10 +103,7 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
     if args.leader_elect {
         // Its own connections, so that renewals never queue behind the driver's requests.
         let client = connect()?.client().clone();
-        let namespace = args
-            .lease_namespace
-            .as_ref()
-            .unwrap_or(&config.default_namespace);
+        let namespace = args.lease_namespace.as_deref().unwrap_or_default();
         let leases = Api::namespaced(client, namespace);
         let election = Election::new(
             leases,
@@ -115,7 +114,7 @@ pub(crate) async fn run_on(args: Args, config: Option<kube::Config>) -> Result<(
         );
         tasks.spawn(election.run(leadership));
     }
-    let mut report = Report::new(Arc::clone(&readiness), events);
+    let mut report = Report::new(Arc::clone(&readiness), events, shard);
     let admin = tokio::spawn(admin::serve(listener, Arc::clone(&readiness)));
 
     let stop = async {

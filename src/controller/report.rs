@@ -7,7 +7,7 @@ use tracing::{info, warn};
 use super::{events::Events, metrics::is_routine, milestones::Milestone, readiness::Readiness};
 use crate::{
     cache::{Failure, WatchState},
-    driver::{Observer, Stored},
+    driver::{Notice, Observer, Remark, Stored},
 };
 
 const STARTING: &str = "controller";
@@ -19,6 +19,7 @@ const REFUSAL_LASTS: Duration = Duration::from_secs(30);
 pub struct Report {
     readiness: Arc<Readiness>,
     events: Events,
+    shard: String,
     has_started: bool,
     /// Whether each watch can be trusted, by kind and then by name.
     watches: BTreeMap<&'static str, BTreeMap<String, bool>>,
@@ -27,11 +28,12 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(readiness: Arc<Readiness>, events: Events) -> Self {
+    pub fn new(readiness: Arc<Readiness>, events: Events, shard: String) -> Self {
         readiness.set_pending(STARTING.into(), "starting");
         Self {
             readiness,
             events,
+            shard,
             has_started: false,
             watches: BTreeMap::new(),
             failing: BTreeMap::new(),
@@ -70,6 +72,35 @@ impl Observer for Report {
             let reason = new.reason.map(|reason| reason.as_str());
             info!(namespace, wait, phase = ?new.phase, reason, detail = new.message, "status changed");
         }
+    }
+
+    fn noticed(&mut self, notice: &Notice) {
+        let (reason, detail) = match &notice.remark {
+            Remark::KeptInGit(keeper) => (
+                "TTLIgnored",
+                format!(
+                    "ttlSecondsAfterFinished does not delete this wait, since {keeper} tracks it and would create it again, \
+                     which starts a new run; remove the TTL, or remove the wait from git"
+                ),
+            ),
+            Remark::Pruned => (
+                "SpecPruned",
+                "the spec has changed without a new generation, as when an older CRD prunes fields, so the run is on hold; \
+                 upgrade the CRD, or apply the wait again"
+                    .into(),
+            ),
+            Remark::SharedWith(other) => (
+                "ShardsOverlap",
+                format!(
+                    "the shards {} and {other} both run this wait; \
+                     change --wait-selector or --watch-namespaces so that only one matches it",
+                    self.shard
+                ),
+            ),
+        };
+        let (namespace, wait) = (notice.id.namespace(), notice.id.name());
+        warn!(namespace, wait, reason, "{detail}");
+        self.events.warn(notice, reason, detail);
     }
 
     fn watch_changed(&mut self, name: &str, kind: &'static str, state: &WatchState) {

@@ -78,6 +78,9 @@ pub struct ApplicationWaitStatus {
     /// One entry for each target, in the order of the spec, apps first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
+    /// The controller that wrote this status, as the namespace and name of its Lease.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Box<str>>,
     /// Succeeded, Ready, Failed, Stalled and Finished. All follow from the phase.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -123,7 +126,8 @@ pub struct Orders {
     pub ignored: String,
 }
 
-fn unobserved() -> i64 {
+/// The `observedGeneration` of a wait that no controller has seen.
+pub(crate) fn unobserved() -> i64 {
     -1
 }
 
@@ -159,6 +163,7 @@ impl Default for ApplicationWaitStatus {
             before_edit: None,
             heads: Vec::new(),
             targets: Vec::new(),
+            shard: None,
             conditions: Vec::new(),
             unread: None,
         }

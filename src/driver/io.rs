@@ -9,12 +9,12 @@ use tokio::{
 };
 
 use super::{
-    Command, Delivery, Input, Observer,
+    Command, Delivery, Input, Observer, Waits,
     observer::{report_objects, report_waits},
 };
 use crate::{
     cache::{Failure, Reply, Request, WatchScope, WatchState},
-    cluster::{Cluster, Collection},
+    cluster::{Cluster, Collection, Parse},
     crd::ApplicationWaitStatus,
     objects::{Object, Str, Version},
     reconcile::Wait,
@@ -22,8 +22,9 @@ use crate::{
 
 pub(super) struct Io {
     cluster: Cluster,
-    /// The wait lives in this process, so its status is stored nowhere.
-    local: bool,
+    /// Absent if the wait lives in this process, so that its status is stored nowhere.
+    shard: Option<Str>,
+    selector: Option<String>,
     sender: mpsc::Sender<Input>,
     pub watches: JoinSet<()>,
     watch_tasks: HashMap<WatchScope, AbortHandle>,
@@ -33,10 +34,17 @@ pub(super) struct Io {
 
 impl Io {
     /// Watches send their events to `sender`.
-    pub fn new(cluster: Cluster, local: bool, sender: mpsc::Sender<Input>) -> Self {
+    pub fn new(cluster: Cluster, waits: &Waits, sender: mpsc::Sender<Input>) -> Self {
+        let (shard, selector) = match waits {
+            Waits::Stored {
+                shard, selector, ..
+            } => (Some(shard.into()), selector.clone()),
+            Waits::Local(_) => (None, None),
+        };
         Self {
             cluster,
-            local,
+            shard,
+            selector,
             sender,
             watches: JoinSet::new(),
             watch_tasks: HashMap::new(),
@@ -44,18 +52,35 @@ impl Io {
         }
     }
 
+    fn wait_parser(&self) -> impl Parse<Delivery> + use<> {
+        let (cluster, shard) = (self.cluster.clone(), self.shard.clone());
+        move |json: &str| {
+            let (mut wait, status) = Wait::parse(json)?;
+            wait.created_by = wait.created_by.map(|at| cluster.to_own_clock(at));
+            if wait.other_shard == shard {
+                wait.other_shard = None;
+            }
+            Ok(Delivery::from((wait, status)))
+        }
+    }
+
+    /// Each list may hold `room` bytes of whole waits.
     pub fn watch_waits(
         &mut self,
         namespace: Option<Str>,
-        selector: Option<String>,
+        room: usize,
         observer: &mut impl Observer,
     ) {
         report_waits(namespace.as_ref(), &WatchState::Listing, observer);
-        let collection = Collection::waits(namespace.as_deref(), None, selector);
-        let parse = |json: &str| Wait::parse(json).map(Delivery::from);
+        let collection = Collection::waits(namespace.as_deref(), None, self.selector.clone());
+        let parse = self.wait_parser();
+        let shrink = move || {
+            let mut room = room;
+            move |wait: Delivery| wait.listed(&mut room)
+        };
         let wrap = move |event| Input::Waits(namespace.clone(), event);
         let (cluster, sender) = (self.cluster.clone(), self.sender.clone());
-        let watch = cluster.watch(collection, parse, Delivery::compressed, wrap, sender);
+        let watch = cluster.watch(collection, parse, shrink, wrap, sender);
         self.watches.spawn(watch);
     }
 
@@ -67,7 +92,7 @@ impl Io {
         let wrap = move |event| Input::Objects(own.clone(), event);
         let task = self
             .watches
-            .spawn(cluster.watch(collection, parse, identity, wrap, sender));
+            .spawn(cluster.watch(collection, parse, || identity, wrap, sender));
         self.watch_tasks.insert(scope, task);
     }
 
@@ -78,10 +103,18 @@ impl Io {
             Command::Request(Request::Unwatch(scope)) => {
                 self.watch_tasks.remove(&scope).inspect(|task| task.abort());
             }
-            command => {
-                let (cluster, local) = (self.cluster.clone(), self.local);
+            Command::ReadWait(id) => {
+                let (cluster, parse) = (self.cluster.clone(), self.wait_parser());
+                let selector = self.selector.clone();
+                let collection = Collection::waits(Some(id.namespace()), Some(id.name()), selector);
                 self.requests.push(Box::pin(async move {
-                    let result = send(&command, &cluster, local).await;
+                    Input::Wait(id, cluster.read_one(&collection, parse).await)
+                }));
+            }
+            command => {
+                let (cluster, shard) = (self.cluster.clone(), self.shard.clone());
+                self.requests.push(Box::pin(async move {
+                    let result = send(&command, &cluster, shard).await;
                     Input::Answer(command, result)
                 }));
             }
@@ -89,7 +122,8 @@ impl Io {
     }
 }
 
-async fn send(command: &Command, cluster: &Cluster, local: bool) -> Result<Reply, Failure> {
+async fn send(command: &Command, cluster: &Cluster, shard: Option<Str>) -> Result<Reply, Failure> {
+    let local = shard.is_none();
     match command {
         Command::Request(Request::Ancestry { revision, pin }) => crate::git::checkout()
             .contains(revision, pin)
@@ -98,13 +132,15 @@ async fn send(command: &Command, cluster: &Cluster, local: bool) -> Result<Reply
         Command::Request(request) => cluster.request(request).await,
         Command::Sync(_, order) => cluster.request(&order.request).await,
         Command::Store { version, .. } if local => Ok(Reply::Version(Version(version.0 + 1))),
+        Command::ReadWait(_) => Ok(Reply::Absent),
         Command::Delete { .. } if local => Ok(Reply::Absent),
         Command::Store {
             id,
             version,
             status,
         } => {
-            let status = ApplicationWaitStatus::clone(status).with_conditions();
+            let mut status = ApplicationWaitStatus::clone(status).with_conditions();
+            status.shard = shard.as_deref().map(Into::into);
             cluster
                 .store(id.namespace(), id.name(), *version, &status)
                 .await

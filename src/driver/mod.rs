@@ -3,6 +3,7 @@
 //! [`Engine`] decides and does no I/O. [`drive`] watches it from the cluster and carries out its
 //! commands, for the controller and the command line alike.
 
+mod brief;
 mod engine;
 mod index;
 mod io;
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use tokio::sync::{mpsc, watch};
 
-pub use engine::{Command, Engine, Input, Limits, Settings, Stored};
+pub use engine::{Command, Engine, Input, Limits, Notice, Remark, Settings, Stored};
 pub use observer::Observer;
 pub use waits::Delivery;
 
@@ -30,6 +31,9 @@ const DRAIN: Duration = Duration::from_secs(1);
 /// Timers follow the wall clock, which can jump while the monotonic one sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
+/// How many events may wait for the engine. Each can hold a wait of 1.5 MiB.
+const BACKLOG: usize = 16;
+
 /// Where waits come from, and where their statuses go.
 #[derive(Debug)]
 pub enum Waits {
@@ -37,6 +41,8 @@ pub enum Waits {
     Stored {
         namespaces: Option<Vec<String>>,
         selector: Option<String>,
+        /// What this controller and its replicas sign statuses with.
+        shard: String,
     },
     /// One that lives in this process. Only the [`Observer`] sees its status.
     Local(Box<Wait>),
@@ -56,9 +62,10 @@ pub async fn drive(
     observer: &mut impl Observer,
     stop: impl Future<Output = ()>,
 ) -> Result<(), TaskDied> {
+    let room = settings.limits.bytes / 2;
     let mut engine = Engine::new(settings, time::now());
     let mut input = Some(Input::Leading(*leading.borrow_and_update()));
-    let (mut io, mut events) = connect(&cluster, &waits, &mut engine, observer);
+    let (mut io, mut events) = connect(&cluster, &waits, room, &mut engine, observer);
 
     tokio::pin!(stop);
     loop {
@@ -69,7 +76,7 @@ pub async fn drive(
         }
         if engine.take_start_over() {
             tracing::warn!("resource versions went back, so etcd was restored; listing again");
-            (io, events) = connect(&cluster, &waits, &mut engine, observer);
+            (io, events) = connect(&cluster, &waits, room, &mut engine, observer);
         }
         for command in engine.poll(now) {
             io.carry_out(command, observer);
@@ -78,6 +85,9 @@ pub async fn drive(
             .take_stored()
             .iter()
             .for_each(|stored| observer.stored(stored));
+        for notice in engine.take_notices() {
+            observer.noticed(&notice);
+        }
         observer.stepped(began.elapsed(), engine.open_runs());
 
         let pause = engine
@@ -101,15 +111,16 @@ pub async fn drive(
     Ok(())
 }
 
-/// Starts to tell the engine of its waits.
+/// Starts to tell the engine of its waits. Their lists may hold `room` bytes of whole ones.
 fn connect(
     cluster: &Cluster,
     waits: &Waits,
+    room: usize,
     engine: &mut Engine,
     observer: &mut impl Observer,
 ) -> (Io, mpsc::Receiver<Input>) {
-    let (sender, events) = mpsc::channel(64);
-    let mut io = Io::new(cluster.clone(), matches!(waits, Waits::Local(_)), sender);
+    let (sender, events) = mpsc::channel(BACKLOG);
+    let mut io = Io::new(cluster.clone(), waits, sender);
     match waits {
         Waits::Local(wait) => {
             let wait = (Wait::clone(wait), ApplicationWaitStatus::default());
@@ -117,15 +128,14 @@ fn connect(
             engine.handle(Input::Waits(None, listed), time::now());
         }
         Waits::Stored {
-            namespaces: None,
-            selector,
-        } => io.watch_waits(None, selector.clone(), observer),
+            namespaces: None, ..
+        } => io.watch_waits(None, room, observer),
         Waits::Stored {
             namespaces: Some(namespaces),
-            selector,
+            ..
         } => {
             for namespace in namespaces {
-                io.watch_waits(Some(namespace.into()), selector.clone(), observer);
+                io.watch_waits(Some(namespace.into()), room / namespaces.len(), observer);
             }
         }
     }

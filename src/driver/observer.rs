@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Command, Input, Stored};
+use super::{Command, Input, Notice, Stored};
 use crate::{
     cache::{Failure, Request, WatchEvent, WatchScope, WatchState},
     objects::Str,
@@ -11,6 +11,7 @@ use crate::{
 /// Hears what the loop does. It is called on the loop, so it must not block.
 pub trait Observer {
     fn stored(&mut self, _stored: &Stored) {}
+    fn noticed(&mut self, _notice: &Notice) {}
     /// A watch was started or changed its state. `name` is like `Applications in argocd`.
     fn watch_changed(&mut self, _name: &str, _kind: &'static str, _state: &WatchState) {}
     /// A request has ended. `verb` is one of `read`, `refresh`, `nudge`, `sync`, `store` and `delete`.
@@ -42,6 +43,7 @@ pub(super) fn report(input: &Input, observer: &mut impl Observer) {
         Input::Answer(command, result) => {
             observer.answered(command.verb(), result.as_ref().map(drop))
         }
+        Input::Wait(_, result) => observer.answered("read", result.as_ref().map(drop)),
         Input::Leading(_) => {}
     }
 }
@@ -74,7 +76,7 @@ impl Command {
             Self::Request(Request::Refresh { .. } | Request::Mark { .. }) => "refresh",
             Self::Request(Request::Nudge { .. } | Request::Wake { .. }) => "nudge",
             Self::Request(Request::Terminate { .. } | Request::Withdraw { .. }) => "withdraw",
-            Self::Request(_) => "read",
+            Self::Request(_) | Self::ReadWait(_) => "read",
             Self::Sync(..) => "sync",
             Self::Store { .. } => "store",
             Self::Delete { .. } => "delete",

@@ -1,9 +1,8 @@
-//! Keeps one wait's stored status in step with its latest, and deletes the wait when it expires.
+//! Keeps one wait's stored status in step with its latest.
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{Command, Stored};
 use crate::{
@@ -15,11 +14,11 @@ use crate::{
 };
 
 /// So many conflicts with no newer version in sight mean that the watch has stalled.
-const CONFLICTS_OF_A_STALL: u32 = 5;
+pub(super) const CONFLICTS_OF_A_STALL: u32 = 5;
 /// An older status that turns out to be stored passes for another process's, which is safe.
 const MAX_UNCONFIRMED: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
     Routine,
     /// A verdict, a new run, or a record that a restart could not find again. Others wait for these.
@@ -42,24 +41,8 @@ pub(super) struct Store {
     failures: u32,
 }
 
-/// A [`Store`] in a form that serde writes briefly.
-type PackedStore = (Arc<Status>, Option<Timestamp>, Option<Write>);
-
-/// What a store knows only while a write is due, under way or held back.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Write {
-    latest: Option<Arc<Status>>,
-    latest_kind: StatusKind,
-    sent: Vec<Arc<Status>>,
-    in_flight: Option<u64>,
-    queued: Option<Urgency>,
-    differs_since: Option<Timestamp>,
-    hold_until: Option<Timestamp>,
-    failures: u32,
-}
-
 impl Store {
-    pub fn new(stored: Status) -> Self {
+    pub fn new(stored: Status, written_at: Option<Timestamp>) -> Self {
         let stored = Arc::new(stored);
         Self {
             latest: Arc::clone(&stored),
@@ -69,40 +52,9 @@ impl Store {
             in_flight: None,
             queued: None,
             differs_since: None,
-            written_at: None,
+            written_at,
             hold_until: None,
             failures: 0,
-        }
-    }
-
-    pub fn packed(&self) -> PackedStore {
-        let write = Write {
-            latest: self.is_behind().then(|| Arc::clone(&self.latest)),
-            latest_kind: self.latest_kind,
-            sent: self.sent.clone(),
-            in_flight: self.in_flight.map(|version| version.0),
-            queued: self.queued,
-            differs_since: self.differs_since,
-            hold_until: self.hold_until,
-            failures: self.failures,
-        };
-        let write = Some(write).filter(|write| *write != Write::default());
-        (Arc::clone(&self.stored), self.written_at, write)
-    }
-
-    pub fn unpack((stored, written_at, write): PackedStore) -> Self {
-        let write = write.unwrap_or_default();
-        Self {
-            latest: write.latest.unwrap_or_else(|| Arc::clone(&stored)),
-            stored,
-            latest_kind: write.latest_kind,
-            sent: write.sent,
-            in_flight: write.in_flight.map(Version),
-            queued: write.queued,
-            differs_since: write.differs_since,
-            written_at,
-            hold_until: write.hold_until,
-            failures: write.failures,
         }
     }
 
@@ -110,9 +62,12 @@ impl Store {
         &self.stored
     }
 
-    pub fn into_stored(self) -> Status {
-        drop(self.latest);
-        Arc::unwrap_or_clone(self.stored)
+    pub fn written_at(&self) -> Option<Timestamp> {
+        self.written_at
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.in_flight.is_some()
     }
 
     pub fn latest(&self) -> &Status {
@@ -133,7 +88,7 @@ impl Store {
         }
     }
 
-    fn is_behind(&self) -> bool {
+    pub fn is_behind(&self) -> bool {
         !Arc::ptr_eq(&self.stored, &self.latest)
     }
 
@@ -161,9 +116,10 @@ impl Store {
             self.sent.truncate(index + 1);
             self.confirm(wait, log);
         } else if status != *self.stored {
+            // The time of the last write stays, so that two writers cannot drive each other on.
             *self = Self {
                 in_flight: self.in_flight,
-                ..Self::new(status)
+                ..Self::new(status, self.written_at)
             };
             return false;
         }
@@ -190,7 +146,6 @@ impl Store {
     /// When the next write is due, if one is needed.
     pub fn next_write(
         &mut self,
-        wait: &Wait,
         interval: Duration,
         now: Timestamp,
     ) -> Option<(Timestamp, Urgency)> {
@@ -199,7 +154,7 @@ impl Store {
             return None;
         }
         let (at, urgency) = match self.differs_since {
-            None => (self.expiry(wait)?, Urgency::Routine),
+            None => return None,
             Some(_) if self.is_decisive() => (now, Urgency::Decisive),
             Some(since) if self.latest_kind == StatusKind::Transient => {
                 (time::after(since, interval), Urgency::Routine)
@@ -230,24 +185,6 @@ impl Store {
             })
     }
 
-    fn expiry(&self, wait: &Wait) -> Option<Timestamp> {
-        let seconds = wait
-            .spec
-            .as_ref()
-            .ok()?
-            .ttl_seconds_after_finished
-            .filter(|_| !wait.deleting)?;
-        // A verdict that was stored late must still be there for pollers to see.
-        let since = self
-            .stored
-            .finished_at?
-            .max(self.written_at.unwrap_or(Timestamp::MIN));
-        Some(time::after(
-            since,
-            Duration::from_secs(seconds.unsigned_abs().into()),
-        ))
-    }
-
     /// Returns whether the wait needs a place in the queue of this urgency.
     pub fn enqueue(&mut self, urgency: Urgency) -> bool {
         let needs_place = self.queued < Some(urgency);
@@ -257,27 +194,21 @@ impl Store {
 
     /// The write to make now that the wait's turn has come, if it still needs one.
     pub fn dequeue(&mut self, wait: &Wait, active: bool, now: Timestamp) -> Option<Command> {
-        self.queued
-            .take()
-            .filter(|_| active && self.in_flight.is_none())?;
-        let (id, version) = (wait.id.clone(), wait.version);
-        let command = if self.is_behind() {
-            if self.sent.len() == MAX_UNCONFIRMED {
-                self.sent.remove(0);
-            }
-            self.sent.push(Arc::clone(&self.latest));
-            (self.written_at, self.differs_since) = (Some(now), None);
-            Command::Store {
-                id,
-                version,
-                status: Arc::clone(&self.latest),
-            }
-        } else {
-            self.expiry(wait).filter(|at| *at <= now)?;
-            Command::Delete { id, version }
-        };
-        self.in_flight = Some(version);
-        Some(command)
+        self.queued.take()?;
+        if !active || self.is_writing() || !self.is_behind() {
+            return None;
+        }
+        if self.sent.len() == MAX_UNCONFIRMED {
+            self.sent.remove(0);
+        }
+        self.sent.push(Arc::clone(&self.latest));
+        (self.written_at, self.differs_since) = (Some(now), None);
+        self.in_flight = Some(wait.version);
+        Some(Command::Store {
+            id: wait.id.clone(),
+            version: wait.version,
+            status: Arc::clone(&self.latest),
+        })
     }
 
     /// Takes the outcome of the write to version `from`. Returns whether the watch seems stalled.
@@ -304,7 +235,6 @@ impl Store {
             }
             Ok(Reply::Version(_)) => {}
             Err(failure) if failure.is_conflict() && wait.version > from => {}
-            // After a deletion too, the next word is the watch's.
             other => {
                 self.failures += 1;
                 self.hold_until = Some(time::after(now, time::backoff(self.failures)));

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Inputs, orders, overflow, report};
+use super::{Wait, orders, overflow, report};
 use crate::{
     crd::{
         ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
-        TargetStatus,
+        TargetStatus, unobserved,
     },
+    time,
     verdict::Verdict,
 };
 
@@ -16,13 +17,31 @@ pub(super) enum Stage<'a> {
     Open(&'a ApplicationWaitSpec),
     /// Open, and an order has changed what its memory was built from.
     Changed(&'a ApplicationWaitSpec),
-    /// The run has ended, or its spec cannot be read.
+    /// The run has ended, or its spec cannot be read or has been pruned.
     Idle,
 }
 
+/// Whether the run has ended, and no edit or order is left to answer.
+pub fn is_settled(wait: &Wait, stored: &ApplicationWaitStatus) -> bool {
+    if !stored.phase.is_final() {
+        return false;
+    }
+    let mut status = stored.clone();
+    update(&mut status, wait, stored, Timestamp::UNIX_EPOCH);
+    status == *stored
+}
+
 /// Makes `status` describe the wait's present generation.
-pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>) -> Stage<'a> {
-    let Inputs { wait, now, .. } = inputs;
+pub(super) fn update<'a>(
+    status: &mut ApplicationWaitStatus,
+    wait: &'a Wait,
+    stored: &ApplicationWaitStatus,
+    now: Timestamp,
+) -> Stage<'a> {
+    // Only a new generation starts a run, and the run that there is was not for this spec.
+    if wait.is_pruned_beside(status) {
+        return Stage::Idle;
+    }
     let seen = std::mem::replace(&mut status.observed_generation, wait.generation);
     let is_edited = seen != wait.generation;
     if overflow::is_bare(status) && !is_edited {
@@ -60,7 +79,14 @@ pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>)
             orders: status.orders.take(),
             ..ApplicationWaitStatus::default()
         };
-        orders::apply(status, spec, first_unseen, inputs);
+        orders::apply(status, spec, first_unseen, wait, stored, now);
+        if seen == unobserved()
+            && let Some(timeout) = missed_deadline(wait, spec, now)
+        {
+            status.ending = None;
+            report::conclude(status, &timeout, now);
+            return Stage::Idle;
+        }
         return Stage::New(spec);
     }
     // Others have seen this generation fail, so only another edit lets the run go on syncing.
@@ -81,7 +107,7 @@ pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>)
         status.not_retryable = true;
         report::conclude(status, &verdict, now);
     }
-    let is_changed = orders::apply(status, spec, first_unseen, inputs);
+    let is_changed = orders::apply(status, spec, first_unseen, wait, stored, now);
     if status.phase.is_final() {
         Stage::Idle
     } else if is_changed {
@@ -89,6 +115,17 @@ pub(super) fn update<'a>(status: &mut ApplicationWaitStatus, inputs: Inputs<'a>)
     } else {
         Stage::Open(spec)
     }
+}
+
+/// Whoever created the wait has given up by now, and expects nothing to be deployed.
+fn missed_deadline(wait: &Wait, spec: &ApplicationWaitSpec, now: Timestamp) -> Option<Verdict> {
+    let limit = spec.time_limit()?;
+    if now < time::after(wait.created_by?, limit.get()) {
+        return None;
+    }
+    let detail =
+        format!("timed out after {limit} before a controller saw it, so nothing was started");
+    Some(Verdict::failed(Reason::TimedOut, detail).advising("retry it if it is still wanted"))
 }
 
 fn targets(spec: &ApplicationWaitSpec) -> Vec<TargetStatus> {

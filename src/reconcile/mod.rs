@@ -14,6 +14,7 @@ mod context;
 mod freshness;
 mod heads;
 mod holding;
+mod keeper;
 mod lifecycle;
 mod members;
 mod object;
@@ -29,13 +30,15 @@ mod run;
 mod sync;
 mod target;
 mod wait;
+mod weight;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-pub use overflow::after_overflow;
+pub use keeper::Keeper;
+pub use lifecycle::is_settled;
+pub use overflow::{Limit, after_overflow};
 pub use permission::{Authority, Namespaces, Policy};
-pub use restore::{after_restore, is_restored};
+pub use restore::{Trace, after_restore};
 pub use run::Run;
 pub(crate) use run::WITHDRAWAL_LIMIT;
 pub use sync::SyncOrder;
@@ -58,8 +61,8 @@ pub struct Inputs<'a> {
     pub policy: &'a Policy,
     /// How many members of selectors and trees all open runs may hold.
     pub max_members: usize,
-    /// They hold more, and this run holds the most.
-    pub is_evicted: bool,
+    /// All open runs together are over this limit, and this run is the one to give way.
+    pub evicted_by: Option<Limit>,
     pub now: Timestamp,
 }
 
@@ -80,7 +83,7 @@ pub struct Actions {
 }
 
 /// What the writer of a status must know about it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum StatusKind {
     #[default]
     Ordinary,
@@ -100,7 +103,8 @@ pub fn reconcile(
     change: Option<&Change>,
 ) -> Actions {
     let known = memory.take();
-    let (spec, run) = match (lifecycle::update(status, inputs), known) {
+    let stage = lifecycle::update(status, inputs.wait, inputs.stored, inputs.now);
+    let (spec, run) = match (stage, known) {
         (Stage::Idle, _) => return Actions::default(),
         (Stage::Open(spec), Some(run)) => (spec, Ok((run, change))),
         (Stage::Open(spec) | Stage::Changed(spec), old) => {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Inputs, report};
+use super::{Wait, report};
 use crate::{
     crd::{
         ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, Orders, Outcome, Phase, Reason, SKIP,
@@ -18,7 +18,9 @@ pub(super) fn apply(
     status: &mut ApplicationWaitStatus,
     spec: &ApplicationWaitSpec,
     first_unseen: i64,
-    inputs: Inputs<'_>,
+    wait: &Wait,
+    stored: &ApplicationWaitStatus,
+    now: Timestamp,
 ) -> bool {
     let mut orders = status
         .orders
@@ -35,21 +37,21 @@ pub(super) fn apply(
     let quoted = |name: &str, value: &str| format!("{name}={}", text::plain(value, VALUE_SHOWN));
 
     // A failure that is not stored yet is none that anyone can have meant to retry.
-    let has_failed = status.phase == Phase::Failed && inputs.stored.phase == Phase::Failed;
+    let has_failed = status.phase == Phase::Failed && stored.phase == Phase::Failed;
     let is_retry = has_failed && spec.attempt > status.attempt.unwrap_or(0);
     if is_retry {
         note(
             format!("spec.attempt={}", spec.attempt),
-            retry(status, spec, first_unseen, inputs.now),
+            retry(status, spec, first_unseen, now),
         );
     }
     if is_retry || (!has_failed && (status.attempt.is_some() || spec.attempt > 0)) {
         status.attempt = Some(spec.attempt);
     }
-    if let Some(value) = newly(inputs.wait.annotation(SKIP), &mut orders.skip) {
+    if let Some(value) = newly(wait.annotation(SKIP), &mut orders.skip) {
         note(quoted(SKIP, value), skip(status, spec, value));
     }
-    if let Some(value) = newly(inputs.wait.annotation(CANCEL), &mut orders.cancel) {
+    if let Some(value) = newly(wait.annotation(CANCEL), &mut orders.cancel) {
         note(quoted(CANCEL, value), cancel(status, value));
     }
     status.orders = (orders != Orders::default()).then(|| Box::new(orders));

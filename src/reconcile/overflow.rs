@@ -1,4 +1,4 @@
-//! Ends a run whose status is too large for etcd to store beside the spec.
+//! Ends a run for which there is no room, in the controller or in etcd.
 
 use jiff::Timestamp;
 
@@ -7,6 +7,31 @@ use crate::{
     crd::{ApplicationWaitStatus, Phase, Reason},
     verdict::Verdict,
 };
+
+/// A limit on all open runs together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Members(usize),
+    Bytes(usize),
+}
+
+impl Limit {
+    pub(super) fn refusal(self) -> Verdict {
+        let (excess, remedy) = match self {
+            Self::Members(most) => (
+                format!("the selectors and trees of all open waits have over {most} members"),
+                "select each object once, or raise the controller's --max-members",
+            ),
+            Self::Bytes(most) => (
+                format!("all open waits take over {} MiB of memory", most >> 20),
+                "open fewer or smaller waits, or raise the controller's --max-wait-memory",
+            ),
+        };
+        let detail =
+            format!("{excess}, and this is the largest wait of the namespace that has the most");
+        Verdict::refused(Reason::TooLarge, detail).advising(remedy)
+    }
+}
 
 /// A verdict that is shorter than `refused`, as far as one can be.
 pub fn after_overflow(

@@ -5,43 +5,157 @@
 
 use std::collections::BTreeSet;
 
-use super::{Inputs, lifecycle};
-use crate::crd::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase};
+use jiff::Timestamp;
 
-/// Whether a later version of a wait has an earlier status, with syncs missing. Versions do not show
-/// a restore once the wait has been written again.
-pub fn is_restored(known: &ApplicationWaitStatus, status: &ApplicationWaitStatus) -> bool {
-    if status.observed_generation < known.observed_generation {
-        return syncs(known).next().is_some();
-    }
-    if (&status.run_hash, status.retries, status.started_at)
-        != (&known.run_hash, known.retries, known.started_at)
-    {
-        return false;
-    }
-    let begun = begun(status);
-    syncs(known).any(|sync| sync.has_begun && !sync.may_be_dropped && !begun.contains(&sync.id))
+use super::{Wait, lifecycle};
+use crate::{
+    crd::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase},
+    objects::{Str, fingerprint},
+    text,
+};
+
+/// How much of a failure's message a shortened trace keeps, in bytes.
+const MESSAGE_KEPT: usize = 200;
+
+/// What must be remembered of a status to tell what a restore has undone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trace {
+    observed_generation: i64,
+    run_hash: Str,
+    retries: i32,
+    started_at: Option<Timestamp>,
+    is_final: bool,
+    not_retryable: bool,
+    /// The positions of the targets that are skipped.
+    skipped: Box<[u8]>,
+    /// How the run has failed, or is about to end.
+    stop: Option<Box<Outcome>>,
+    syncs: SyncSet,
+    /// Those that have begun, and that no later status of this attempt drops.
+    lasting_syncs: SyncSet,
 }
 
-/// The status to go on from. `inputs.stored` is the restored one, and `known` is the last that this
+/// Syncs, by their fingerprints.
+#[derive(Clone, Debug, PartialEq)]
+enum SyncSet {
+    Each(Box<[u64]>),
+    /// A finished run gains no syncs, so their sum is enough, and its size is fixed.
+    Sum(u64),
+}
+
+impl SyncSet {
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::Each(each) if each.is_empty())
+    }
+
+    fn summed(self) -> Self {
+        match self {
+            Self::Each(each) if !each.is_empty() => Self::Sum(sum(&each)),
+            other => other,
+        }
+    }
+
+    /// Whether `status` does not show them all as begun. `is_compared` picks the syncs that a sum was of.
+    fn is_lost_in(&self, status: &ApplicationWaitStatus, is_compared: fn(&Record) -> bool) -> bool {
+        let begun = syncs(status).filter(|sync| sync.has_begun);
+        match self {
+            Self::Each(each) => {
+                let begun: BTreeSet<_> = begun.map(|sync| sync.id).collect();
+                each.iter().any(|id| !begun.contains(id))
+            }
+            Self::Sum(known) => {
+                *known
+                    != sum(&Vec::from_iter(
+                        begun.filter(is_compared).map(|sync| sync.id),
+                    ))
+            }
+        }
+    }
+}
+
+fn sum(ids: &[u64]) -> u64 {
+    ids.iter().copied().fold(0, u64::wrapping_add)
+}
+
+impl Trace {
+    pub fn of(status: &ApplicationWaitStatus) -> Self {
+        let stop = if status.phase == Phase::Failed {
+            Some(Box::new(Outcome {
+                phase: status.phase,
+                reason: status.reason,
+                message: status.message.clone(),
+                finished_at: None,
+            }))
+        } else {
+            status.ending.clone()
+        };
+        let skipped = (0..=u8::MAX)
+            .zip(&status.targets)
+            .filter(|(_, target)| target.skipped);
+        let lasting = syncs(status).filter(Record::is_lasting);
+        Self {
+            observed_generation: status.observed_generation,
+            run_hash: status.run_hash.as_str().into(),
+            retries: status.retries,
+            started_at: status.started_at,
+            is_final: status.phase.is_final(),
+            not_retryable: status.not_retryable,
+            skipped: skipped.map(|(index, _)| index).collect(),
+            stop,
+            syncs: SyncSet::Each(syncs(status).map(|sync| sync.id).collect()),
+            lasting_syncs: SyncSet::Each(lasting.map(|sync| sync.id).collect()),
+        }
+    }
+
+    /// For a finished run, a trace whose size does not depend on the run's.
+    #[must_use]
+    pub fn shortened(mut self) -> Self {
+        if self.is_final {
+            self.syncs = self.syncs.summed();
+            self.lasting_syncs = self.lasting_syncs.summed();
+            if let Some(stop) = &mut self.stop {
+                // The copy frees the capacity that the longer text had.
+                stop.message = text::plain(&stop.message, MESSAGE_KEPT).as_str().into();
+            }
+        }
+        self
+    }
+
+    pub fn has_syncs(&self) -> bool {
+        !self.syncs.is_empty()
+    }
+
+    /// Whether a later version of a wait has an earlier status, with syncs missing. Versions do not
+    /// show a restore once the wait has been written again.
+    pub fn is_undone_by(&self, status: &ApplicationWaitStatus) -> bool {
+        if status.observed_generation < self.observed_generation {
+            return self.has_syncs();
+        }
+        (status.run_hash.as_str(), status.retries, status.started_at)
+            == (self.run_hash.as_str(), self.retries, self.started_at)
+            && self.lasting_syncs.is_lost_in(status, Record::is_lasting)
+    }
+}
+
+/// The status to go on from. `stored` is the restored one, and `known` is of the last that this
 /// process had before the restore, unless the wait had been deleted by then.
 pub fn after_restore(
-    known: Option<&ApplicationWaitStatus>,
-    inputs: Inputs<'_>,
+    known: Option<&Trace>,
+    wait: &Wait,
+    stored: &ApplicationWaitStatus,
+    now: Timestamp,
 ) -> ApplicationWaitStatus {
-    let mut status = inputs.stored.clone();
-    lifecycle::update(&mut status, inputs);
-    let has_sync =
-        (inputs.wait.spec.iter().flat_map(|spec| &spec.apps)).any(|app| app.sync.is_some());
+    let mut status = stored.clone();
+    lifecycle::update(&mut status, wait, stored, now);
+    let has_sync = (wait.spec.iter().flat_map(|spec| &spec.apps)).any(|app| app.sync.is_some());
     let has_lost_syncs = has_sync
         && match known {
-            None => inputs.stored.phase == Phase::Waiting,
+            None => stored.phase == Phase::Waiting,
             Some(known) if known.run_hash != status.run_hash => {
-                known.observed_generation > inputs.wait.generation
+                known.observed_generation > wait.generation
             }
             Some(known) => {
-                let begun = begun(&status);
-                known.retries > status.retries || syncs(known).any(|sync| !begun.contains(&sync.id))
+                known.retries > status.retries || known.syncs.is_lost_in(&status, |_| true)
             }
         };
     let known = known.filter(|known| known.run_hash == status.run_hash);
@@ -72,30 +186,31 @@ pub fn after_restore(
 }
 
 /// A run that was seen to fail, or told to pass over a target, must not sync more after all.
-fn keep_stops(known: &ApplicationWaitStatus, status: &mut ApplicationWaitStatus) {
-    for (target, known) in status.targets.iter_mut().zip(&known.targets) {
-        target.skipped |= known.skipped;
+fn keep_stops(known: &Trace, status: &mut ApplicationWaitStatus) {
+    for index in &known.skipped {
+        if let Some(target) = status.targets.get_mut(usize::from(*index)) {
+            target.skipped = true;
+        }
     }
-    if known.phase == Phase::Failed {
-        status.ending = Some(Box::new(Outcome {
-            phase: known.phase,
-            reason: known.reason,
-            message: known.message.clone(),
-            finished_at: None,
-        }));
-    } else if known.ending.is_some() {
-        status.ending.clone_from(&known.ending);
+    if known.stop.is_some() {
+        status.ending.clone_from(&known.stop);
     }
 }
 
-pub(super) struct Record<'a> {
-    /// Its target, and the version of the app that it was for.
-    id: (usize, &'a str),
+pub(super) struct Record {
+    /// A fingerprint of its target, and of the version of the app that it was for.
+    id: u64,
     has_begun: bool,
     may_be_dropped: bool,
 }
 
-pub(super) fn syncs(status: &ApplicationWaitStatus) -> impl Iterator<Item = Record<'_>> {
+impl Record {
+    fn is_lasting(&self) -> bool {
+        self.has_begun && !self.may_be_dropped
+    }
+}
+
+pub(super) fn syncs(status: &ApplicationWaitStatus) -> impl Iterator<Item = Record> {
     (status.targets.iter().enumerate()).flat_map(|(index, target)| {
         let named = (target.sync.iter()).map(|it| {
             (
@@ -112,14 +227,9 @@ pub(super) fn syncs(status: &ApplicationWaitStatus) -> impl Iterator<Item = Reco
             )
         });
         (named.chain(members)).map(move |(version, phase, may_be_dropped)| Record {
-            id: (index, version),
+            id: fingerprint((index, version)),
             has_begun: phase != SyncPhase::Intended,
             may_be_dropped,
         })
     })
-}
-
-fn begun(status: &ApplicationWaitStatus) -> BTreeSet<(usize, &str)> {
-    let begun = syncs(status).filter(|sync| sync.has_begun);
-    begun.map(|sync| sync.id).collect()
 }

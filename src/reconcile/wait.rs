@@ -1,13 +1,19 @@
 //! A wait as the engine holds it.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
+use super::{
+    keeper::{HelmMarks, Keeper},
+    weight,
+};
 use crate::{
     crd::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
     objects::{Meta, Str, Version, fingerprint},
+    time,
 };
 
 /// A wait's namespace and name.
@@ -49,13 +55,27 @@ pub struct Wait {
     /// Whether it counts toward the health of an Application that it is part of.
     pub has_health: bool,
     pub spec: Result<ApplicationWaitSpec, InvalidSpec>,
+    /// Of the spec's text, as it was delivered.
+    pub spec_fingerprint: u64,
+    /// The latest time at which a stored wait can have been created.
+    pub created_by: Option<Timestamp>,
+    pub keeper: Option<Keeper>,
+    /// The shard that wrote its status. The host clears it if that is its own.
+    pub other_shard: Option<Str>,
+    spec_bytes: usize,
     run_hash: Str,
     /// The annotations that give orders.
     orders: Box<[(Str, Str)]>,
 }
 
-/// All of a wait but its id and version, in a form that serde writes briefly.
-type PackedWait<Spec> = (Str, i64, bool, bool, Spec, Str, Box<[(Str, Str)]>);
+/// The metadata that matters only in a wait.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WaitMeta {
+    creation_timestamp: Option<Timestamp>,
+    #[serde(default)]
+    annotations: HelmMarks,
+}
 
 impl Wait {
     /// A wait that no cluster stores. The `uid` must be unique, since it marks the wait's syncs.
@@ -67,6 +87,11 @@ impl Wait {
             generation: 1,
             deleting: false,
             has_health: false,
+            spec_fingerprint: 0,
+            created_by: None,
+            keeper: None,
+            other_shard: None,
+            spec_bytes: 0,
             orders: Box::default(),
             run_hash: spec
                 .as_ref()
@@ -76,14 +101,15 @@ impl Wait {
         }
     }
 
-    /// Reads a stored wait and its status, without the conditions, which follow from the rest.
+    /// Reads a stored wait and its status, without the conditions and the shard, which each write adds.
     ///
     /// A spec that cannot be read is kept as its error. A status that cannot be read is an error,
     /// since starting its run over could sync twice.
     pub fn parse(json: &str) -> Result<(Self, ApplicationWaitStatus), serde_json::Error> {
         #[derive(Deserialize)]
         struct Stored<'a> {
-            metadata: Meta,
+            #[serde(borrow)]
+            metadata: &'a RawValue,
             #[serde(borrow)]
             spec: Option<&'a RawValue>,
             #[serde(borrow)]
@@ -94,11 +120,19 @@ impl Wait {
             spec,
             status,
         } = serde_json::from_str(json)?;
-        let mut reader = serde_json::Deserializer::from_str(spec.map_or("{}", RawValue::get));
+        let own: WaitMeta = serde_json::from_str(metadata.get())?;
+        let metadata: Meta = serde_json::from_str(metadata.get())?;
+        let text = spec.map_or("{}", RawValue::get);
+        let mut reader = serde_json::Deserializer::from_str(text);
         let spec = serde_path_to_error::deserialize(&mut reader)
             .map(compact)
             .map_err(|error| InvalidSpec::new(format!("spec.{}", error.path()), error.inner()));
-        let wait = Self {
+        let mut wait = Self {
+            spec_fingerprint: fingerprint(text),
+            spec_bytes: weight::of_json(text),
+            // The timestamp is rounded down to a second.
+            created_by: (own.creation_timestamp).map(|at| time::after(at, Duration::from_secs(1))),
+            keeper: Keeper::of(&metadata, &own.annotations),
             version: metadata.version,
             generation: metadata.generation,
             deleting: metadata.deleting,
@@ -118,41 +152,15 @@ impl Wait {
             Ok(_) => serde_json::from_str(status)?,
             Err(_) => status_beside_unreadable_spec(status)?,
         };
+        wait.other_shard = status.shard.take().as_deref().map(Str::from);
         status.conditions = Vec::new();
         status.targets.shrink_to_fit();
         Ok((wait, status))
     }
 
-    /// Absent beside a spec that cannot be read, whose status would not read back whole.
-    pub(crate) fn packed(&self) -> Option<PackedWait<&ApplicationWaitSpec>> {
-        Some((
-            self.uid.clone(),
-            self.generation,
-            self.deleting,
-            self.has_health,
-            self.spec.as_ref().ok()?,
-            self.run_hash.clone(),
-            self.orders.clone(),
-        ))
-    }
-
-    pub(crate) fn unpack(
-        id: WaitId,
-        version: Version,
-        packed: PackedWait<ApplicationWaitSpec>,
-    ) -> Self {
-        let (uid, generation, deleting, has_health, spec, run_hash, orders) = packed;
-        Self {
-            id,
-            uid,
-            version,
-            generation,
-            deleting,
-            has_health,
-            spec: Ok(spec),
-            run_hash,
-            orders,
-        }
+    /// About how much memory it takes with this status, and with a run.
+    pub fn bytes_with(&self, status: &ApplicationWaitStatus) -> usize {
+        self.spec_bytes + weight::of_run(status)
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
@@ -170,6 +178,15 @@ impl Wait {
             && status.started_at.is_some()
             && status.run_hash == self.run_hash
             && (self.spec.as_ref()).is_ok_and(|spec| spec.targets().count() == status.targets.len())
+    }
+
+    /// Whether the spec is no longer that of the run, though nobody has edited it. A CRD that is
+    /// older than the wait does that, by pruning the fields that it does not know.
+    pub fn is_pruned_beside(&self, status: &ApplicationWaitStatus) -> bool {
+        self.spec.is_ok()
+            && status.observed_generation == self.generation
+            && !status.run_hash.is_empty()
+            && !self.is_described_by(status)
     }
 }
 

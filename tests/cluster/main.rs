@@ -13,6 +13,7 @@ mod harness;
 mod hydrator;
 mod install;
 mod leader_election;
+mod lifetimes;
 mod mixes;
 mod never_twice;
 mod oci;

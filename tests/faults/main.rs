@@ -13,6 +13,7 @@ mod fleet;
 mod fleets;
 mod flight;
 mod network;
+mod pruning;
 mod restore;
 mod size;
 

@@ -1,6 +1,6 @@
-//! Waits that leave etcd no room for their status.
+//! Waits that leave etcd no room for their status, or the controller none for other waits.
 
-use testbed::{Value, json};
+use testbed::{Controller, Scenario, Value, json};
 
 use crate::{BINARY, beside_others};
 
@@ -41,5 +41,60 @@ fn a_wait_with_no_room_for_its_status_fails_and_runs_once_it_is_smaller() {
         tight.edit(json!({"apps": [{"name": s.name("gone"), "until": "Deleted"}]}));
         tight.succeeds();
         assert_eq!(roomy.status(), status);
+    });
+}
+
+fn peak_mib(controller: &Controller) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", controller.id())).unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    kib.unwrap()
+        .trim_end_matches("kB")
+        .trim()
+        .parse::<usize>()
+        .unwrap()
+        / 1024
+}
+
+#[test]
+fn a_flood_of_large_waits_takes_bounded_memory_and_spares_other_namespaces() {
+    const COUNT: usize = 48;
+    beside_others(|a| {
+        let builder = a.own_controller(BINARY).args(["--max-wait-memory=4"]);
+        let mut controller = builder.start();
+        let most = peak_mib(&controller) + COUNT * 2 / 3;
+        let b = Scenario::new(&a.cluster);
+        let mut manifest = a.wait_manifest(json!({"rollouts": [{"name": "web"}]}));
+        manifest["metadata"]["namespace"] = json!(b.namespace);
+        let other = testbed::Wait(b.apply(manifest));
+        other.blocks_on("NotFound");
+
+        let flood =
+            || Vec::from_iter((0..COUNT / 2).map(|_| a.wait(spec_of(1_100_000, &a.namespace))));
+        let mut waits = flood();
+        waits
+            .last()
+            .unwrap()
+            .fails("TooLarge")
+            .mentions("--max-wait-memory");
+        assert!(peak_mib(&controller) < most);
+        controller.kill();
+        waits.extend(flood());
+        controller.restart();
+
+        let statuses = waits
+            .iter()
+            .map(|wait| wait.until_status("is answered", |_| true));
+        let open = statuses.filter(|status| !status.is_finished()).count();
+        assert!((1..=3).contains(&open), "{open}");
+        assert!(
+            peak_mib(&controller) < most,
+            "{} MiB",
+            peak_mib(&controller)
+        );
+        other.edit(json!({"timeout": "1h"}));
+        other.blocks_on("NotFound");
+        let last = waits.last().unwrap();
+        last.edit(json!({"apps": [{"name": a.name("gone"), "until": "Deleted"}]}));
+        last.until_status("has a new run", |status| status["targets"][1].is_null());
     });
 }

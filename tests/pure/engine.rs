@@ -7,7 +7,7 @@ use argo_wait::{
     crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Delivery, Engine, Input, Settings},
     objects::{Key, Kind, Object, Version},
-    reconcile::Wait,
+    reconcile::{Wait, WaitId},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -20,6 +20,10 @@ pub struct TestEngine {
     pub status: ApplicationWaitStatus,
     /// The last that was stored of each wait, by name.
     pub statuses: BTreeMap<String, ApplicationWaitStatus>,
+    /// What a read finds of each wait.
+    pub readable: BTreeMap<String, Value>,
+    /// The names of the waits that it has asked to delete.
+    pub deleted: Vec<String>,
     pub stores: usize,
     pub reads: usize,
     /// While present, reads are put here and not answered.
@@ -54,6 +58,8 @@ impl TestEngine {
             now: START,
             status: ApplicationWaitStatus::default(),
             statuses: BTreeMap::new(),
+            readable: BTreeMap::new(),
+            deleted: Vec::new(),
             stores: 0,
             reads: 0,
             held_reads: None,
@@ -78,14 +84,34 @@ impl TestEngine {
     }
 
     pub fn list_wait(&mut self, wait: &Value) {
-        let (wait, status) = Wait::parse(&wait.to_string()).unwrap();
-        self.status = status.clone();
-        let event = WatchEvent::Listed(
-            vec![Delivery::from((wait, status)).compressed()],
-            Version(1),
-        );
-        self.feed(Input::Waits(None, event));
+        self.status = Wait::parse(&wait.to_string()).unwrap().1;
+        self.list_waits(std::slice::from_ref(wait), usize::MAX);
+    }
+
+    /// With so many bytes of `room` in the list for open waits.
+    pub fn list_waits(&mut self, waits: &[Value], mut room: usize) {
+        let mut listed = Vec::new();
+        for json in waits {
+            let wait = Wait::parse(&json.to_string()).unwrap();
+            self.readable.insert(wait.0.id.name().into(), json.clone());
+            listed.push(Delivery::from(wait).listed(&mut room));
+        }
+        self.feed(Input::Waits(None, WatchEvent::Listed(listed, Version(1))));
         self.pass(1);
+    }
+
+    /// Has the watch tell of a wait.
+    pub fn put_wait(&mut self, json: &Value) {
+        let wait = Wait::parse(&json.to_string()).unwrap();
+        self.readable.insert(wait.0.id.name().into(), json.clone());
+        self.feed(Input::Waits(None, WatchEvent::Applied(wait.into())));
+    }
+
+    fn answer_read(&mut self, id: &WaitId) {
+        let json = self.readable.get(id.name());
+        let wait = json.map(|json| Wait::parse(&json.to_string()).unwrap().into());
+        self.engine
+            .handle(Input::Wait(id.clone(), Ok(wait)), self.now);
     }
 
     pub fn add_wait(&mut self, name: &str, spec: &Value) {
@@ -315,7 +341,14 @@ impl TestEngine {
                     .extend(request.writes().then(|| request.clone()));
                 None
             }
-            Command::Delete { .. } => None,
+            Command::ReadWait(id) => {
+                self.answer_read(id);
+                None
+            }
+            Command::Delete { id, .. } => {
+                self.deleted.push(id.name().into());
+                None
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use argo_wait::{
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
     crd::{ApplicationWaitStatus, Phase::*, Reason},
-    driver::{Command, Input, Limits, Settings},
+    driver::{Command, Input, Settings},
     objects::{Kind, Object, Version},
 };
 use serde_json::{Value, json};
@@ -44,17 +44,9 @@ fn a_timeout_that_was_stored_without_a_reply_stands() {
     assert_eq!(engine.stores, stores, "{:#?}", engine.status);
 }
 
-/// Each is compressed and read back whenever another wait has its turn.
 #[test]
 fn writes_that_keep_failing_do_not_pile_up() {
-    let limits = Limits {
-        unpacked_waits: 1,
-        ..Limits::default()
-    };
-    let mut engine = TestEngine::empty(Settings {
-        limits,
-        ..settings()
-    });
+    let mut engine = TestEngine::empty(settings());
     engine.held_stores = Some(Vec::new());
     engine.list_apps(vec![app("web", "Progressing")]);
     let spec = json!({"apps": [{"name": "web", "revision": B}]});

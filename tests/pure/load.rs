@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
-    cache::{Reply, Request},
+    cache::{Failure, Reply, Request},
     crd::{
         Phase::{Failed, Succeeded, Waiting},
         Reason,
@@ -140,7 +140,7 @@ fn an_app_that_joins_a_selector_late_must_hold_for_the_whole_period() {
 }
 
 #[test]
-fn past_the_limit_of_members_only_the_largest_wait_fails() {
+fn past_the_limit_of_members_only_the_largest_wait_of_a_namespace_fails() {
     let limits = Limits {
         members: 45,
         ..Limits::default()
@@ -173,30 +173,133 @@ fn past_the_limit_of_members_only_the_largest_wait_fails() {
     assert!(engine.statuses["gate"].message.contains("over 45 members"));
 }
 
-#[test]
-fn a_wait_that_was_compressed_carries_on_without_a_write_or_a_read() {
-    let limits = Limits {
-        unpacked_waits: 1,
-        ..Limits::default()
-    };
-    let spec = json!({"apps": [{"name": "app-0", "revision": A}]});
-    let mut engine = limited(limits, vec![app(0, "Progressing")], &spec);
-    engine.add_wait("second", &spec);
-    engine.add_wait("brief", &patched(spec, &json!({"timeout": "10s"})));
-    engine.pass(1);
-    let before = (engine.stores, engine.reads);
-    engine.patch(
-        "app-0",
-        &json!({"status": {"reconciledAt": "2026-01-01T00:02:00Z"}}),
-    );
-    engine.pass(2);
-    assert_eq!((engine.stores, engine.reads), before);
+fn wait_of(namespace: &str, index: usize, spec: &Value) -> Value {
+    let name = format!("{namespace}-{index}");
+    let metadata = json!({"namespace": namespace, "uid": name, "name": name});
+    patched(wait(spec), &json!({"metadata": metadata}))
+}
 
-    engine.pass(10);
-    engine.patch(
-        "app-0",
-        &json!({"status": {"health": {"status": "Healthy"}}}),
+/// How many of a namespace's waits are open, and how many were refused as too large.
+fn outcomes(engine: &TestEngine, namespace: &str) -> (usize, usize) {
+    let own = || (engine.statuses.iter()).filter(|(name, _)| name.starts_with(namespace));
+    let refused = own().filter(|(_, it)| it.reason == Some(Reason::TooLarge));
+    (
+        own().filter(|(_, it)| it.phase == Waiting).count(),
+        refused.count(),
+    )
+}
+
+fn eleven_apps(limits: Limits) -> TestEngine {
+    let mut engine = TestEngine::empty(Settings {
+        limits,
+        ..settings()
+    });
+    engine.list_apps((0..11).map(|index| app(index, "Progressing")).collect());
+    engine
+}
+
+#[test]
+fn the_namespace_with_the_most_members_gives_way_to_a_larger_wait_of_another() {
+    for is_last in [false, true] {
+        let mut engine = eleven_apps(Limits {
+            members: 100,
+            ..Limits::default()
+        });
+        engine.list_waits(&[], 0);
+        let mut waits = Vec::from_iter((0..12).map(|index| wait_of("a", index, &selectors(1))));
+        waits.insert(if is_last { 12 } else { 0 }, wait_of("b", 0, &selectors(3)));
+        waits.iter().for_each(|wait| engine.put_wait(wait));
+        engine.pass(2);
+
+        assert_eq!(
+            (outcomes(&engine, "a"), outcomes(&engine, "b")),
+            ((7, 5), (1, 0))
+        );
+    }
+}
+
+const MIB: usize = 1 << 20;
+
+/// A spec of about so many times 17 KB, for an app that is not ready.
+fn bulky(targets: usize) -> Value {
+    let images = vec!["x".repeat(500); 32];
+    let target = |id| json!({"id": format!("t{id}"), "name": "app-0", "images": images});
+    json!({"apps": Vec::from_iter((0..targets).map(target))})
+}
+
+/// Six times what fits in a MiB from `a`, and last a larger wait from `b`.
+fn flood() -> Vec<Value> {
+    let mut waits = Vec::from_iter((0..60).map(|index| wait_of("a", index, &bulky(5))));
+    waits.push(wait_of("b", 0, &bulky(10)));
+    waits
+}
+
+fn with_one_mib() -> TestEngine {
+    eleven_apps(Limits {
+        bytes: MIB,
+        ..Limits::default()
+    })
+}
+
+#[track_caller]
+fn expect_that_only_a_gave_way(engine: &TestEngine) {
+    let (open, refused) = outcomes(engine, "a");
+    assert!(
+        (5..10).contains(&open) && open + refused == 60,
+        "{open}, {refused}"
     );
-    let phases = ["gate", "second", "brief"].map(|name| engine.statuses[name].phase);
-    assert_eq!(phases, [Succeeded, Succeeded, Failed]);
+    assert_eq!(outcomes(engine, "b"), (1, 0));
+    assert!(engine.engine.bytes_held() <= MIB);
+}
+
+#[test]
+fn the_namespace_with_the_most_memory_gives_way() {
+    let mut engine = with_one_mib();
+    engine.list_waits(&[], 0);
+    flood().iter().for_each(|wait| engine.put_wait(wait));
+    engine.pass(2);
+
+    expect_that_only_a_gave_way(&engine);
+    let mut messages = engine.statuses.values().map(|status| &status.message);
+    assert!(messages.any(|message| message.contains("--max-wait-memory")));
+}
+
+#[test]
+fn waits_that_a_list_has_no_room_for_are_read() {
+    let mut engine = with_one_mib();
+    engine.list_waits(&flood(), MIB / 2);
+    engine.pass(60);
+
+    expect_that_only_a_gave_way(&engine);
+}
+
+#[test]
+fn a_standby_stays_within_the_limit_and_runs_every_wait_once_it_leads() {
+    let mut engine = with_one_mib();
+    engine.feed(Input::Leading(false));
+    engine.list_waits(&[], 0);
+    flood().iter().for_each(|wait| engine.put_wait(wait));
+    assert!((MIB..=MIB + MIB / 4).contains(&engine.engine.bytes_held()));
+
+    engine.feed(Input::Leading(true));
+    engine.pass(60);
+
+    expect_that_only_a_gave_way(&engine);
+}
+
+#[test]
+fn verdicts_that_cannot_be_stored_do_not_pile_up() {
+    let mut engine = with_one_mib();
+    engine.list_waits(&[], 0);
+    engine.held_stores = Some(Vec::new());
+    flood().iter().for_each(|wait| engine.put_wait(wait));
+    engine.pass(5);
+    assert!(engine.engine.bytes_held() <= MIB + MIB / 4);
+
+    for store in engine.held_stores.take().unwrap() {
+        engine.feed(Input::Answer(store, Err(Failure::new(Some(503), "busy"))));
+    }
+    engine.pass(60);
+
+    expect_that_only_a_gave_way(&engine);
 }

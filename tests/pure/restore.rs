@@ -359,3 +359,50 @@ fn a_verdict_that_is_stored_stands_if_a_later_status_does_not_fit() {
 
     engine.expect(Succeeded, Reason::Ready, "");
 }
+
+/// A run that has synced and finished, so that little is kept of it, and a copy from before its sync.
+fn finished() -> (TestEngine, Value) {
+    let mut engine = TestEngine::new(&syncing(), web());
+    let copy = with_status(&syncing(), &engine);
+    let mut status = engine.status.clone();
+    (status.phase, status.finished_at) = (Succeeded, Some(engine.now));
+    status.targets[0].sync.as_mut().unwrap().phase = SyncPhase::Succeeded;
+    engine.deliver(&syncing(), 50, &status);
+    engine.status = status;
+    engine.syncs.clear();
+    assert_eq!(engine.engine.bytes_held(), 0);
+    (engine, copy)
+}
+
+#[test]
+fn a_finished_run_that_a_restore_reopens_syncs_nothing_even_if_the_list_has_no_room_for_it() {
+    for room in [0, usize::MAX] {
+        let (mut engine, copy) = finished();
+        engine.feed(Input::Objects(apps(), WatchEvent::Rewound));
+        engine.list_apps(web());
+        engine.list_waits(&[copy], room);
+        engine.pass(60);
+
+        engine.expect(Failed, Reason::SyncResultLost, "restored");
+        assert!(engine.syncs.is_empty());
+    }
+}
+
+#[test]
+fn a_finished_run_shows_a_restore_by_its_status_and_only_then() {
+    let (mut engine, copy) = finished();
+    let stores = engine.stores;
+    engine.deliver(&syncing(), 60, &engine.status.clone());
+    let same = with_status(&syncing(), &engine);
+    restore(&mut engine, &same);
+    assert_eq!(engine.stores, stores);
+
+    engine.put_wait(&patched(
+        copy,
+        &json!({"metadata": {"resourceVersion": "1000"}}),
+    ));
+    engine.pass(60);
+
+    engine.expect(Failed, Reason::SyncResultLost, "restored");
+    assert!(engine.syncs.is_empty());
+}

@@ -82,7 +82,7 @@ impl Fixture {
         settings.watches = kinds.map(|kind| WatchScope::of(kind, None)).into();
         let mut engine = Engine::new(settings, now);
         let listed = WatchEvent::Listed(
-            vec![Delivery::from((wait, status)).compressed()],
+            vec![Delivery::from((wait, status)).listed(&mut { usize::MAX })],
             Version(1),
         );
         engine.handle(Input::Leading(true), now);

@@ -1,11 +1,14 @@
 //! What happens to a wait when controllers of different versions meet it.
 
-use argo_wait::crd::{Phase::*, Reason};
+use argo_wait::{
+    crd::{Phase::*, Reason},
+    driver::Remark,
+};
 use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{B, START, git, open_wait, patched, ready, wait},
+    fixtures::{B, START, git, health, open_wait, patched, ready, wait},
 };
 
 fn spec() -> Value {
@@ -90,4 +93,54 @@ fn an_erased_status_starts_no_run_until_the_run_hash_changes() {
         (engine.status.not_retryable, engine.syncs.len()),
         (false, 1)
     );
+}
+
+/// The wait as a CRD that does not know `revision` serves it, with the same generation.
+fn pruned(mut wait: Value) -> Value {
+    wait["spec"]["apps"][0]["revision"].take();
+    wait
+}
+
+#[test]
+fn a_finished_run_whose_spec_is_pruned_stays_as_it_is() {
+    let (succeeded, _) = meet(&synced(), 1, &json!({}));
+    let cancel = json!({"metadata": {"annotations": {"argo-wait.dev/cancel": "1"}}});
+    let (cancelled, engine) = meet(&patched(synced(), &cancel), 1, &json!({}));
+    engine.expect(Failed, Reason::Cancelled, "");
+
+    for finished in [succeeded, cancelled] {
+        let (_, mut engine) = meet(&pruned(finished), 1, &json!({}));
+        engine.serve_refreshes(60);
+        assert_eq!((engine.stores, engine.syncs.len()), (0, 0));
+    }
+}
+
+#[test]
+fn an_open_run_is_held_while_its_spec_is_pruned_and_carries_on_when_the_fields_are_back() {
+    let spec = json!({"apps": [{"name": "web", "revision": B}]});
+    for is_restarted in [false, true] {
+        let app = patched(ready("web", git(), B), &health("Progressing"));
+        let mut engine = TestEngine::new(&wait(&spec), vec![app]);
+        engine.expect(Waiting, Reason::Progressing, "");
+        let version = (1 + engine.stores).to_string();
+        let stored = json!({"metadata": {"resourceVersion": version}, "status": engine.status});
+        let whole = patched(wait(&spec), &stored);
+        if is_restarted {
+            engine = engine.restarted(&pruned(whole.clone()));
+        } else {
+            engine.put_wait(&pruned(whole.clone()));
+        }
+        let stores = engine.stores;
+
+        engine.patch("web", &health("Healthy"));
+        engine.serve_refreshes(200);
+        let remarks = Vec::from_iter(engine.engine.take_notices().into_iter().map(|it| it.remark));
+        assert_eq!((engine.stores, remarks), (stores, vec![Remark::Pruned]));
+
+        // No event tells of this, since the wait is not written.
+        engine.readable.insert("gate".into(), whole);
+        engine.pass(61);
+        engine.expect(Succeeded, Reason::Ready, "");
+        assert_eq!(engine.status.started_at, Some(START));
+    }
 }

@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
     cache::{Failure, Reply, Request, WatchEvent, WatchScope, WatchState},
-    driver::{Command, Engine, Input, Limits, Settings},
+    driver::{Command, Delivery, Engine, Input, Limits, Settings},
     objects::{Kind, Object, Version},
     reconcile::{Authority, Policy, Wait},
 };
@@ -114,11 +114,7 @@ pub fn settings() -> Settings {
         .into(),
         refresh_rate: NonZeroU32::new(20).unwrap(),
         store_interval: Duration::from_secs(1),
-        // Of two waits, one is then compressed whenever it is idle.
-        limits: Limits {
-            unpacked_waits: 1,
-            ..Limits::default()
-        },
+        limits: Limits::default(),
     }
 }
 
@@ -260,17 +256,23 @@ impl Controller {
                 (self.deliveries.positions).push((world.now, scope.kind, position));
                 Input::Objects(scope, map(event, |version| self.object(world, version)))
             }
-            None => Input::Waits(
-                None,
-                map(event, |version| {
-                    let write = &world.log[version - 1];
-                    Wait::parse(&self.garbled(world.json(write.id, version, &write.body)))
-                        .unwrap()
-                        .into()
-                }),
-            ),
+            None => {
+                // Every other list has no room for open waits, so that the engine must read them.
+                let is_short = matches!(event, WatchEvent::Listed(..)) && position % 2 == 0;
+                let parse = |version| {
+                    let wait = self.wait(world, version);
+                    if is_short { wait.listed(&mut 0) } else { wait }
+                };
+                Input::Waits(None, map(event, parse))
+            }
         };
         self.engine.handle(input, timestamp(world.now));
+    }
+
+    fn wait(&self, world: &World, version: usize) -> Delivery {
+        let write = &world.log[version - 1];
+        let json = self.garbled(world.json(write.id, version, &write.body));
+        Wait::parse(&json).unwrap().into()
     }
 
     pub fn object(&self, world: &World, version: usize) -> Object {
@@ -314,6 +316,12 @@ impl Controller {
         {
             (self.deliveries.confirmed_refreshes).push((world.now, written.0 as usize));
         }
+        let answer = match answer {
+            Input::Answer(Command::ReadWait(id), Ok(Reply::Version(read))) => {
+                Input::Wait(id, Ok(Some(self.wait(world, read.0 as usize))))
+            }
+            other => other,
+        };
         self.engine.handle(answer, timestamp(world.now));
     }
 }

@@ -63,6 +63,10 @@ impl History {
             } => {
                 return self.store(self.wait_named(id.name()), *version, status);
             }
+            Command::ReadWait(id) => {
+                let version = self.world.version(Id::Wait(self.wait_named(id.name())));
+                return Ok(version.map_or(Ok(Reply::Absent), written));
+            }
             Command::Sync(id, order) => (&order.request, Some(self.wait_named(id.name()))),
             Command::Request(request) => (request, None),
             other => return Err(Fault::new("harm: a needless request", format!("{other:?}"))),

@@ -3,8 +3,11 @@
 //! A wait is stepped on every event that concerns it, so no brief state is missed. Its status is
 //! stored behind that, one guarded write at a time.
 
+mod chores;
+mod intake;
 mod load;
 mod restore;
+mod room;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,9 +19,10 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
+    brief::{Brief, Chore},
     index::Index,
     store::Urgency,
-    waits::{Delivery, Entry, Waits},
+    waits::{Delivery, Entry},
 };
 use crate::{
     cache::{
@@ -28,7 +32,7 @@ use crate::{
     crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Inputs, Policy, StatusKind, SyncOrder, WaitId},
+    reconcile::{self, Inputs, Keeper, Limit, Policy, Run, StatusKind, SyncOrder, WaitId},
     time,
 };
 use load::Load;
@@ -48,20 +52,20 @@ pub struct Settings {
     pub limits: Limits,
 }
 
-/// What keeps the engine's memory in step with the number of objects and waits.
+/// What bounds the engine's memory. Past either, the namespace that holds the most gives way.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// How many members of selectors and trees all open runs may hold. Each has proofs of its own.
     pub members: usize,
-    /// How many waits are kept as structs. The others are compressed.
-    pub unpacked_waits: usize,
+    /// How much the specs and statuses of all open runs may take.
+    pub bytes: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
             members: 100_000,
-            unpacked_waits: 256,
+            bytes: 64 << 20,
         }
     }
 }
@@ -72,6 +76,8 @@ pub enum Input {
     Waits(Option<Str>, WatchEvent<Delivery>),
     Objects(WatchScope, WatchEvent<Object>),
     Answer(Command, Result<Reply, Failure>),
+    /// The answer to [`Command::ReadWait`].
+    Wait(WaitId, Result<Option<Delivery>, Failure>),
     /// Whether this process may act. A standby keeps its caches warm and steps nothing.
     Leading(bool),
 }
@@ -86,6 +92,8 @@ pub enum Command {
         version: Version,
         status: Arc<Status>,
     },
+    /// Reads a wait that is not held whole.
+    ReadWait(WaitId),
     /// Deletes this version of the wait.
     Delete {
         id: WaitId,
@@ -102,13 +110,33 @@ pub struct Stored {
     pub new: Arc<Status>,
 }
 
+/// Something that a wait's owner should know, and that its status does not say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub id: WaitId,
+    pub uid: Str,
+    pub remark: Remark,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remark {
+    /// Its TTL has run out, and it stays.
+    KeptInGit(Keeper),
+    /// Its spec has changed within a generation, so its open run is on hold.
+    Pruned,
+    /// This other shard runs it too.
+    SharedWith(Str),
+}
+
 #[derive(Debug)]
 pub struct Engine {
     policy: Policy,
     store_interval: Duration,
     refresh_rate: NonZeroU32,
     cache: Cache,
-    waits: Waits,
+    /// Each wait is in one of these two.
+    waits: BTreeMap<WaitId, Box<Entry>>,
+    briefs: BTreeMap<WaitId, Box<Brief>>,
     wait_watches: BTreeMap<Option<Str>, WatchState>,
     /// The newest version that each of those has told of.
     reached: BTreeMap<Option<Str>, Version>,
@@ -121,18 +149,15 @@ pub struct Engine {
     /// Verdicts and sync intents go ahead of progress reports. In each, namespaces take turns.
     decisive_writes: FairQueue<WaitId>,
     routine_writes: FairQueue<WaitId>,
-    writes_in_flight: usize,
+    /// The waits with a write in flight. Each has one at most, so that no reply is taken for another's.
+    writing: BTreeSet<WaitId>,
+    reads: FairQueue<WaitId>,
+    reading: BTreeSet<WaitId>,
     load: Load,
-    max_members: usize,
+    limits: Limits,
     commands: Vec<Command>,
     stored: Vec<Stored>,
-}
-
-/// What is new about a wait that its watch has delivered.
-enum News {
-    None,
-    Version,
-    Spec,
+    notices: Vec<Notice>,
 }
 
 impl Engine {
@@ -146,7 +171,8 @@ impl Engine {
             store_interval: settings.store_interval,
             refresh_rate: settings.refresh_rate,
             cache,
-            waits: Waits::new(settings.limits.unpacked_waits),
+            waits: BTreeMap::new(),
+            briefs: BTreeMap::new(),
             wait_watches: BTreeMap::new(),
             reached: BTreeMap::new(),
             restored: BTreeSet::new(),
@@ -156,11 +182,14 @@ impl Engine {
             timers: BTreeSet::new(),
             decisive_writes: FairQueue::default(),
             routine_writes: FairQueue::default(),
-            writes_in_flight: 0,
+            writing: BTreeSet::new(),
+            reads: FairQueue::default(),
+            reading: BTreeSet::new(),
             load: Load::default(),
-            max_members: settings.limits.members,
+            limits: settings.limits,
             commands: Vec::new(),
             stored: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
@@ -169,6 +198,7 @@ impl Engine {
             Input::Waits(scope, event) => self.observe_waits(scope, event, now),
             Input::Objects(scope, event) => self.cache.observe(&scope, event, now),
             Input::Answer(command, result) => self.answer(command, result, now),
+            Input::Wait(id, result) => self.answer_read(&id, result, now),
             Input::Leading(leading) => {
                 if std::mem::replace(&mut self.leading, leading) != leading {
                     self.resume(None, now);
@@ -183,6 +213,7 @@ impl Engine {
 
     /// Runs what has fallen due, and returns the commands to carry out. Each needs an
     /// [`Input::Answer`], except [`Request::Watch`], [`Request::Unwatch`] and [`Request::Reconnect`].
+    /// [`Command::ReadWait`] needs an [`Input::Wait`].
     pub fn poll(&mut self, now: Timestamp) -> Vec<Command> {
         self.spread_changes(now);
         let due: Vec<_> = self
@@ -195,20 +226,8 @@ impl Engine {
             self.timers.remove(&timer);
             self.step(&timer.1, None, now);
         }
-        while self.writes_in_flight < MAX_WRITES_IN_FLIGHT
-            && let Some(id) = self
-                .decisive_writes
-                .pop()
-                .or_else(|| self.routine_writes.pop())
-        {
-            let active = self.is_active(&id);
-            let command = self
-                .waits
-                .get_mut(&id)
-                .and_then(|entry| entry.store.dequeue(&entry.wait, active, now));
-            self.writes_in_flight += usize::from(command.is_some());
-            self.commands.extend(command);
-        }
+        self.start_writes(now);
+        self.start_reads(now);
         let leading = self.leading;
         let requests = self.cache.take_requests(now).into_iter();
         let (allowed, withheld): (Vec<_>, Vec<_>) =
@@ -225,6 +244,33 @@ impl Engine {
         std::mem::take(&mut self.commands)
     }
 
+    fn start_writes(&mut self, now: Timestamp) {
+        while self.writing.len() < MAX_WRITES_IN_FLIGHT
+            && let Some(id) = self
+                .decisive_writes
+                .pop()
+                .or_else(|| self.routine_writes.pop())
+        {
+            let may_write = self.is_active(&id) && !self.writing.contains(&id);
+            let command = if let Some(entry) = self.waits.get_mut(&id) {
+                entry.store.dequeue(&entry.wait, may_write, now)
+            } else if let Some(brief) = self.briefs.get_mut(&id)
+                && brief.dequeue(Chore::Delete)
+                && may_write
+            {
+                let (id, version) = (id.clone(), brief.identity.version);
+                Some(Command::Delete { id, version })
+            } else {
+                None
+            };
+            if let Some(command) = command {
+                self.commands.push(command);
+                self.account(&id, now);
+                self.writing.insert(id);
+            }
+        }
+    }
+
     /// When to [`poll`](Self::poll) next, if no input comes first.
     pub fn next_wake(&self) -> Option<Timestamp> {
         time::earliest(
@@ -236,6 +282,16 @@ impl Engine {
     /// The statuses stored since the last call.
     pub fn take_stored(&mut self) -> Vec<Stored> {
         std::mem::take(&mut self.stored)
+    }
+
+    /// The notices since the last call.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// About how much the waits that are held whole take.
+    pub fn bytes_held(&self) -> usize {
+        self.load.running.total + self.load.resting.total
     }
 
     pub fn open_runs(&self) -> usize {
@@ -251,111 +307,33 @@ impl Engine {
     }
 
     fn ids_in(&self, scope: Option<&Str>) -> Vec<WaitId> {
-        self.waits
-            .ids()
+        (self.waits.keys().chain(self.briefs.keys()))
             .filter(|id| covers(scope, id))
             .cloned()
             .collect()
     }
 
-    fn observe_waits(&mut self, scope: Option<Str>, event: WatchEvent<Delivery>, now: Timestamp) {
-        if let WatchEvent::Applied(told) | WatchEvent::Deleted(told) = &event {
-            self.reached.insert(scope.clone(), told.version());
-        }
-        let state = match event {
-            WatchEvent::Applied(applied) => {
-                let id = applied.id().clone();
-                return match self.upsert(applied, now) {
-                    News::None => {}
-                    News::Version => self.step(&id, None, now),
-                    News::Spec => self.step(&id, Some(&Change::Everything), now),
-                };
-            }
-            WatchEvent::Deleted(deleted) => return drop(self.remove(deleted.id())),
-            WatchEvent::Rewound => return self.start_over(now),
-            WatchEvent::Listed(listed, version) => {
-                let is_restored = self.restored.remove(&scope);
-                if !is_restored && (listed.iter()).any(|it| self.has_gone_back(it, &scope, version))
-                {
-                    return self.start_over(now);
-                }
-                self.reached.insert(scope.clone(), version);
-                let present: BTreeSet<_> =
-                    listed.iter().map(|listed| listed.id().clone()).collect();
-                for id in self
-                    .ids_in(scope.as_ref())
-                    .iter()
-                    .filter(|id| !present.contains(id))
-                {
-                    self.remove(id);
-                }
-                for listed in listed {
-                    if is_restored {
-                        self.restore(listed, now);
-                    } else {
-                        self.upsert(listed, now);
-                    }
-                }
-                WatchState::Live
-            }
-            WatchEvent::State(state) => state,
-        };
-        self.wait_watches.insert(scope.clone(), state);
-        self.resume(scope.as_ref(), now);
-    }
-
-    fn upsert(&mut self, delivery: Delivery, now: Timestamp) -> News {
-        match self.waits.identity(delivery.id()) {
-            Some((uid, version)) if uid == delivery.uid() && delivery.version() <= version => {
-                return News::None;
-            }
-            Some((uid, _)) if uid != delivery.uid() => drop(self.remove(delivery.id())),
-            _ => {}
-        }
-        let Some(entry) = self.waits.get_mut(delivery.id()) else {
-            self.waits.insert(delivery);
-            return News::Spec;
-        };
-        let (wait, status) = delivery.into_parts();
-        if !entry.store.has_sent(&status) && reconcile::is_restored(entry.store.stored(), &status) {
-            self.restore((wait, status).into(), now);
-            return News::Spec;
-        }
-        let edited =
-            (wait.generation, wait.has_health) != (entry.wait.generation, entry.wait.has_health);
-        // The indexes share the old id.
-        let id = std::mem::replace(&mut entry.wait, wait).id;
-        entry.wait.id = id;
-        if !entry.store.observe(status, &entry.wait, &mut self.stored) {
-            // Another process has written. Its status stands, and the run carries on from there.
-            self.load
-                .remove(&entry.wait.id, entry.run.take().as_deref());
-        }
-        if edited { News::Spec } else { News::Version }
-    }
-
-    fn remove(&mut self, id: &WaitId) -> Option<Box<Entry>> {
-        let mut entry = self.waits.remove(id)?;
-        self.load.remove(id, entry.run.as_deref());
-        let follows = std::mem::take(&mut entry.follows);
-        self.index.unfollow(id, follows, &mut self.cache);
-        entry.timer.map(|at| self.timers.remove(&(at, id.clone())));
-        Some(entry)
+    /// The waits that have a run, if `is_wanted` takes it with what it follows.
+    fn open(&self, is_wanted: impl Fn(&Run, &[Subscription]) -> bool) -> Vec<WaitId> {
+        let open = (self.waits.iter())
+            .filter(|(_, it)| (it.run.as_ref()).is_some_and(|run| is_wanted(run, &it.follows)));
+        open.map(|(id, _)| id.clone()).collect()
     }
 
     /// Picks up waits that were not stepped for a while.
     fn resume(&mut self, scope: Option<&Str>, now: Timestamp) {
         for id in self.ids_in(scope) {
-            if self.is_active(&id)
-                && let Some(entry) = self.waits.get_mut(&id)
-            {
+            if !self.is_active(&id) {
+                continue;
+            }
+            if let Some(entry) = self.waits.get_mut(&id) {
                 entry.store.reopen();
                 entry
                     .run
                     .iter_mut()
                     .for_each(|run| run.resume(&self.cache, now));
-                self.step(&id, Some(&Change::Everything), now);
             }
+            self.step(&id, Some(&Change::Everything), now);
         }
     }
 
@@ -368,10 +346,15 @@ impl Engine {
                     self.step(&id, None, now);
                 }
             }
-            Command::Store { id, version, .. } | Command::Delete { id, version } => {
-                self.writes_in_flight -= 1;
+            Command::ReadWait(id) => self.answer_read(&id, result.map(|_| None), now),
+            Command::Delete { id, version } => {
+                self.writing.remove(&id);
+                self.answer_delete(&id, version, now);
+            }
+            Command::Store { id, version, .. } => {
+                self.writing.remove(&id);
                 let Some(entry) = self.waits.get_mut(&id) else {
-                    return;
+                    return self.attend(&id, now);
                 };
                 let is_too_large = result.as_ref().is_err_and(Failure::is_too_large);
                 if entry
@@ -398,10 +381,10 @@ impl Engine {
                 Change::Membership(key) => self
                     .index
                     .followers(&Subscription::all(key.kind(), key.namespace())),
-                Change::Watch(kind) => self.waits.open(|run, follows| {
+                Change::Watch(kind) => self.open(|run, follows| {
                     run.may_look_at(*kind) || follows.iter().any(|it| it.scope().0 == *kind)
                 }),
-                Change::Everything => self.waits.open(|_, _| true),
+                Change::Everything => self.open(|_, _| true),
             };
             for id in followers {
                 self.step(&id, Some(&change), now);
@@ -410,33 +393,30 @@ impl Engine {
     }
 
     fn step(&mut self, id: &WaitId, change: Option<&Change>, now: Timestamp) {
-        self.reconcile(id, change, false, now);
-        if self.load.members <= self.max_members {
-            return;
+        if !self.waits.contains_key(id) {
+            return self.attend(id, now);
         }
-        // The largest gives way, so that no wait fails for the sake of a greedier one.
-        let Some(largest) = self.load.largest(id) else {
-            return;
-        };
-        if self.is_active(&largest) {
-            self.reconcile(&largest, None, true, now);
-        } else if let Some(entry) = self.waits.get_mut(&largest) {
-            // It is built again when its watch is back, as after a restart.
-            self.load.remove(&largest, entry.run.take().as_deref());
-        }
+        self.reconcile(id, change, None, now);
+        self.account(id, now);
+        self.make_room(id, now);
     }
 
     fn reconcile(
         &mut self,
         id: &WaitId,
         change: Option<&Change>,
-        is_evicted: bool,
+        evicted_by: Option<Limit>,
         now: Timestamp,
     ) {
         let active = self.is_active(id);
         let Some(entry) = self.waits.get_mut(id).filter(|_| active) else {
             return;
         };
+        if let Some(until) = entry.yields_until.filter(|until| now < *until)
+            && entry.run.is_none()
+        {
+            return self.schedule(id, Some(until), now);
+        }
         let mut status = entry.store.latest().clone();
         let same_run = entry.run.is_some() && entry.wait.is_described_by(&status);
         let inputs = Inputs {
@@ -444,13 +424,11 @@ impl Engine {
             stored: entry.store.stored(),
             cache: &self.cache,
             policy: &self.policy,
-            max_members: self.max_members,
-            is_evicted,
+            max_members: self.limits.members,
+            evicted_by,
             now,
         };
-        self.load.remove(id, entry.run.as_deref());
         let actions = reconcile::reconcile(&mut entry.run, &mut status, inputs, change);
-        self.load.add(id, entry.run.as_deref());
 
         if !same_run || entry.run.is_none() {
             self.index
@@ -497,10 +475,7 @@ impl Engine {
         let Some(entry) = self.waits.get_mut(id) else {
             return;
         };
-        match entry
-            .store
-            .next_write(&entry.wait, self.store_interval, now)
-        {
+        match entry.store.next_write(self.store_interval, now) {
             Some((at, _)) if at > now => timer = time::earliest(timer, Some(at)),
             Some((_, urgency)) if entry.store.enqueue(urgency) => {
                 let queue = if urgency == Urgency::Decisive {
@@ -508,14 +483,7 @@ impl Engine {
                 } else {
                     &mut self.routine_writes
                 };
-                // A wait has one write at a time, so within a namespace the first come is served first.
-                queue.push(
-                    Lane {
-                        wait: 0,
-                        ..lane(id)
-                    },
-                    id.clone(),
-                );
+                queue.push(queue_lane(id), id.clone());
             }
             _ => {}
         }
@@ -529,6 +497,14 @@ fn lane(id: &WaitId) -> Lane {
         namespace: id.tenant(),
         wait: fingerprint(id.name()),
         since: None,
+    }
+}
+
+/// A wait has one request of a kind at a time, so within a namespace the first come is served first.
+fn queue_lane(id: &WaitId) -> Lane {
+    Lane {
+        wait: 0,
+        ..lane(id)
     }
 }
 

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 
 use super::Engine;
 use crate::{
+    crd::ApplicationWaitStatus as Status,
     driver::Delivery,
     objects::{Str, Version},
-    reconcile::{self, Inputs},
+    reconcile::{Trace, WaitId},
 };
 
 impl Engine {
@@ -17,12 +18,13 @@ impl Engine {
         scope: &Option<Str>,
         list: Version,
     ) -> bool {
-        let known = match self.waits.identity(wait.id()) {
-            Some((uid, version)) if uid == wait.uid() => Some(version),
+        let listed = wait.identity();
+        let known = match self.identity(wait.id()) {
+            Some(known) if known.uid == listed.uid => Some(known.version),
             // The watch has passed this version, so it has told of the wait's deletion since.
             _ => self.reached.get(scope).copied(),
         };
-        known.is_some_and(|known| known.is_lost(wait.version(), list))
+        known.is_some_and(|known| known.is_lost(listed.version, list))
     }
 
     /// Whether the last input showed that etcd was restored. The host must then drop all watches
@@ -34,40 +36,25 @@ impl Engine {
     /// Keeps only the stored statuses, to compare the restored ones with.
     pub(super) fn start_over(&mut self, now: Timestamp) {
         self.cache.start_over(self.refresh_rate, now);
-        for id in self.ids_in(None) {
-            if let Some(entry) = self.waits.get_mut(&id) {
-                (entry.run, entry.follows, entry.timer) = Default::default();
-            }
+        for entry in self.waits.values_mut() {
+            (entry.run, entry.follows, entry.timer, entry.counted) = Default::default();
         }
         self.restored
             .extend(std::mem::take(&mut self.wait_watches).into_keys());
         (self.index, self.timers, self.commands) = Default::default();
         (self.decisive_writes, self.routine_writes) = Default::default();
-        (self.load, self.writes_in_flight) = Default::default();
+        (self.load, self.writing, self.reads, self.reading) = Default::default();
         self.reached.clear();
         self.has_started_over = true;
     }
 
-    /// Takes a wait as a restore has left it.
-    pub(super) fn restore(&mut self, delivery: Delivery, now: Timestamp) {
-        let (wait, status) = delivery.into_parts();
-        let mut known = self.remove(&wait.id).filter(|it| it.wait.uid == wait.uid);
-        known.iter_mut().for_each(|known| known.store.reopen());
-        let inputs = Inputs {
-            wait: &wait,
-            stored: &status,
-            cache: &self.cache,
-            policy: &self.policy,
-            max_members: self.max_members,
-            is_evicted: false,
-            now,
-        };
-        // What was kept from an earlier restore may not be stored yet.
-        let known = known.as_ref().map(|known| known.store.latest());
-        let (id, latest) = (wait.id.clone(), reconcile::after_restore(known, inputs));
-        self.waits.insert((wait, status).into());
-        if let Some(entry) = self.waits.get_mut(&id) {
-            entry.store.update(latest, None);
+    /// Whether a later version of a wait has a status from before what is known of it.
+    pub(super) fn shows_restore(&self, id: &WaitId, status: &Status) -> bool {
+        if let Some(entry) = self.waits.get(id) {
+            return !entry.store.has_sent(status)
+                && Trace::of(entry.store.stored()).is_undone_by(status);
         }
+        let known = self.briefs.get(id).and_then(|brief| brief.known.as_ref());
+        known.is_some_and(|known| known.is_undone_by(status))
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 use super::{
-    Actions, Context, Inputs, StatusKind, SyncOrder,
+    Actions, Context, Inputs, Limit, StatusKind, SyncOrder,
     clocks::{Certainty, Deadline},
     holding::{self, Dependent},
     members::{Members, Summary},
@@ -171,15 +171,13 @@ impl Run {
     }
 
     fn require_room(&self, cx: &Context<'_>) -> Check {
-        if !cx.is_evicted && self.members() <= cx.max_members {
-            return Ok(());
+        match cx.evicted_by {
+            Some(limit) => Err(limit.refusal()),
+            None if self.members() > cx.max_members => {
+                Err(Limit::Members(cx.max_members).refusal())
+            }
+            None => Ok(()),
         }
-        let detail = format!(
-            "the selectors and trees of all open waits have over {} members, and this wait has the most",
-            cx.max_members
-        );
-        Err(Verdict::refused(Reason::TooLarge, detail)
-            .advising("select each object once, or raise the controller's --max-members"))
     }
 
     /// Judges the members of each target whose dependencies have passed. A target that passes here

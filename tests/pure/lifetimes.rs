@@ -1,0 +1,177 @@
+//! A wait outside its run: before a controller sees it, beside another shard, and once it has finished.
+
+use std::time::Duration;
+
+use argo_wait::{
+    crd::{Phase::*, Reason},
+    driver::Remark,
+    reconcile::Keeper,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    engine::TestEngine,
+    fixtures::{B, START, git, health, patched, ready, wait},
+};
+
+fn gate(fields: &Value, metadata: &Value) -> Value {
+    let spec = patched(json!({"apps": [{"name": "web", "revision": B}]}), fields);
+    patched(wait(&spec), &json!({"metadata": metadata}))
+}
+
+fn start(wait: &Value, state: &str) -> TestEngine {
+    TestEngine::new(wait, vec![patched(ready("web", git(), B), &health(state))])
+}
+
+fn remarks(engine: &mut TestEngine) -> Vec<Remark> {
+    let notices = engine.engine.take_notices();
+    notices.into_iter().map(|notice| notice.remark).collect()
+}
+
+fn syncing_since(seconds: u64, timeout: &str) -> Value {
+    let spec = json!({"apps": [{"name": "web", "revision": B, "sync": {}}], "timeout": timeout});
+    gate(
+        &spec,
+        &json!({"creationTimestamp": START - Duration::from_secs(seconds)}),
+    )
+}
+
+#[test]
+fn a_wait_that_is_first_seen_after_its_timeout_starts_nothing_until_it_is_retried() {
+    let late = syncing_since(6, "5s");
+    let mut engine = start(&late, "Healthy");
+    engine.expect(Failed, Reason::TimedOut, "before a controller saw it");
+    assert_eq!(
+        (engine.syncs.len(), engine.writes.len(), engine.reads),
+        (0, 0, 0)
+    );
+
+    let retry = json!({"metadata": {"generation": 2}, "spec": {"attempt": 1}});
+    engine.deliver(&patched(late, &retry), 50, &engine.status.clone());
+    engine.next_sync("web");
+}
+
+#[test]
+fn a_wait_runs_if_it_may_be_younger_than_its_timeout_or_has_none() {
+    for (age, timeout) in [(5, "5s"), (86_400, "0s")] {
+        start(&syncing_since(age, timeout), "Healthy").next_sync("web");
+    }
+}
+
+#[test]
+fn a_finished_wait_is_not_held_and_still_takes_edits() {
+    let wait = gate(&json!({}), &json!({}));
+    let mut engine = start(&wait, "Healthy");
+    engine.expect(Succeeded, Reason::Ready, "");
+    assert_eq!(engine.engine.bytes_held(), 0);
+
+    let edit = json!({"metadata": {"generation": 2}, "spec": {"ttlSecondsAfterFinished": 30}});
+    engine.deliver(&patched(wait, &edit), 50, &engine.status.clone());
+    assert_eq!(
+        (
+            engine.status.observed_generation,
+            engine.engine.bytes_held()
+        ),
+        (2, 0)
+    );
+    engine.pass(29);
+    assert!(engine.deleted.is_empty());
+    engine.pass(2);
+    assert_eq!(engine.deleted, ["gate"]);
+}
+
+#[test]
+fn a_ttl_deletes_only_a_wait_that_nothing_would_create_again() {
+    let tracked = |name: &str| {
+        let id = format!("shop:argo-wait.dev/ApplicationWait:team/{name}");
+        json!({"annotations": {"argocd.argoproj.io/tracking-id": id}})
+    };
+    let label = |name: &str| json!({"labels": {name: "shop"}});
+    let with = |marks: Value, name: &str| patched(marks, &json!({"annotations": {name: "x"}}));
+    let instance = || label("app.kubernetes.io/instance");
+    let kustomized = || label("kustomize.toolkit.fluxcd.io/name");
+    let released = || {
+        with(
+            label("helm.toolkit.fluxcd.io/name"),
+            "meta.helm.sh/release-name",
+        )
+    };
+    let (argo, flux) = (Some(Keeper::ArgoCd), Some(Keeper::Flux));
+    for (marks, keeper) in [
+        (json!({}), None),
+        (tracked("gate"), argo),
+        (tracked("copied"), None),
+        (with(tracked("gate"), "argocd.argoproj.io/hook"), None),
+        (with(tracked("gate"), "helm.sh/hook"), None),
+        (label("argocd.argoproj.io/instance"), argo),
+        (instance(), argo),
+        (
+            patched(
+                instance(),
+                &json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}}),
+            ),
+            argo,
+        ),
+        (with(instance(), "meta.helm.sh/release-name"), None),
+        (kustomized(), flux),
+        (with(kustomized(), "argocd.argoproj.io/hook"), flux),
+        (released(), flux),
+        (with(released(), "helm.sh/hook"), None),
+    ] {
+        let wait = gate(&json!({"ttlSecondsAfterFinished": 10}), &marks);
+        let mut engine = start(&wait, "Healthy");
+        engine.pass(60);
+
+        let expected = Vec::from_iter(keeper.map(Remark::KeptInGit));
+        assert_eq!(remarks(&mut engine), expected, "{marks}");
+        assert_eq!(engine.deleted.is_empty(), keeper.is_some(), "{marks}");
+    }
+}
+
+/// Has another process overwrite each status at once for ten seconds. Gives how many this one wrote.
+fn contest(engine: &mut TestEngine, wait: &Value, shard: Option<&str>) -> usize {
+    let before = engine.stores;
+    for turn in 1..=100 {
+        let mut theirs = engine.status.clone();
+        (theirs.message, theirs.shard) = (format!("other words {turn}"), shard.map(Into::into));
+        theirs.targets[0].message.clear();
+        engine.deliver(wait, 100 * turn, &theirs);
+        engine.pass(u64::from(turn % 10 == 0));
+    }
+    engine.stores - before
+}
+
+#[test]
+fn a_wait_is_left_to_another_shard_for_as_long_as_that_writes() {
+    let wait = gate(&json!({}), &json!({}));
+    let mut engine = start(&wait, "Progressing");
+    let reads = engine.reads;
+
+    assert_eq!(contest(&mut engine, &wait, Some("ops/b")), 0);
+    assert_eq!(engine.reads, reads);
+    assert_eq!(remarks(&mut engine), [Remark::SharedWith("ops/b".into())]);
+
+    engine.patch("web", &health("Healthy"));
+    engine.pass(60);
+    engine.expect(Succeeded, Reason::Ready, "");
+}
+
+#[test]
+fn a_writer_that_gives_no_name_is_answered_once_a_second_at_most() {
+    let wait = gate(&json!({}), &json!({}));
+    let mut engine = start(&wait, "Progressing");
+
+    assert!((1..=11).contains(&contest(&mut engine, &wait, None)));
+}
+
+#[test]
+fn a_wait_that_moves_to_this_shard_is_taken_over_at_once() {
+    let wait = gate(&json!({}), &json!({}));
+    let mut theirs = start(&wait, "Progressing").status;
+    theirs.shard = Some("ops/b".into());
+
+    let mut engine = start(&patched(wait, &json!({"status": theirs})), "Healthy");
+
+    engine.expect(Succeeded, Reason::Ready, "");
+    assert!(remarks(&mut engine).is_empty());
+}
