@@ -318,6 +318,7 @@ spec:
             - controller
             - --argocd-namespace=argocd
             - --refresh-rate=20
+            - --max-wait-memory=64
             - --max-members=100000
             - --log-format=json
             - --admin-addr=0.0.0.0:8080

@@ -30,6 +30,9 @@ refreshRate: 20
 # The most members of selectors and trees that all open waits may have. Each
 # takes about 1.4 KiB. Past it the namespace with the most gives way, as TooLarge.
 maxMembers: 100000
+# The most memory, in MiB, for the specs and statuses of all open waits. It is shared
+# in the same way. Raise resources.limits.memory with it.
+maxWaitMemory: 64
 # json or text.
 logFormat: json
 diagnosis:

@@ -12,6 +12,7 @@ watchNamespaces: []
 waitSelector: ""
 refreshRate: 20
 maxMembers: 100000
+maxWaitMemory: 64
 logFormat: json
 diagnosis:
   enabled: true

@@ -46,6 +46,9 @@ spec:
             - {{ printf "--wait-selector=%s" . | quote }}
             {{- end }}
             - --refresh-rate={{ .Values.refreshRate }}
+            {{- with .Values.maxWaitMemory }}
+            - --max-wait-memory={{ int . }}
+            {{- end }}
             {{- with .Values.maxMembers }}
             - --max-members={{ int . }}
             {{- end }}
