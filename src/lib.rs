@@ -21,8 +21,6 @@ pub mod cluster;
 #[doc(hidden)]
 pub mod controller;
 #[doc(hidden)]
-pub mod crd;
-#[doc(hidden)]
 pub mod driver;
 mod fair_queue;
 #[doc(hidden)]
@@ -30,9 +28,13 @@ pub mod git;
 #[doc(hidden)]
 pub mod objects;
 #[doc(hidden)]
+pub mod policy;
+#[doc(hidden)]
 pub mod reconcile;
 mod redact;
 mod text;
 mod time;
 #[doc(hidden)]
 pub mod verdict;
+#[doc(hidden)]
+pub mod wait;

@@ -1,9 +1,8 @@
-//! A caller of `argo_wait::api` that names every field and variant, so that it stops compiling if
-//! one is added, and checks that the frozen types behave as those in `crd` do.
+//! A caller of `argo_wait::api` that names the fields and variants of 0.1.0, and so stops compiling if one goes.
 
 use std::{fmt::Debug, time::Duration};
 
-use argo_wait::{api::*, crd as inner};
+use argo_wait::api::*;
 use jiff::Timestamp;
 use kube::{
     CustomResourceExt, Resource,
@@ -12,7 +11,7 @@ use kube::{
         object::{HasSpec, HasStatus},
     },
 };
-use schemars::{JsonSchema, schema_for};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -67,7 +66,9 @@ fn full_spec() -> ApplicationWaitSpec {
                 force: true,
                 options: vec!["Replace=true".into()],
                 override_revision: some("v1"),
+                ..Default::default()
             }),
+            ..Default::default()
         }],
         rollouts: vec![RolloutTarget {
             name: some("canary"),
@@ -80,6 +81,7 @@ fn full_spec() -> ApplicationWaitSpec {
             until: RolloutUntil::Paused,
             step: Some(2),
             pod_hash: some("5d8f"),
+            ..Default::default()
         }],
         health_status: WantedHealth::HealthyOrSuspended,
         sync_status: WantedSync::Any,
@@ -88,6 +90,7 @@ fn full_spec() -> ApplicationWaitSpec {
         failure_grace_period: "20s".parse().ok(),
         stable_for: "5s".parse().ok(),
         ttl_seconds_after_finished: Some(60),
+        ..Default::default()
     }
 }
 
@@ -121,9 +124,11 @@ fn full_status() -> ApplicationWaitStatus {
                 pin: Some(PinSighting {
                     deployed: vec!["c".into()],
                     synced: true,
+                    ..Default::default()
                 }),
                 fault_since: at(3),
                 fault_reason: Some(Reason::Degraded),
+                ..Default::default()
             },
             sync: Some(Box::new(SyncRecord {
                 phase: SyncPhase::Failed,
@@ -134,9 +139,12 @@ fn full_status() -> ApplicationWaitStatus {
                 revisions: vec!["d".into()],
                 message: "a hook failed".into(),
                 blames_child: true,
+                ..Default::default()
             })),
+            ..Default::default()
         }],
         conditions: Vec::new(),
+        ..Default::default()
     };
     status.with_conditions()
 }
@@ -159,7 +167,6 @@ fn every_field_survives_a_round_trip() {
     assert_eq!(json["apiVersion"], "argo-wait.dev/v1alpha1");
     assert_eq!(json["kind"], "ApplicationWait");
     assert_eq!(json["status"]["conditions"][0]["status"], "False");
-    assert_eq!(json!(read::<inner::ApplicationWait>(json.clone())), json);
 
     let mut back: ApplicationWait = read(json);
     assert_eq!(back.meta(), &wait.metadata);
@@ -195,6 +202,7 @@ fn a_list_reads_though_a_wait_uses_every_field_of_the_crd() {
     let wait = json!({"metadata": {}, "spec": wait["spec"], "status": wait["status"]});
     let list: ObjectList<ApplicationWait> = read(json!({"metadata": {}, "items": [wait]}));
     assert!(list.items[0].spec.apps[0].recursive);
+    assert_eq!(json!(list.items[0].spec)["apps"][0]["maxFailed"], 1);
     assert!(list.items[0].status().unwrap().targets[0].sync.is_some());
 }
 
@@ -205,19 +213,15 @@ fn a_misspelled_field_is_refused() {
 }
 
 #[test]
-fn a_spec_is_hashed_and_checked_as_the_controller_does() {
+fn a_spec_is_checked() {
     let named = |name: &str| json!({"apps": [{"name": name}, {"name": "b", "dependsOn": ["a"]}]});
     for (json, keeps_rules, in_bounds) in [
         (named("a"), true, true),
         (named("A/b"), false, false),
         (json!(full_spec()), false, true),
     ] {
-        let spec: ApplicationWaitSpec = read(json.clone());
-        let same: inner::ApplicationWaitSpec = read(json);
-        assert_eq!(spec.run_hash(), same.run_hash());
-        assert_eq!(spec.validate(), same.validate());
+        let spec: ApplicationWaitSpec = read(json);
         assert_eq!(spec.validate().is_ok(), keeps_rules);
-        assert_eq!(check_bounds(&spec), inner::check_bounds(&same));
         assert_eq!(check_bounds(&spec).is_ok(), in_bounds);
     }
 
@@ -248,28 +252,14 @@ fn the_methods_and_constants_give_what_they_gave() {
 }
 
 #[test]
-fn targets_are_viewed_as_the_controller_views_them() {
+fn targets_are_listed_with_the_apps_first() {
     let spec = full_spec();
-    let same: inner::ApplicationWaitSpec = read(json!(spec));
-    assert_eq!(spec.targets().count(), 2);
-    for (target, same) in spec.targets().zip(same.targets()) {
-        let built = Target {
-            name: same.name,
-            selector: same.selector,
-            namespace: same.namespace,
-            min_count: same.min_count,
-            explicit_id: same.explicit_id,
-            depends_on: same.depends_on,
-            goal: match target.goal {
-                Goal::App(app) => Target::from(app).goal,
-                Goal::Rollout(rollout) => Target::from(rollout).goal,
-            },
-        };
-        assert_eq!(format!("{target:?}"), format!("{built:?}"));
-        assert_eq!((target.id(), target.kind()), (same.id(), same.kind()));
-        assert_eq!(target.awaits_deletion(), same.awaits_deletion());
-        assert_eq!(json!(target.app()), json!(same.app()));
-    }
+    let targets = Vec::from_iter(spec.targets());
+    let kinds = Vec::from_iter(targets.iter().map(Target::kind));
+    assert_eq!(kinds, [TargetKind::Application, TargetKind::Rollout]);
+    assert_eq!((targets[0].id(), targets[0].name), ("app", Some("web")));
+    assert!(targets[0].awaits_deletion());
+    assert!(matches!(targets[1].goal, Goal::Rollout(_)));
 }
 
 #[test]
@@ -278,15 +268,10 @@ fn the_resource_is_the_one_that_is_installed() {
         ApplicationWait::url_path(&(), Some("ci")),
         "/apis/argo-wait.dev/v1alpha1/namespaces/ci/applicationwaits"
     );
-    assert_eq!(ApplicationWait::crd(), inner::ApplicationWait::crd());
     assert_eq!(crd()["metadata"]["name"], ApplicationWait::crd_name());
     assert_eq!(ApplicationWait::api_resource().kind, "ApplicationWait");
     assert_eq!(ApplicationWait::shortnames(), ["appwait"]);
     assert!(include_str!("../crds/applicationwaits.yaml").contains(&crd_yaml()));
-    assert_eq!(
-        schema_for!(ApplicationWait),
-        schema_for!(inner::ApplicationWait)
-    );
 }
 
 #[test]

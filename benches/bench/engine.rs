@@ -5,11 +5,14 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use argo_wait::api::ApplicationWaitStatus;
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
-use argo_wait::crd::ApplicationWaitStatus;
 use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
 use argo_wait::objects::{Key, Kind, Object, Version};
-use argo_wait::reconcile::{Authority, Policy, Wait};
+use argo_wait::{
+    policy::{Authority, Policy},
+    wait::Wait,
+};
 use jiff::Timestamp;
 use testbed::{ARGOCD_NAMESPACE, Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use argo_wait::crd::Reason;
+use argo_wait::api::Reason;
 use argo_wait::objects::Kind;
 use testbed::{ARGOCD_NAMESPACE, Value, json};
 

@@ -1,8 +1,8 @@
-//! What app and rollout targets have in common.
-//!
-//! This view borrows from the frozen types, so it cannot be made from the one in `crd`.
+//! One view of app and rollout targets, for what they have in common.
 
-use super::{AppTarget, AppUntil, ApplicationWaitSpec, LabelSelector, RolloutTarget, TargetKind};
+use super::{
+    AppTarget, AppUntil, ApplicationWaitSpec, Budget, LabelSelector, RolloutTarget, TargetKind,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Target<'a> {
@@ -10,6 +10,7 @@ pub struct Target<'a> {
     pub selector: Option<&'a LabelSelector>,
     pub namespace: Option<&'a str>,
     pub min_count: Option<i32>,
+    pub max_failed: Option<Budget>,
     pub explicit_id: Option<&'a str>,
     pub depends_on: &'a [String],
     pub goal: Goal<'a>,
@@ -30,6 +31,7 @@ macro_rules! target_from {
                     selector: target.selector.as_ref(),
                     namespace: target.namespace.as_deref(),
                     min_count: target.min_count,
+                    max_failed: target.max_failed,
                     explicit_id: target.id.as_deref(),
                     depends_on: &target.depends_on,
                     goal: $goal(target),
@@ -43,7 +45,20 @@ target_from!(RolloutTarget, Goal::Rollout);
 
 impl<'a> Target<'a> {
     pub fn id(&self) -> &'a str {
-        self.explicit_id.or(self.name).unwrap_or_default()
+        (self.explicit_id.or(self.name).or(self.application_set())).unwrap_or_default()
+    }
+
+    pub fn application_set(&self) -> Option<&'a str> {
+        self.app()?.application_set.as_deref()
+    }
+
+    pub fn is_recursive(&self) -> bool {
+        self.app().is_some_and(|app| app.recursive)
+    }
+
+    /// Whether it may have more than one member.
+    pub fn is_set(&self) -> bool {
+        self.name.is_none() || self.is_recursive()
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -51,6 +66,11 @@ impl<'a> Target<'a> {
             Goal::App(_) => TargetKind::Application,
             Goal::Rollout(_) => TargetKind::Rollout,
         }
+    }
+
+    /// As a list request takes it. It is empty if there is none.
+    pub(crate) fn label_selector(&self) -> String {
+        self.selector.map(ToString::to_string).unwrap_or_default()
     }
 
     pub fn awaits_deletion(&self) -> bool {
@@ -70,5 +90,13 @@ impl ApplicationWaitSpec {
     pub fn targets(&self) -> impl Iterator<Item = Target<'_>> {
         let apps = self.apps.iter().map(Target::from);
         apps.chain(self.rollouts.iter().map(Target::from))
+    }
+
+    /// The path of the target at `index` in [`Self::targets`], for messages.
+    pub(super) fn path_of(&self, index: usize) -> String {
+        match index.checked_sub(self.apps.len()) {
+            None => format!("spec.apps[{index}]"),
+            Some(index) => format!("spec.rollouts[{index}]"),
+        }
     }
 }

@@ -168,6 +168,8 @@ impl Cache {
 
     /// Whether the cache is known to be at least as new as the cluster was at `since`.
     pub fn is_current(&self, subscription: &Subscription, since: Seq) -> bool {
+        let watched = self.watches.covering(subscription, true);
+        let since = watched.map_or(since, |watched| watched.live_since.max(since));
         self.reads.confirmed(subscription) > since
             || matches!(subscription, Subscription::Object(key) if self.refreshed(key, since, false).is_some())
     }
@@ -295,7 +297,7 @@ impl Cache {
                     (self.objects.get(&listed.key))
                         .is_some_and(|old| old.meta.version.is_lost(listed.meta.version, version))
                 });
-                self.watches.note_list(scope, version);
+                self.watches.note_list(scope, version, self.outbox.seq);
                 self.recount(scope);
                 self.refreshes.note_list();
                 let listed: BTreeSet<_> = objects.iter().map(|object| &object.key).collect();
@@ -339,7 +341,7 @@ impl Cache {
             }
             WatchEvent::Rewound => self.is_rewound = true,
             WatchEvent::State(state) => {
-                if self.watches.set_state(scope, state) {
+                if self.watches.set_state(scope, state, self.outbox.seq) {
                     self.recount(scope);
                     self.outbox.changes.push(scope.change());
                 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Failure, Subscription};
+use super::{Failure, Seq, Subscription};
 use crate::objects::{Key, Kind, Str, Version};
 
 /// What one watch covers.
@@ -78,6 +78,8 @@ pub(super) struct Watched {
     pub state: WatchState,
     /// Every change up to this version has been seen.
     pub version: Version,
+    /// A read from before this says nothing of what the watch has told since.
+    pub live_since: Seq,
     has_listed: bool,
     /// Of all that it spans, for waits to share.
     all: Option<Subscription>,
@@ -149,9 +151,9 @@ impl Watches {
         }
     }
 
-    pub fn note_list(&mut self, scope: &WatchScope, version: Version) {
+    pub fn note_list(&mut self, scope: &WatchScope, version: Version, now: Seq) {
+        self.set_state(scope, WatchState::Live, now);
         if let Some(watched) = self.find(scope) {
-            watched.state = WatchState::Live;
             watched.version = version;
             watched.has_listed = true;
         }
@@ -166,6 +168,7 @@ impl Watches {
                 scope,
                 state: WatchState::Listing,
                 version: Version::default(),
+                live_since: Seq::default(),
                 has_listed: false,
             });
         }
@@ -199,9 +202,12 @@ impl Watches {
     }
 
     /// Returns whether the state changed.
-    pub fn set_state(&mut self, scope: &WatchScope, state: WatchState) -> bool {
-        self.find(scope)
-            .is_some_and(|watched| std::mem::replace(&mut watched.state, state) != watched.state)
+    pub fn set_state(&mut self, scope: &WatchScope, state: WatchState, now: Seq) -> bool {
+        let Some(watched) = self.find(scope).filter(|watched| watched.state != state) else {
+            return false;
+        };
+        (watched.state, watched.live_since) = (state, now);
+        true
     }
 
     fn find(&mut self, scope: &WatchScope) -> Option<&mut Watched> {

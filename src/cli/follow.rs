@@ -13,12 +13,14 @@ use super::{
     view::Panel,
 };
 use crate::{
+    api::{ApplicationWaitStatus, GoDuration},
     cache::{WatchEvent, WatchState},
     cluster::Collection,
-    crd::{ApplicationWaitStatus, GoDuration},
     objects::Version,
-    reconcile::{Authority, Policy, WITHDRAWAL_LIMIT, Wait, WaitId},
+    policy::{Authority, Policy},
+    reconcile::WITHDRAWAL_LIMIT,
     time,
+    wait::{Wait, WaitId},
 };
 
 /// A controller takes a wait up within a second.

@@ -4,7 +4,7 @@ use kube::Resource;
 use serde::Serialize;
 
 use crate::{
-    crd::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec},
+    api::{self, ApplicationWait, ApplicationWaitSpec, InvalidSpec},
     objects::{is_sha, names_a_version},
 };
 
@@ -23,7 +23,7 @@ impl Job {
         namespace: Option<String>,
         spec: ApplicationWaitSpec,
     ) -> Result<Self, InvalidSpec> {
-        crd::check_bounds(&spec)?;
+        api::check_bounds(&spec)?;
         spec.validate()?;
         Ok(Self {
             name,

@@ -16,11 +16,12 @@ use super::{
     watches,
 };
 use crate::{
+    api::Reason,
     cache::{Failure, WatchState},
-    crd::Reason,
     driver::{self, Limits, Observer, Settings, Stored, Waits},
-    reconcile::{Authority, Policy, Wait, WaitId},
+    policy::{Authority, Policy},
     time,
+    wait::{Wait, WaitId},
 };
 
 const REFRESH_RATE: NonZeroU32 = NonZeroU32::new(20).unwrap();

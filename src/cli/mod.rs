@@ -27,7 +27,7 @@ use std::{path::Path, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
-use crate::{controller, crd};
+use crate::{api, controller};
 use flags::{AppArgs, FollowArgs, RolloutArgs, RunArgs, Shared, TargetArgs};
 use job::Job;
 use orders::{Order, OrderArgs, SkipArgs};
@@ -148,7 +148,7 @@ impl Command {
                 let result = runtime.block_on(controller::run(*args));
                 result.map(|()| Exit::Succeeded).map_err(Error::new)
             }
-            Self::Crd => output::print(crd::crd_yaml().as_bytes()),
+            Self::Crd => output::print(api::crd_yaml().as_bytes()),
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "argo-wait", &mut script);

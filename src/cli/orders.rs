@@ -11,7 +11,7 @@ use super::{
     syntax::{self, Name},
 };
 use crate::{
-    crd::{CANCEL, Phase, SKIP, Skip},
+    api::{CANCEL, Phase, SKIP, Skip},
     text,
 };
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::{
-    crd::{ApplicationWaitStatus, Phase, Reason},
+    api::{ApplicationWaitStatus, Phase, Reason},
     text,
 };
 

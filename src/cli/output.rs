@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Error, Exit, outcome::safe};
-use crate::crd::{ApplicationWaitStatus, Phase, Reason};
+use crate::api::{ApplicationWaitStatus, Phase, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

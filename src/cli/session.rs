@@ -19,8 +19,8 @@ use super::{
     view::{Hints, Panel, View, job_summary},
 };
 use crate::{
+    api::ApplicationWaitStatus,
     cache::{Failure, WatchState},
-    crd::ApplicationWaitStatus,
 };
 
 pub enum News {

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::{Error, access::Access, connect::Connected, syntax::Name};
 use crate::{
+    api::{ApplicationWait, ApplicationWaitStatus},
     cache::Failure,
     cluster::{REQUEST_TIMEOUT, within},
-    crd::{ApplicationWait, ApplicationWaitStatus},
-    reconcile::Wait,
     time,
+    wait::Wait,
 };
 
 const TRIES: u32 = 6;

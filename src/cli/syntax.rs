@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use clap::{ValueEnum, builder::PossibleValue};
 
-use crate::crd::{
+use crate::api::{
     AppUntil, GoDuration, OwnerPolicy, ParseDurationError, RefreshMode, ResourceFilter,
     RevisionPolicy, RolloutUntil, SourcePin, WantedHealth, WantedOperation, WantedSync,
 };

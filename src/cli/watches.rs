@@ -1,10 +1,11 @@
 //! The narrowest watches that show a wait its targets, which is all that RBAC need allow.
 
 use crate::{
+    api::{ApplicationWaitSpec, Target},
     cache::WatchScope,
-    crd::{ApplicationWaitSpec, Target},
     objects::Kind,
-    reconcile::{Policy, Wait},
+    policy::Policy,
+    wait::Wait,
 };
 
 /// None of them overlap. The engine starts what else a run turns out to need.
@@ -12,7 +13,7 @@ pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Ve
     let whole = |target: &Target<'_>| {
         WatchScope::of(
             target.object_kind(),
-            Some(policy.namespace_of(wait, target)),
+            Some(policy.namespace_of(&wait.id, target)),
         )
     };
     // A tree's children can be in any namespace, so also beside another target.
@@ -36,7 +37,7 @@ pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Ve
         .targets()
         .filter_map(|target| Some((target, target.application_set()?)))
     {
-        let namespace = policy.namespace_of(wait, &target);
+        let namespace = policy.namespace_of(&wait.id, &target);
         let scope = WatchScope {
             name: Some(set.into()),
             ..WatchScope::of(Kind::ApplicationSet, Some(namespace))
@@ -51,7 +52,7 @@ pub fn narrowest(wait: &Wait, spec: &ApplicationWaitSpec, policy: &Policy) -> Ve
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reconcile::{Authority, WaitId};
+    use crate::{policy::Authority, wait::WaitId};
 
     fn watches(spec: &str) -> Vec<String> {
         let spec: ApplicationWaitSpec = serde_saphyr::from_str(spec).unwrap();

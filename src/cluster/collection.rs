@@ -7,8 +7,8 @@ use kube::{
 };
 
 use crate::{
+    api::ApplicationWait,
     cache::WatchScope,
-    crd::ApplicationWait,
     objects::{Kind, Rollout},
 };
 

@@ -18,8 +18,8 @@ use super::{
     within,
 };
 use crate::{
+    api::{ApplicationWait, ApplicationWaitStatus},
     cache::{Failure, Reply, Request, Subscription},
-    crd::{ApplicationWait, ApplicationWaitStatus},
     objects::{ApplicationSet, Key, Object, Version, is_name},
 };
 

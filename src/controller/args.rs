@@ -9,11 +9,11 @@ use std::{
 
 use super::lease::Term;
 use crate::{
+    api::{GoDuration, LabelSelector},
     cache::WatchScope,
-    crd::{GoDuration, LabelSelector},
     driver::{Limits, Settings, Waits},
     objects::Kind,
-    reconcile::{Authority, Namespaces, Policy},
+    policy::{Authority, Namespaces, Policy},
 };
 
 const STORE_INTERVAL: Duration = Duration::from_secs(1);

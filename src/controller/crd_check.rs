@@ -18,9 +18,9 @@ use tracing::debug;
 
 use super::readiness::{CRD, Readiness};
 use crate::{
+    api,
     cache::Failure,
     cluster::{REQUEST_TIMEOUT, hold_off, within},
-    crd,
 };
 
 const DOCUMENT: &str = "/openapi/v3/apis/argo-wait.dev/v1alpha1";
@@ -140,7 +140,7 @@ impl<'a> CrdCheck<'a> {
 
 fn judge(document: &Value) -> Crd {
     match document.pointer(SCHEMA) {
-        Some(schema) => crd::missing_field(schema).map_or(Crd::Current, Crd::Lacks),
+        Some(schema) => api::missing_field(schema).map_or(Crd::Current, Crd::Lacks),
         None => Crd::Absent,
     }
 }

@@ -16,13 +16,13 @@ use tracing::warn;
 
 use super::{milestones::Milestone, readiness::Readiness};
 use crate::{
+    api::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
     cluster::{hold_off, within},
-    crd::{ApplicationWait, ApplicationWaitStatus, MemberFailure, Phase},
     driver::{self, Stored},
     objects::{Problem, Str},
-    reconcile::WaitId,
     text::{detailed, plain, some_of},
     time,
+    wait::WaitId,
 };
 
 const QUEUE_LENGTH: usize = 4096;

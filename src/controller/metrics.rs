@@ -9,8 +9,8 @@ use prometheus::{
 
 use super::milestones::Milestone;
 use crate::{
+    api::{ApplicationWaitStatus, Phase, Reason},
     cache::Failure,
-    crd::{ApplicationWaitStatus, Phase, Reason},
 };
 
 const REQUESTS: [&str; 9] = [

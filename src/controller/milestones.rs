@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::crd::{
+use crate::api::{
     ApplicationWaitStatus, Cause, MemberFailure, SyncPhase, SyncRecord, TargetStatus,
 };
 

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 
 use super::waits::Identity;
 use crate::{
-    crd::ApplicationWaitStatus as Status,
+    api::ApplicationWaitStatus as Status,
     objects::Str,
-    reconcile::{Keeper, Trace, Wait},
+    reconcile::Trace,
     time,
+    wait::{Keeper, Wait},
 };
 
 #[derive(Debug)]

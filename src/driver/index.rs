@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     cache::{Cache, Subscription},
-    reconcile::WaitId,
+    wait::WaitId,
 };
 
 #[derive(Debug, Default)]

@@ -13,11 +13,11 @@ use super::{
     observer::{report_objects, report_waits},
 };
 use crate::{
+    api::ApplicationWaitStatus,
     cache::{Failure, Reply, Request, WatchScope, WatchState},
     cluster::{Cluster, Collection, Parse},
-    crd::ApplicationWaitStatus,
     objects::{Object, Str, Version},
-    reconcile::Wait,
+    wait::Wait,
 };
 
 pub(super) struct Io {

@@ -21,8 +21,8 @@ pub use observer::Observer;
 pub use waits::Delivery;
 
 use crate::{
-    cache::WatchEvent, cluster::Cluster, crd::ApplicationWaitStatus, objects::Version,
-    reconcile::Wait, time,
+    api::ApplicationWaitStatus, cache::WatchEvent, cluster::Cluster, objects::Version, time,
+    wait::Wait,
 };
 use io::Io;
 

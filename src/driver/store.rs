@@ -6,11 +6,12 @@ use jiff::Timestamp;
 
 use super::{Command, Stored};
 use crate::{
+    api::{ApplicationWaitStatus as Status, Phase, TargetStatus},
     cache::{Failure, Reply},
-    crd::{ApplicationWaitStatus as Status, Phase, TargetStatus},
     objects::Version,
-    reconcile::{StatusKind, Wait},
+    reconcile::StatusKind,
     time,
+    wait::Wait,
 };
 
 /// So many conflicts with no newer version in sight mean that the watch has stalled.

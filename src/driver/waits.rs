@@ -4,10 +4,11 @@ use jiff::Timestamp;
 
 use super::{brief::Brief, store::Store};
 use crate::{
+    api::ApplicationWaitStatus as Status,
     cache::Subscription,
-    crd::ApplicationWaitStatus as Status,
     objects::{Version, fingerprint},
-    reconcile::{self, Run, Wait, WaitId},
+    reconcile::{self, Run},
+    wait::{Wait, WaitId},
 };
 
 /// A wait that is held whole.

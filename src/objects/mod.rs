@@ -15,6 +15,7 @@ mod project;
 mod resource;
 mod rollout;
 mod source;
+mod target;
 mod workload;
 
 pub use application::{Application, AutoSync, Deployment, Destination, Hydration};

@@ -4,8 +4,8 @@
 
 use super::{Context, permission};
 use crate::{
+    api::{ALLOW_READ_FROM, ALLOW_SYNC_FROM, AppTarget, Reason, RefreshMode},
     cache::{Seq, Subscription},
-    crd::{ALLOW_READ_FROM, ALLOW_SYNC_FROM, AppTarget, Reason, RefreshMode},
     objects::{Key, Kind, Message, Meta, Object},
     verdict::{Check, Verdict},
 };

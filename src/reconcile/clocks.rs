@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::Context;
 use crate::{
-    crd::Reason,
+    api::Reason,
     time,
     verdict::{Doubt, Verdict},
 };

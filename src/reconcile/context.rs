@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{Actions, Authority, Inputs};
 use crate::{
+    api::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, SourceRevision, Target},
     cache::{Need, Seq, Subscription},
-    crd::{ApplicationWaitSpec, ApplicationWaitStatus, Graph, SourceRevision, Target},
     objects::{Key, Object},
     time,
     verdict::application::Gate,
@@ -83,16 +83,18 @@ impl<'a> Context<'a> {
     where
         'a: 't,
     {
-        self.inputs.policy.namespace_of(self.inputs.wait, target)
+        self.inputs
+            .policy
+            .namespace_of(&self.inputs.wait.id, target)
     }
 
     pub fn may_read(&self, namespace: &str) -> bool {
-        self.policy.may_read(self.wait, namespace)
+        self.policy.may_read(&self.wait.id, namespace)
     }
 
     /// Whether it may be looked at for evidence, which need not mean that the wait may be told of it.
     pub fn may_consult(&self, key: &Key) -> bool {
-        (self.policy).may_consult(self.wait, key.kind(), key.namespace())
+        (self.policy).is_in_reach(&self.wait.id, key.kind(), key.namespace())
     }
 
     /// Whether a target names or selects this object.

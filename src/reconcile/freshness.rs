@@ -1,9 +1,9 @@
 //! Proofs that the cache is up to date, and what a verdict is worth without one.
 
-use super::{Authority, Context};
+use super::Context;
 use crate::{
+    api::Reason,
     cache::{Need, Seq, Subscription, WatchScope, WatchState},
-    crd::Reason,
     objects::Kind,
     verdict::{Check, Doubt, Standing, Verdict},
 };
@@ -69,7 +69,7 @@ impl Context<'_> {
                     verdict
                 }
             }
-            None if matches!(self.policy.authority, Authority::Caller) => {
+            None if self.policy.is_caller() => {
                 self.need(Need::Watch(WatchScope::of(kind, Some(namespace))));
                 listing(kind)
             }
@@ -101,7 +101,7 @@ impl Context<'_> {
                 }
                 listing(kind)
             }
-            None if matches!(self.policy.authority, Authority::Caller) => {
+            None if self.policy.is_caller() => {
                 let name = match subscription {
                     Subscription::Object(key) => Some(key.name().into()),
                     _ => None,

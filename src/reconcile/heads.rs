@@ -5,7 +5,7 @@
 
 use super::Context;
 use crate::{
-    crd::{AppTarget, Reason, SourcePin, SourceRevision, SyncRecord, Target},
+    api::{AppTarget, Reason, SourcePin, SourceRevision, SyncRecord, Target},
     objects::{Application, Object, Source, Str},
     text::{self, Sample},
     verdict::{Check, Reached, Verdict, application::Pins},

@@ -8,8 +8,8 @@ use super::{
     sync::Syncs,
 };
 use crate::{
+    api::{Goal, RolloutUntil, Target, TargetStatus, WantedHealth},
     cache::{Subscription, WatchState},
-    crd::{Goal, RolloutUntil, Target, TargetStatus, WantedHealth},
     objects::{Key, Kind, Object, ResourceId},
     verdict::application::Filters,
 };

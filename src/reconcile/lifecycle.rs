@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Wait, orders, overflow, report};
 use crate::{
-    crd::{
+    api::{
         ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
         TargetStatus, unobserved,
     },

@@ -14,7 +14,6 @@ mod context;
 mod freshness;
 mod heads;
 mod holding;
-mod keeper;
 mod lifecycle;
 mod members;
 mod object;
@@ -29,24 +28,21 @@ mod restore;
 mod run;
 mod sync;
 mod target;
-mod wait;
-mod weight;
 
 use jiff::Timestamp;
 
-pub use keeper::Keeper;
 pub use lifecycle::is_settled;
 pub use overflow::{Limit, after_overflow};
-pub use permission::{Authority, Namespaces, Policy};
 pub use restore::{Trace, after_restore};
 pub use run::Run;
 pub(crate) use run::WITHDRAWAL_LIMIT;
 pub use sync::SyncOrder;
-pub use wait::{Wait, WaitId};
 
 use crate::{
+    api::ApplicationWaitStatus,
     cache::{Cache, Change, Need, Request, Subscription},
-    crd::ApplicationWaitStatus,
+    policy::{Authority, Policy},
+    wait::Wait,
 };
 use context::Context;
 use lifecycle::Stage;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Wait, report};
 use crate::{
-    crd::{
+    api::{
         ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, Orders, Outcome, Phase, Reason, SKIP,
         Skip, SyncPhase, Target, TargetStatus,
     },

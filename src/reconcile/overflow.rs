@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{report, restore};
 use crate::{
-    crd::{ApplicationWaitStatus, Phase, Reason},
+    api::{ApplicationWaitStatus, Phase, Reason},
     verdict::Verdict,
 };
 

@@ -3,8 +3,8 @@
 
 use super::{Context, members::MAX_DEPTH, object::check_owners, owners::Owners, sync};
 use crate::{
+    api::{AppTarget, Target, TargetStatus},
     cache::{Seq, Subscription},
-    crd::{AppTarget, Target, TargetStatus},
     objects::{Application, Key, Kind, Object},
     verdict::{Check, Standing, Verdict, application::Pins},
 };

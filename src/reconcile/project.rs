@@ -2,8 +2,8 @@
 
 use super::{Authority, Context, permission};
 use crate::{
+    api::SyncSpec,
     cache::{Need, Seq, Subscription},
-    crd::SyncSpec,
     objects::{Application, Key, Kind, Object, is_name},
     verdict::{
         Check,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::members::Summary;
 use crate::{
-    crd::{ApplicationWaitStatus, Phase, Reason, SKIP, TargetStatus},
+    api::{ApplicationWaitStatus, Phase, Reason, SKIP, TargetStatus},
     objects::Str,
     text::{self, Sample},
     verdict::{Doubt, Reached, Standing, Verdict},

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Wait, lifecycle};
 use crate::{
-    crd::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase},
+    api::{ApplicationWaitStatus, Outcome, Phase, Reason, SyncPhase},
     objects::{Str, fingerprint},
     text,
 };

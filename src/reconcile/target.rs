@@ -13,8 +13,8 @@ use super::{
     sync::{EarlierSync, Syncs},
 };
 use crate::{
+    api::{AppTarget, Phase, Reason, RevisionPolicy, SourceRevision, Target, TargetStatus},
     cache::{Change, Failure, Seq},
-    crd::{AppTarget, Phase, Reason, RevisionPolicy, SourceRevision, Target, TargetStatus},
     objects::{Key, Object},
     verdict::{Check, Standing, Verdict, application::Pins},
 };

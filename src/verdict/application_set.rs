@@ -1,7 +1,7 @@
 //! The verdict on an ApplicationSet: has it generated its Applications?
 
 use super::{Doubt, Verdict, application::RefreshAccess};
-use crate::{crd::Reason, objects::ApplicationSet};
+use crate::{api::Reason, objects::ApplicationSet};
 
 /// `refreshed` says that it has generated from its present spec since the run began.
 pub fn evaluate(set: &ApplicationSet, refreshed: bool, access: RefreshAccess<'_>) -> Verdict {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Standing, Verdict};
 use crate::{
-    crd::PinSighting,
+    api::PinSighting,
     objects::{Key, Str},
 };
 

@@ -16,7 +16,7 @@ use std::{borrow::Cow, fmt};
 pub use evaluation::{Children, Evaluation, Reached, Waves};
 
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Key, Message, ResourceId, Str, has_image},
     text::{self, Sample},
 };

@@ -4,7 +4,7 @@
 
 use super::{Check, Verdict};
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Application, Key, Message, Object, OperationPhase, Resource},
 };
 

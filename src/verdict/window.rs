@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Verdict;
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Application, Project, Times, Window, WindowKind},
 };
 

@@ -1,7 +1,7 @@
 //! The verdict on an Application, for the status shapes of Argo CD 2.12 to 3.5.
 
 use argo_wait::{
-    crd::{PinSighting, Reason::*},
+    api::{PinSighting, Reason::*},
     verdict::{
         Standing,
         application::{Evidence, RefreshAccess},

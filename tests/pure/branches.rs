@@ -1,7 +1,7 @@
 //! What counts as evidence that a pin was the head of a branch.
 
 use argo_wait::{
-    crd::{Reason, SourceRevision, SyncSpec, WantedSync},
+    api::{Reason, SourceRevision, SyncSpec, WantedSync},
     objects::{Key, Source},
     verdict::{
         Evaluation,

@@ -1,8 +1,8 @@
 //! Which deletions a target that has passed is excused, because a dependent waits for them.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{WatchEvent, WatchScope},
-    crd::{Phase::*, Reason},
     driver::{Input, Settings},
     objects::{Kind, Object, Version},
 };

@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase, Reason},
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
-    crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Delivery, Engine, Input, Settings},
     objects::{Key, Kind, Object, Version},
-    reconcile::{Wait, WaitId},
+    wait::{Wait, WaitId},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};

@@ -6,7 +6,8 @@ use argo_wait::{
     cache::WatchScope,
     driver::{Limits, Settings},
     objects::{Kind, Object},
-    reconcile::{Authority, Policy, Wait},
+    policy::{Authority, Policy},
+    wait::Wait,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! Fleets whose apps are too many or too slow for a real Argo CD.
 
 use argo_wait::{
+    api::{MAX_SYNCS, Phase::*, Reason},
     cache::{Reply, Request},
-    crd::{MAX_SYNCS, Phase::*, Reason},
     driver::{Command, Input},
     objects::Version,
 };

@@ -1,8 +1,8 @@
 //! Targets that need not hold at the end, because a dependent takes their object further.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{WatchEvent, WatchScope},
-    crd::{Phase::*, Reason},
     driver::{Input, Settings},
     objects::{Kind, Version},
 };

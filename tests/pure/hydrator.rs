@@ -1,6 +1,6 @@
 //! What a dry commit and the commits of the synced branch mean to pins, syncs and dependents.
 
-use argo_wait::crd::{Phase::*, Reason};
+use argo_wait::api::{Phase::*, Reason};
 use serde_json::{Value, json};
 
 use crate::{

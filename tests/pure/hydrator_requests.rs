@@ -1,8 +1,8 @@
 //! When the source hydrator has answered a refresh, and how often it is asked. Its writes are played.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{Reply, Request},
-    crd::{Phase::*, Reason},
     driver::{Command, Input},
     objects::RefreshRequest,
 };

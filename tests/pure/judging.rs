@@ -1,7 +1,7 @@
 //! Judges one version of an Application.
 
 use argo_wait::{
-    crd::{AppTarget, Reason, SyncRecord},
+    api::{AppTarget, Reason, SyncRecord},
     objects::TOKEN_INFO,
     verdict::{
         Evaluation, Verdict,

@@ -1,8 +1,8 @@
 //! Replies that are lost, and watches that tell late.
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase::*, Reason},
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
-    crd::{ApplicationWaitStatus, Phase::*, Reason},
     driver::{Command, Input, Settings},
     objects::{Kind, Object, Version},
 };

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use argo_wait::{
-    crd::{Phase::*, Reason},
+    api::{Phase::*, Reason},
     driver::Remark,
-    reconcile::Keeper,
+    wait::Keeper,
 };
 use serde_json::{Value, json};
 

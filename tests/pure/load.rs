@@ -3,11 +3,11 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use argo_wait::{
-    cache::{Failure, Reply, Request},
-    crd::{
+    api::{
         Phase::{Failed, Succeeded, Waiting},
         Reason,
     },
+    cache::{Failure, Reply, Request},
     driver::{Command, Input, Limits, Settings},
 };
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use argo_wait::crd::Reason;
+use argo_wait::api::Reason;
 use regex::Regex;
 use testbed::source;
 

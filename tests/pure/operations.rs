@@ -1,7 +1,7 @@
 //! What a running, partial or failed sync means for the verdict on an Application.
 
 use argo_wait::{
-    crd::{AppTarget, PinSighting, Reason::*, WantedHealth, WantedSync},
+    api::{AppTarget, PinSighting, Reason::*, WantedHealth, WantedSync},
     verdict::{
         Standing,
         application::{Evidence, Pins, Wanted},

@@ -1,8 +1,8 @@
 //! Targets of a release that share apps or revisions, on the engine.
 
 use argo_wait::{
+    api::{Phase, Reason},
     cache::{Reply, Request},
-    crd::{Phase, Reason},
     driver::{Command, Input},
     objects::Version,
 };

@@ -1,8 +1,8 @@
 //! Parents as owners and in deletions, on the engine.
 
 use argo_wait::{
+    api::{Phase, Reason},
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope, WatchState},
-    crd::{Phase, Reason},
     driver::{Command, Input, Settings},
     objects::{Kind, Object, Version},
 };

@@ -3,9 +3,9 @@
 use std::mem::discriminant;
 
 use argo_wait::{
-    crd::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
+    api::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
     objects::{Body, Kind, Object, same_image},
-    reconcile::Namespaces,
+    policy::Namespaces,
     verdict::rollout,
 };
 use proptest::prelude::*;

@@ -1,11 +1,11 @@
 //! Diagnosis beside other features: pins, hooks, Rollouts, filters, trees and crowds of waits.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{Failure, WatchEvent, WatchScope, WatchState},
-    crd::{Phase::*, Reason},
     driver::Input,
     objects::Kind,
-    reconcile::Wait,
+    wait::Wait,
 };
 use serde_json::{Value, json};
 

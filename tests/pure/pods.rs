@@ -1,10 +1,10 @@
 //! What the engine makes of workloads and pods: their rules, their clocks and their watches.
 
 use argo_wait::{
+    api::{Phase, Reason},
     cache::Request,
-    crd::{Phase, Reason},
     objects::{Health, Kind, Object},
-    reconcile::Wait,
+    wait::Wait,
 };
 use serde_json::{Value, json};
 

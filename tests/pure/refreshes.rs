@@ -2,8 +2,8 @@
 //! does so even if it could not write the status.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{Reply, Request},
-    crd::{Phase::*, Reason},
     driver::{Command, Input},
     objects::Version,
 };

@@ -1,11 +1,11 @@
 //! etcd is restored from an older copy, or has no room for a status.
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase::*, Reason, SyncPhase},
     cache::{Failure, Reply, Request, WatchEvent},
-    crd::{ApplicationWaitStatus, Phase::*, Reason, SyncPhase},
     driver::{Command, Input},
     objects::Version,
-    reconcile::Wait,
+    wait::Wait,
 };
 use serde_json::{Value, json};
 

@@ -1,11 +1,11 @@
 //! Clocks, restarts and the cost of a run.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{Failure, Reply, Request, WatchEvent, WatchState},
-    crd::{Phase::*, Reason},
     driver::{Command, Input},
     objects::Version,
-    reconcile::Wait,
+    wait::Wait,
 };
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! Apps with several sources, charts and OCI artifacts, in fleets and on branches that move.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::Failure,
-    crd::{Phase::*, Reason},
     driver::{Command, Input},
 };
 use serde_json::{Value, json};

@@ -6,11 +6,11 @@
 use std::{fs, path::Path, time::Duration};
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase, Reason, SyncPhase},
     cache::{Reply, Request, Subscription, WatchEvent, WatchScope},
-    crd::{ApplicationWaitStatus, Phase, Reason, SyncPhase},
     driver::{Command, Delivery, Engine, Input},
     objects::{Key, Kind, Object, Version},
-    reconcile::Wait,
+    wait::Wait,
 };
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! Trees at their limits.
 
 use argo_wait::{
+    api::{Phase::*, Reason},
     cache::{Failure, Request},
-    crd::{Phase::*, Reason},
     driver::Input,
     objects::{Body, Kind, Object},
     verdict::application_set,

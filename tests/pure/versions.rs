@@ -1,7 +1,7 @@
 //! What happens to a wait when controllers of different versions meet it.
 
 use argo_wait::{
-    crd::{Phase::*, Reason},
+    api::{Phase::*, Reason},
     driver::Remark,
 };
 use serde_json::{Value, json};

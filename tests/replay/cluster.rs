@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use argo_wait::api::ApplicationWaitStatus;
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
-use argo_wait::crd::ApplicationWaitStatus;
 use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
 use argo_wait::objects::{Key, Kind, Object, Version};
-use argo_wait::reconcile::Wait;
+use argo_wait::wait::Wait;
 use jiff::Timestamp;
 use testbed::{Value, json};
 

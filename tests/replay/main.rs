@@ -10,7 +10,7 @@ mod fixtures;
 mod history;
 mod table;
 
-use argo_wait::crd::Phase;
+use argo_wait::api::Phase;
 use testbed::recording::{Answer, Recording};
 use testbed::{Value, json};
 

@@ -6,7 +6,8 @@ use argo_wait::{
     cache::{Failure, Reply, Request, WatchEvent, WatchScope, WatchState},
     driver::{Command, Delivery, Engine, Input, Limits, Settings},
     objects::{Kind, Object, Version},
-    reconcile::{Authority, Policy, Wait},
+    policy::{Authority, Policy},
+    wait::Wait,
 };
 use jiff::Timestamp;
 

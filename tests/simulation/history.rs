@@ -4,8 +4,8 @@
 //! what a release needs of them, so that each wait must reach its true verdict.
 
 use argo_wait::{
+    api::{Phase, Reason},
     cache::Failure,
-    crd::{Phase, Reason},
     driver::Command,
 };
 use fastrand::Rng;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use argo_wait::crd::{Phase, Reason};
+use argo_wait::api::{Phase, Reason};
 
 use crate::{features::Feature, history::Ending, oracle::Fault, situations::SITUATIONS};
 

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Reason},
     cache::{Failure, Reply, Request, Subscription},
-    crd::{ApplicationWaitStatus, Reason},
     driver::Command,
     objects::{Key, Kind, Version},
 };

@@ -1,6 +1,6 @@
 //! Situations that once gave a wrong verdict, or that a promise is about. A run must meet each.
 
-use argo_wait::crd::Phase;
+use argo_wait::api::Phase;
 
 use crate::{
     history::History,

@@ -1,11 +1,11 @@
 //! The flags of `argo-wait app`, with those that a line from `argocd app wait` brings along.
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
-use crate::cli::output;
-use crate::crd::{
+use crate::api::{
     AppTarget, AppUntil, ApplicationWaitSpec, OwnerPolicy, RefreshMode, ResourceFilter,
     RevisionPolicy, SourcePin, SyncSpec, Target, WantedHealth, WantedOperation, WantedSync,
 };
+use crate::cli::output;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

@@ -15,7 +15,7 @@ use super::{
     output::Format,
     syntax::{self, Name},
 };
-use crate::crd::{ApplicationWaitSpec, Budget, GoDuration, LabelSelector};
+use crate::api::{ApplicationWaitSpec, Budget, GoDuration, LabelSelector};
 
 #[derive(Debug, clap::Args)]
 pub struct Shared {

@@ -1,7 +1,7 @@
 //! The flags of `argo-wait rollout`.
 
 use super::{Clocks, Error, Job, Shared, TargetArgs, job_of, syntax};
-use crate::crd::{ApplicationWaitSpec, RolloutTarget, RolloutUntil};
+use crate::api::{ApplicationWaitSpec, RolloutTarget, RolloutUntil};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

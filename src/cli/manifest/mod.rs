@@ -15,7 +15,7 @@ use serde_saphyr::{NonFiniteFloatPolicy, UserMessageFormatter};
 
 use super::{Error, Job, output, syntax};
 use crate::{
-    crd::{ApplicationWait, ApplicationWaitSpec},
+    api::{ApplicationWait, ApplicationWaitSpec},
     text,
 };
 

@@ -12,7 +12,7 @@ use super::{
     output::{self, Format},
     syntax::shell_line,
 };
-use crate::{controller, crd::ALLOW_READ_FROM, text};
+use crate::{api::ALLOW_READ_FROM, controller, text};
 use roles::Right;
 use survey::{ArgoCd, Crd, Survey};
 

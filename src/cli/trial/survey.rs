@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::roles::Right;
 use crate::{
+    api,
     cache::Failure,
     cli::{Error, access::Access, connect::Connected},
     cluster::{REQUEST_TIMEOUT, within},
-    crd,
 };
 
 const ARGO: &str = "/apis/argoproj.io/v1alpha1";
@@ -140,7 +140,7 @@ async fn find_crd(connected: &Connected) -> Result<Crd, Error> {
     let path =
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/applicationwaits.argo-wait.dev";
     let installed = ask(connected, path, None).await?;
-    Ok(match installed.at(SCHEMA).and_then(crd::missing_field) {
+    Ok(match installed.at(SCHEMA).and_then(api::missing_field) {
         Some(_) => Crd::Older,
         None => Crd::Present,
     })

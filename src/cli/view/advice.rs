@@ -3,8 +3,8 @@
 //! A reason whose messages end in a remedy of their own gets none here, so nothing is said twice.
 
 use crate::{
+    api::Reason::{self, *},
     cli::syntax::shell_line,
-    crd::Reason::{self, *},
     objects::Kind,
 };
 

@@ -1,8 +1,8 @@
 //! What the last screen says of a target's pods.
 
 use crate::{
+    api::{Cause, TargetStatus},
     cli::{outcome::safe, syntax::shell_line},
-    crd::{Cause, TargetStatus},
 };
 
 /// The causes beside the first, which is in the target's message.

@@ -11,8 +11,8 @@ use super::{
     retrying, style,
 };
 use crate::{
+    api::{Phase, Reason},
     cache::Failure,
-    crd::{Phase, Reason},
     time,
 };
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use console::Style;
 
 use super::{Panel, clock, retrying};
-use crate::{cache::Failure, crd::Reason, time};
+use crate::{api::Reason, cache::Failure, time};
 
 #[derive(Default)]
 pub struct Log {

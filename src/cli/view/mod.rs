@@ -19,7 +19,7 @@ use super::{
     outcome::{Ending, Error, safe},
     output::tell,
 };
-use crate::{cache::Failure, crd::Phase, time};
+use crate::{api::Phase, cache::Failure, time};
 
 pub enum View {
     Live(live::Live),

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 
 use super::advice::Subject;
 use crate::{
+    api::{ApplicationWaitStatus, Phase, Reason, TargetStatus},
     cli::outcome::safe,
-    crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus},
     objects::{Key, Kind},
-    reconcile::{Policy, Wait},
+    policy::Policy,
+    wait::Wait,
 };
 
 pub struct Panel {
@@ -107,7 +108,7 @@ impl Panel {
                     Some(_) => Kind::ApplicationSet,
                     None => target.object_kind(),
                 },
-                namespace: policy.namespace_of(wait, &target).into(),
+                namespace: policy.namespace_of(&wait.id, &target).into(),
                 name: target.name.or(target.application_set()).map(Into::into),
             });
         Self {
@@ -176,7 +177,7 @@ impl Panel {
 #[cfg(test)]
 impl Panel {
     pub fn example(status: &str) -> Self {
-        use crate::reconcile::{Authority, WaitId};
+        use crate::{policy::Authority, wait::WaitId};
         let spec = serde_saphyr::from_str("apps: [{name: db}, {name: root}]").unwrap();
         let policy = Policy {
             argocd_namespace: "argocd".into(),

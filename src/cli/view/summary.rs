@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{Hints, Panel, advice, causes, clock, colour, style};
 use crate::{
+    api::{Phase, Reason, SyncPhase},
     cli::outcome::safe,
-    crd::{Phase, Reason, SyncPhase},
     text,
 };
 

@@ -11,8 +11,8 @@ use crate::{
         store::CONFLICTS_OF_A_STALL,
     },
     objects::Version,
-    reconcile::WaitId,
     time,
+    wait::WaitId,
 };
 
 /// Each can bring 1.5 MiB.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{Engine, Notice, Remark};
 use crate::{
+    api::ApplicationWaitStatus as Status,
     cache::{Change, WatchEvent, WatchState},
-    crd::ApplicationWaitStatus as Status,
     driver::{
         Delivery,
         brief::{Brief, Chore},
@@ -15,8 +15,9 @@ use crate::{
         waits::{Entry, Form, Identity, Usage},
     },
     objects::Str,
-    reconcile::{self, Trace, Wait, WaitId},
+    reconcile::{self, Trace},
     time,
+    wait::{Wait, WaitId},
 };
 
 /// How long a wait is left to another shard after each of its writes. That shard may be gone by then.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{driver::waits::Usage, reconcile::WaitId};
+use crate::{driver::waits::Usage, wait::WaitId};
 
 #[derive(Debug, Default)]
 pub(super) struct Load {

@@ -25,15 +25,17 @@ use super::{
     waits::{Delivery, Entry},
 };
 use crate::{
+    api::ApplicationWaitStatus as Status,
     cache::{
         Cache, Change, Failure, Need, Reply, Request, Subscription, WatchEvent, WatchScope,
         WatchState,
     },
-    crd::ApplicationWaitStatus as Status,
     fair_queue::{FairQueue, Lane},
     objects::{Object, Str, Version, fingerprint},
-    reconcile::{self, Inputs, Keeper, Limit, Policy, Run, StatusKind, SyncOrder, WaitId},
+    policy::Policy,
+    reconcile::{self, Inputs, Limit, Run, StatusKind, SyncOrder},
     time,
+    wait::{Keeper, WaitId},
 };
 use load::Load;
 

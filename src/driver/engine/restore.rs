@@ -4,10 +4,11 @@ use jiff::Timestamp;
 
 use super::Engine;
 use crate::{
-    crd::ApplicationWaitStatus as Status,
+    api::ApplicationWaitStatus as Status,
     driver::Delivery,
     objects::{Str, Version},
-    reconcile::{Trace, WaitId},
+    reconcile::Trace,
+    wait::WaitId,
 };
 
 impl Engine {

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::Engine;
 use crate::{
     driver::brief::{Brief, Chore},
-    reconcile::{Limit, WaitId},
+    reconcile::Limit,
     time,
+    wait::WaitId,
 };
 
 /// How long a wait that found no room stays unread.

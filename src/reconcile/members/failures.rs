@@ -9,7 +9,7 @@ use std::{
 
 use super::{Members, Roots};
 use crate::{
-    crd::{Budget, MemberFailure, Target, TargetStatus},
+    api::{Budget, MemberFailure, Target, TargetStatus},
     objects::{Key, Kind, Object},
     reconcile::{Context, report, target::Shared},
     verdict::{Standing, Verdict},

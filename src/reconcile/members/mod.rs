@@ -22,8 +22,8 @@ use super::{
     target::Shared,
 };
 use crate::{
+    api::{RevisionPolicy, Seen, Target, TargetStatus},
     cache::{Change, Seq, Subscription},
-    crd::{RevisionPolicy, Seen, Target, TargetStatus},
     objects::{Key, Kind, Object},
     verdict::{Children, Standing},
 };

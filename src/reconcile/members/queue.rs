@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{MAX_DEPTH, Members, Roots, Toll};
 use crate::{
-    crd::Target,
+    api::Target,
     objects::Key,
     reconcile::{holding::MustHold, object::ToSync},
 };

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
+    api::{AppTarget, OwnerPolicy, Reason, Seen, Target},
     cache::{Change, Seq, Subscription},
-    crd::{AppTarget, OwnerPolicy, Reason, Seen, Target},
     objects::{Key, Kind, Object, Version},
     reconcile::{Context, holding, object::require_generated, owners::Query, target::Shared},
     verdict::{Check, Doubt, Standing, Verdict, application::Pins},
@@ -44,7 +44,7 @@ pub(super) struct Turnover {
 }
 
 fn selector_of(target: &Target<'_>) -> String {
-    target.selector.map(ToString::to_string).unwrap_or_default()
+    target.label_selector()
 }
 
 impl Selection {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{MAX_DEPTH, Members, Roots, Toll};
 use crate::{
-    crd::{Goal, Reason, Target, TargetStatus},
+    api::{Goal, Reason, Target, TargetStatus},
     objects::Key,
     reconcile::{object::CAUSES_SHOWN, report},
     text,

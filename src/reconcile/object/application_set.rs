@@ -2,8 +2,8 @@
 
 use super::{Judgement, ObjectState, Observed};
 use crate::{
+    api::AppTarget,
     cache::Subscription,
-    crd::AppTarget,
     objects::{ApplicationSet, Kind, Object, ResourceId, Version},
     reconcile::{
         Context,

@@ -2,8 +2,8 @@
 
 use super::{Judgement, ObjectState, Role};
 use crate::{
+    api::{AppTarget, Reason},
     cache::Subscription,
-    crd::{AppTarget, Reason},
     objects::{Key, Kind, Object, ResourceId},
     reconcile::Context,
     verdict::{

@@ -14,8 +14,8 @@ pub(super) use workloads::CAUSES_SHOWN;
 
 use super::{Context, freshness, holding::MustHold, target::Shared};
 use crate::{
+    api::{Goal, Reason, Seen, Target},
     cache::{Seq, Subscription},
-    crd::{Goal, Reason, Seen, Target},
     objects::{Body, Key, Kind, Object, Str, Version},
     verdict::{
         Check, Children, Doubt, Evaluation, Reached, Refresh, Standing, Verdict,
@@ -168,7 +168,7 @@ impl ObjectState {
         let subscription = Subscription::Object(key.clone());
         let visible = (cx
             .policy
-            .require_in_reach(cx.wait, key.kind(), key.namespace()))
+            .require_in_reach(&cx.wait.id, key.kind(), key.namespace()))
         .and_then(|()| cx.require_watch(&subscription, &mut self.read_since));
         if let Err(verdict) = visible {
             shared.owners.doubt(cx.cache.seq());

@@ -2,8 +2,8 @@
 
 use super::{Judgement, ObjectState, Observed};
 use crate::{
+    api::RolloutTarget,
     cache::Subscription,
-    crd::RolloutTarget,
     objects::Rollout,
     reconcile::Context,
     verdict::{

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::ObjectState;
 use crate::{
+    api::Reason,
     cache::{Need, Seq, Subscription, WatchState},
-    crd::Reason,
     objects::{Application, Health, Key, Kind, Message, Object, Version, fingerprint},
     reconcile::{
         Context,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Owners, Query};
 use crate::{
+    api::{OwnerPolicy, RefreshMode, Target},
     cache::{Need, Subscription},
-    crd::{OwnerPolicy, RefreshMode, Target},
     objects::{Application, Key, Object},
     reconcile::{Context, members::MAX_DEPTH},
     time,
@@ -204,7 +204,7 @@ impl Owners {
 
 /// Waiting for such an owner would be waiting for this target itself.
 fn is_synced_later(owner: &Object, query: &Query<'_>, cx: &Context<'_>) -> bool {
-    let syncs_it = |later: &crate::crd::AppTarget| {
+    let syncs_it = |later: &crate::api::AppTarget| {
         later.sync.is_some() && cx.picks(&Target::from(later), owner)
     };
     cx.spec.apps.iter().any(syncs_it)

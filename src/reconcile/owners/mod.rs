@@ -15,8 +15,8 @@ pub(super) use sets::Regenerated;
 
 use super::Context;
 use crate::{
+    api::{AppTarget, Reason, RefreshMode},
     cache::{Need, RefreshKind, Seq, Subscription},
-    crd::{AppTarget, Reason, RefreshMode},
     objects::{Application, Key, Object, Source, Str, fingerprint},
     verdict::{
         Check, Doubt, Verdict,

@@ -6,8 +6,8 @@
 
 use super::{Owners, Query, request_refresh};
 use crate::{
+    api::RefreshMode,
     cache::{Need, RefreshKind, Seq, Subscription},
-    crd::RefreshMode,
     objects::{Application, ApplicationSet, Key, Kind, Message, Object, SourceType, is_sha},
     reconcile::Context,
 };
@@ -167,9 +167,10 @@ fn choose_reader<'a>(
     cx: &Context<'a>,
 ) -> Option<&'a Object> {
     let namespaces = [set.key.namespace(), query.argocd_namespace];
-    let readable = namespaces
-        .into_iter()
-        .filter(|namespace| cx.policy.may_consult(cx.wait, Kind::Application, namespace));
+    let readable = namespaces.into_iter().filter(|namespace| {
+        cx.policy
+            .is_in_reach(&cx.wait.id, Kind::Application, namespace)
+    });
     let readers = readable.flat_map(|namespace| cx.cache.all(Kind::Application, namespace));
     readers
         .filter(|reader| can_renew(reader, set, url, cx))

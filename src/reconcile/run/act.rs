@@ -2,7 +2,7 @@
 
 use super::Run;
 use crate::{
-    crd::{Target, TargetStatus},
+    api::{Target, TargetStatus},
     reconcile::{Context, members::Summary, preflight::Preflight, report, target::TargetRun},
     verdict::Standing,
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Run;
 use crate::{
-    crd::{ApplicationWaitStatus, Outcome, Reason},
+    api::{ApplicationWaitStatus, Outcome, Reason},
     objects::Key,
     reconcile::{Context, StatusKind, report},
     text::Sample,

@@ -20,11 +20,11 @@ use super::{
     target::TargetRun,
 };
 use crate::{
-    cache::{Cache, Change, Failure, Seq},
-    crd::{
+    api::{
         ApplicationWaitSpec, ApplicationWaitStatus, Graph, Reason, SourceRevision, Target,
         TargetStatus,
     },
+    cache::{Cache, Change, Failure, Seq},
     objects::{Key, Kind},
     text::Sample,
     verdict::{Check, Doubt, Standing, Verdict},
@@ -57,8 +57,8 @@ impl Run {
         let graph = (spec.validate())
             .map_err(|invalid| Verdict::refused(Reason::InvalidSpec, invalid.to_string()))?;
         for target in spec.targets() {
-            let namespace = policy.namespace_of(wait, &target);
-            policy.require_in_reach(wait, target.object_kind(), namespace)?;
+            let namespace = policy.namespace_of(&wait.id, &target);
+            policy.require_in_reach(&wait.id, target.object_kind(), namespace)?;
         }
         Ok(Box::new(Self {
             graph: share(graph),

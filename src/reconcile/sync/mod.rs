@@ -17,10 +17,10 @@ use jiff::Timestamp;
 
 use super::{Context, members::Members, object::ToSync};
 use crate::{
-    cache::{Failure, Request, Subscription},
-    crd::{
+    api::{
         AppTarget, MAX_SYNCS, MemberSync, Reason, SourceRevision, SyncPhase, SyncRecord, SyncSpec,
     },
+    cache::{Failure, Request, Subscription},
     objects::{Application, Key, Object, Str},
     time,
     verdict::{Check, Verdict},

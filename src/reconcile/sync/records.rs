@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::{Context, Syncs, syncer::Syncer};
 use crate::{
-    crd::{MemberSync, SyncPhase, SyncRecord, Target, TargetStatus},
+    api::{MemberSync, SyncPhase, SyncRecord, Target, TargetStatus},
     objects::{Key, Kind, Str},
-    reconcile::{Inputs, Wait},
+    reconcile::Inputs,
+    wait::Wait,
 };
 
 const SYNCING_SHOWN: usize = 20;
@@ -23,7 +24,7 @@ impl Syncs {
         status: &TargetStatus,
         inputs: Inputs<'_>,
     ) -> Self {
-        let namespace = inputs.policy.namespace_of(inputs.wait, target);
+        let namespace = inputs.policy.namespace_of(&inputs.wait.id, target);
         let key = |app: &str| {
             let (namespace, name) = app.split_once('/').unwrap_or((namespace, app));
             Key::new(Kind::Application, namespace, name)

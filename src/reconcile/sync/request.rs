@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    crd::{SyncRecord, SyncSpec},
+    api::{SyncRecord, SyncSpec},
     objects::{Application, Str, TOKEN_INFO},
-    reconcile::WaitId,
     verdict::application::Filters,
+    wait::WaitId,
 };
 
 /// Absent if `sync.resources` selects nothing, since to Argo CD an empty list means everything.

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 
 use super::{Context, request, require_may_start, withdrawal::Withdrawal};
 use crate::{
+    api::{Reason, SyncPhase, SyncRecord, SyncSpec},
     cache::{Failure, Request},
-    crd::{Reason, SyncPhase, SyncRecord, SyncSpec},
     objects::{Application, Key, Object, Operation, OperationPhase, Str, Version},
     reconcile::report,
     time,

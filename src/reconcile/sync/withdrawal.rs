@@ -14,8 +14,8 @@ use super::{
     syncer::{Progress, Syncer, own_operation},
 };
 use crate::{
+    api::SyncPhase,
     cache::{Request, Subscription},
-    crd::SyncPhase,
     objects::{Application, Key, Object, Operation, OperationPhase, Version},
     time,
     verdict::{Check, Standing},

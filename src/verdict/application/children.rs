@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Filters, Judge, Lookup, Objects, deployed::Deployed, ended_operation};
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Application, Key, Meta, Object, Resource, fingerprint},
     verdict::{Check, Children, Verdict, Waves},
 };

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Facts, Wanted, images::has_images, operation, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth, WantedSync},
+    api::{Reason, WantedHealth, WantedSync},
     objects::{
         Application, Condition, Hydration, Message, OperationPhase, Str, SyncState, fingerprint,
     },

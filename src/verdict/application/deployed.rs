@@ -2,7 +2,7 @@
 
 use super::{Facts, Judge, later, pins::Match, pins::short};
 use crate::{
-    crd::{PinSighting, Reason, SyncPhase, SyncRecord, WantedSync},
+    api::{PinSighting, Reason, SyncPhase, SyncRecord, WantedSync},
     objects::{Operation, Release, Str, SyncState},
     verdict::{Check, Verdict},
 };

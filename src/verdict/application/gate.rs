@@ -2,7 +2,7 @@
 
 use super::Facts;
 use crate::{
-    crd::{Reason, WantedHealth},
+    api::{Reason, WantedHealth},
     objects::{Application, Health, ResourceId},
     verdict::{Check, Verdict},
 };

@@ -7,7 +7,7 @@ use super::{
     pins::short,
 };
 use crate::{
-    crd::{Reason, WantedHealth},
+    api::{Reason, WantedHealth},
     objects::{Application, Health, Key, Resource, ResourceId},
     verdict::{Check, Refresh, Standing, Verdict, workloads::Suspects},
 };

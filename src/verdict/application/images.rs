@@ -7,7 +7,7 @@ use super::{
     pins::{Match, short},
 };
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Application, Str, SyncState, has_image},
     verdict::{
         Standing, Verdict, require_images,

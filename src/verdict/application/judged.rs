@@ -2,7 +2,7 @@
 
 use super::{Judge, Lookup};
 use crate::{
-    crd::{AppTarget, Reason, ResourceFilter},
+    api::{AppTarget, Reason, ResourceFilter},
     objects::{Application, Health, Key, Kind, OperationPhase, Resource, ResourceId, SyncState},
     text,
     verdict::{Check, Verdict},

@@ -4,7 +4,7 @@ use semver::Version;
 
 use super::{Evidence, Wanted, pins::Match};
 use crate::{
-    crd::{SourceRevision, WantedSync},
+    api::{SourceRevision, WantedSync},
     objects::{
         Application, Hydration, Meta, OperationPhase, Release, Source, SourceType, Str, is_sha,
     },

@@ -33,7 +33,7 @@ use super::{
     workloads::{Findings, Suspects},
 };
 use crate::{
-    crd::{
+    api::{
         PinSighting, Reason, SourceRevision, SyncRecord, SyncSpec, WantedHealth, WantedOperation,
         WantedSync,
     },

@@ -2,7 +2,7 @@
 
 use super::{Facts, Judge, deployed::Deployed, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, WantedHealth, WantedOperation, WantedSync},
+    api::{Reason, WantedHealth, WantedOperation, WantedSync},
     objects::{Application, Health, Operation, OperationPhase, ResourceResult},
     text,
     verdict::{Check, Verdict, workloads::Suspects},

@@ -7,7 +7,7 @@ use super::{
     pins::{Match, short},
 };
 use crate::{
-    crd::Reason,
+    api::Reason,
     objects::{Health, Operation, Resource, SyncState},
     verdict::{Check, Verdict},
 };

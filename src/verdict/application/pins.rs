@@ -1,7 +1,7 @@
 //! Matches the revisions that a wait names against an Application's sources.
 
 use crate::{
-    crd::{AppTarget, Reason, SourcePin},
+    api::{AppTarget, Reason, SourcePin},
     objects::{Application, Message, Release, Source, SourceType, is_sha},
     text,
     verdict::{Check, Verdict},

@@ -2,7 +2,7 @@
 
 use super::{Filters, Judge, RefreshAccess, deployed::Deployed, pins::Match, pins::short};
 use crate::{
-    crd::{Reason, SourceRevision, SyncSpec},
+    api::{Reason, SourceRevision, SyncSpec},
     objects::{Release, Source, Str, SyncState},
     verdict::{Check, Refresh, Verdict},
 };

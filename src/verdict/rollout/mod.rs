@@ -9,7 +9,7 @@ mod phase;
 
 use super::{Check, Evaluation, Reached, Verdict, require_images, workloads::Suspects};
 use crate::{
-    crd::{PinSighting, Reason, RolloutTarget, RolloutUntil},
+    api::{PinSighting, Reason, RolloutTarget, RolloutUntil},
     objects::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
     text,
 };

@@ -2,7 +2,7 @@
 
 use super::phase;
 use crate::{
-    crd::{Reason, RolloutTarget},
+    api::{Reason, RolloutTarget},
     objects::{Canary, Rollout, Strategy, Workload},
     verdict::{Check, Verdict},
 };

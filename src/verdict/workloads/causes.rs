@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use super::{Maker, Survey};
 use crate::{
-    crd,
+    api,
     objects::{Body, Class, Health, Key, Kind, Object, Problem, Stage, Version, fingerprint},
     verdict::application::Filters,
 };
@@ -87,11 +87,11 @@ impl fmt::Display for Cause {
         if self.object.kind() == Kind::Pod && self.object != self.workload {
             write!(f, ", pod {}", self.object.name())?;
         }
-        crd::Cause::from(self).describe(&problem.image, f)
+        api::Cause::from(self).describe(&problem.image, f)
     }
 }
 
-impl From<&Cause> for crd::Cause {
+impl From<&Cause> for api::Cause {
     fn from(
         Cause {
             object, problem, ..

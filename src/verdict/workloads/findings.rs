@@ -2,7 +2,7 @@
 
 use super::Survey;
 use crate::{
-    crd::{RolloutTarget, RolloutUntil},
+    api::{RolloutTarget, RolloutUntil},
     objects::{
         Application, Body, Health, Key, Kind, Object, Resource, ResourceId, RolloutPhase, Stage,
         Str, fingerprint, has_image, same_image, same_repository,

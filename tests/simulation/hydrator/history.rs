@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase, Reason},
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
-    crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Engine, Input, Settings},
     objects::{Key, Kind, Object, Version},
-    reconcile::Wait,
+    wait::Wait,
 };
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Never silent: a wait times out only if it had no grounds to pass, to fail or to start its sync.
 
-use argo_wait::crd::{Phase, Reason};
+use argo_wait::api::{Phase, Reason};
 
 use super::{
     Check, Fault, Oracle,

@@ -16,7 +16,7 @@ mod view;
 mod withdrawals;
 mod writes;
 
-use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason, TargetStatus};
+use argo_wait::api::{ApplicationWaitStatus, Phase, Reason, TargetStatus};
 
 use crate::{
     controller::{Deliveries, time_of},

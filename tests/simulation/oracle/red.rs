@@ -1,6 +1,6 @@
 //! Failure passes the same test as success: the named reason must be true of what happened.
 
-use argo_wait::crd::{Phase, Reason};
+use argo_wait::api::{Phase, Reason};
 
 use super::{
     Check, Fault, Oracle, any,

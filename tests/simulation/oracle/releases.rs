@@ -1,6 +1,6 @@
 //! Releases: whose turn it is to be synced, which failures are tolerated, and who has consented.
 
-use argo_wait::crd::{ApplicationWaitStatus, Phase, Reason};
+use argo_wait::api::{ApplicationWaitStatus, Phase, Reason};
 
 use super::{Check, Fault, Oracle, entry, green::Question, require, view::View};
 use crate::{

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use argo_wait::{
+    api::{ApplicationWaitStatus, Phase, Reason},
     cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope, WatchState},
-    crd::{ApplicationWaitStatus, Phase, Reason},
     driver::{Command, Engine, Input, Settings},
     objects::{Kind, Object, Version},
-    reconcile::Wait,
+    wait::Wait,
 };
 use fastrand::Rng;
 use jiff::Timestamp;

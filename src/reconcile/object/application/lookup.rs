@@ -1,10 +1,11 @@
 //! What a verdict on an app may learn from other objects, and from git.
 
 use crate::{
+    api::Reason,
     cache::{Need, Subscription, WatchState},
-    crd::Reason,
     objects::{Key, Kind},
-    reconcile::{Authority, Context},
+    policy::Authority,
+    reconcile::Context,
     verdict::{
         Doubt, Evaluation, Verdict,
         application::{Ancestry, Lookup, Objects},

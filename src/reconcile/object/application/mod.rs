@@ -9,7 +9,7 @@ pub(in crate::reconcile) use owners::check_owners;
 
 use super::{Judgement, ObjectState, Observed, Role, workloads::Surveyed};
 use crate::{
-    crd::{AppTarget, RefreshMode, RevisionPolicy, SyncSpec, Target},
+    api::{AppTarget, RefreshMode, RevisionPolicy, SyncSpec, Target},
     objects::{Application, Operation, SyncState, fingerprint},
     reconcile::{Context, heads, holding::MustHold, target::Shared},
     verdict::{

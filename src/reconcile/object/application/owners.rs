@@ -2,7 +2,7 @@
 
 use super::Member;
 use crate::{
-    crd::{AppTarget, OwnerPolicy},
+    api::{AppTarget, OwnerPolicy},
     objects::{Application, Object, fingerprint},
     reconcile::{
         Context,

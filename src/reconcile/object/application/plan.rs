@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Member;
 use crate::{
-    crd::{AppTarget, Reason, SourceRevision, SyncRecord, SyncSpec},
+    api::{AppTarget, Reason, SourceRevision, SyncRecord, SyncSpec},
     objects::{Application, Version},
     reconcile::{
         Context, heads,

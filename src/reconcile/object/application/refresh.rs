@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Member;
 use crate::{
+    api::{AppTarget, RefreshMode},
     cache::{Need, RefreshKind},
-    crd::{AppTarget, RefreshMode},
     objects::{Key, Object, Version},
     reconcile::{Context, object::ObjectState},
     time,

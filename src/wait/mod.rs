@@ -1,20 +1,22 @@
 //! A wait as the engine holds it.
 
+mod keeper;
+mod weight;
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{
-    keeper::{HelmMarks, Keeper},
-    weight,
-};
+pub use keeper::Keeper;
+
 use crate::{
-    crd::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
+    api::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
     objects::{Meta, Str, Version, fingerprint},
     time,
 };
+use keeper::HelmMarks;
 
 /// A wait's namespace and name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,6 +1,6 @@
 //! Estimates of the memory that a wait takes, for the limit on all waits together.
 
-use crate::crd::{ApplicationWaitStatus, TargetStatus};
+use crate::api::{ApplicationWaitStatus, TargetStatus};
 
 /// A wait's own structs, and its places in the engine's indexes.
 const WAIT: usize = 2048;

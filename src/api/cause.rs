@@ -10,7 +10,6 @@ use super::is_default;
 /// Why a pod does not run, or cannot be made.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Cause {
     /// Pod, or the kind of the object whose pods are refused.
     pub kind: String,
