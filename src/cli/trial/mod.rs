@@ -19,6 +19,9 @@ use survey::{ArgoCd, Crd, Survey};
 const INSTALL_ARGO_CD: &str =
     "https://raw.githubusercontent.com/argoproj/argo-cd/stable/manifests/install.yaml";
 
+/// Begins the name that a trial leaves in `status.shard`, so that it is not taken for an installed controller.
+const SHARD: &str = "argo-wait-try";
+
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 It serves the waits of one namespace until Ctrl-C, with your own rights, and installs nothing.
@@ -62,6 +65,14 @@ pub async fn run(args: &TryArgs) -> Result<Exit, Error> {
         "Using {source} ({server}) as {}, for the waits in namespace {namespace}",
         survey.user
     ));
+
+    if let Some(sign) = &survey.installed {
+        let cause = format!(
+            "an installed controller serves namespace {namespace}: {sign}. A trial would run the same waits with your rights"
+        );
+        return Err(Error::new(safe(&cause))
+            .advise("give your waits to that controller, or choose another namespace with -n"));
+    }
 
     let gaps = gaps(&survey, &connected, &flags);
     for gap in &gaps {
@@ -171,6 +182,7 @@ fn controller_args(connected: &Connected) -> Result<controller::Args, Error> {
     let matches = controller::Args::augment_args(clap::Command::default()).try_get_matches_from([
         "controller",
         "--admin-addr=127.0.0.1:0",
+        &format!("--lease-name={SHARD}"),
         &format!("--watch-namespaces={}", connected.namespace),
         &format!("--argocd-namespace={}", connected.argocd_namespace),
     ]);

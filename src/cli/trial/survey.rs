@@ -1,9 +1,11 @@
 //! Asks a cluster for what the controller needs. What the user may not read is taken to be there.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::roles::Right;
+use super::{SHARD, roles::Right};
 use crate::{
     api,
     cache::Failure,
@@ -14,6 +16,8 @@ use crate::{
 const ARGO: &str = "/apis/argoproj.io/v1alpha1";
 /// There are about ninety, and each one in flight opens a connection.
 const REVIEWS_AT_ONCE: usize = 4;
+/// Enough to find who serves a namespace, where each wait can be a megabyte.
+const WAITS_READ: usize = 50;
 
 pub struct Survey {
     pub user: String,
@@ -22,6 +26,8 @@ pub struct Survey {
     pub argo_cd: ArgoCd,
     pub has_rollouts: bool,
     pub denied: Vec<Right>,
+    /// The sign that an installed controller serves the namespace.
+    pub installed: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +58,14 @@ impl Answer {
             Self::Absent | Self::Forbidden => None,
         }
     }
+
+    fn items(&self) -> impl Iterator<Item = &Value> {
+        list(self.at("/items").unwrap_or(&Value::Null))
+    }
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }
 
 impl Survey {
@@ -81,6 +95,10 @@ impl Survey {
             argo_cd,
             has_rollouts: serves("rollouts"),
             denied: denied(connected).await?,
+            installed: match find_deployment(connected).await? {
+                None => find_writer(connected).await?,
+                found => found,
+            },
         })
     }
 }
@@ -144,6 +162,75 @@ async fn find_crd(connected: &Connected) -> Result<Crd, Error> {
         Some(_) => Crd::Older,
         None => Crd::Present,
     })
+}
+
+/// Looks in the whole cluster, and in the likely namespaces for a user who may not.
+async fn find_deployment(connected: &Connected) -> Result<Option<String>, Error> {
+    let likely = [
+        "argo-wait",
+        &connected.namespace,
+        &connected.argocd_namespace,
+    ];
+    let scopes = likely.map(|namespace| format!("/namespaces/{namespace}"));
+    for scope in [String::new()].into_iter().chain(scopes) {
+        let path = format!(
+            "/apis/apps/v1{scope}/deployments?labelSelector=app.kubernetes.io/name%3Dargo-wait"
+        );
+        let answer = ask(connected, &path, None).await?;
+        if let Some(found) = answer.items().find(|it| serves(it, &connected.namespace)) {
+            let [namespace, name] = ["namespace", "name"]
+                .map(|key| found["metadata"][key].as_str().unwrap_or_default());
+            return Ok(Some(format!("the Deployment {namespace}/{name} runs it")));
+        }
+        if scope.is_empty() && matches!(answer, Answer::Found(_)) {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// A `--wait-selector` makes no difference, since a trial would take those waits too.
+fn serves(deployment: &Value, namespace: &str) -> bool {
+    let spec = &deployment["spec"];
+    let is_serving = |container: &Value| {
+        let args = Vec::from_iter(list(&container["args"]).filter_map(Value::as_str));
+        let watched = (args.iter()).find_map(|arg| arg.strip_prefix("--watch-namespaces="));
+        args.first() == Some(&"controller")
+            && watched.is_none_or(|all| all.split(',').any(|it| it == namespace || it == "*"))
+    };
+    spec["replicas"] != 0 && list(&spec["template"]["spec"]["containers"]).any(is_serving)
+}
+
+/// A tenant sees no Deployment, but a wait's status names the Lease of the controller that wrote it.
+async fn find_writer(connected: &Connected) -> Result<Option<String>, Error> {
+    let path = format!(
+        "/apis/argo-wait.dev/v1alpha1/namespaces/{}/applicationwaits?limit={WAITS_READ}",
+        connected.namespace
+    );
+    let waits = ask(connected, &path, None).await?;
+    let writers = waits.items().filter_map(|wait| {
+        let shard = wait["status"]["shard"].as_str()?;
+        Some((shard.split_once('/')?, wait["metadata"]["name"].as_str()?))
+    });
+    for ((namespace, lease), wait) in BTreeMap::from_iter(writers) {
+        let is_name = |it: &str| {
+            it.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+        };
+        if lease.starts_with(&format!("{SHARD}-")) || !is_name(namespace) || !is_name(lease) {
+            continue;
+        }
+        let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{lease}");
+        let answer = ask(connected, &path, None).await?;
+        // A controller that stops gives up its Lease.
+        let holder = answer.at("/spec/holderIdentity").and_then(Value::as_str);
+        if matches!(answer, Answer::Forbidden) || holder.is_some_and(|it| !it.is_empty()) {
+            return Ok(Some(format!(
+                "{namespace}/{lease} wrote the status of the wait {wait}"
+            )));
+        }
+    }
+    Ok(None)
 }
 
 async fn denied(connected: &Connected) -> Result<Vec<Right>, Error> {

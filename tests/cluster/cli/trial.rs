@@ -75,6 +75,13 @@ fn an_empty_cluster_is_told_all_that_it_lacks() {
 fn the_printed_roles_are_the_charts_and_let_a_wait_sync() {
     let s = scenario();
     let release = s.own_release(json!({"watchNamespaces": [s.namespace], "leaderElection": {"enabled": false}, "replicaCount": 1}));
+    paste(
+        &s,
+        &format!(
+            "kubectl scale deployment --all --replicas 0 -n {}",
+            s.namespace
+        ),
+    );
     let user = s.service_account("dev");
     let line = format!("try -n {}", s.namespace);
     let mut cli = start_as(&s, &user, &line);
@@ -94,10 +101,65 @@ fn the_printed_roles_are_the_charts_and_let_a_wait_sync() {
     s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
         .succeeds();
     assert_eq!(deployed(&s, "web").as_deref(), Some("v1"));
+    // What a trial wrote is no sign of an installed controller.
+    start_as(&s, &user, &format!("{line} --check")).exits(0);
     for line in lines(controller.says("allow-read-from")) {
         paste(&s, &line.replace("NAME", &app.name));
     }
     let allowed = &app.get()["metadata"]["annotations"]["argo-wait.dev/allow-read-from"];
     assert_eq!(*allowed, s.namespace);
     controller.interrupt().exits(0);
+}
+
+#[test]
+fn a_namespace_that_an_installed_controller_serves_is_refused() {
+    let cluster = Cluster::start(Options::api_server_only()).expect("a cluster");
+    let (s, other) = (Scenario::new(&cluster), Scenario::new(&cluster));
+    paste(&s, "argo-wait crd | kubectl apply --server-side -f -");
+    let refusal = format!("an installed controller serves namespace {}", s.namespace);
+    let line = format!("try -n {} --argocd-namespace {0}", s.namespace);
+    let check = format!("{line} --check");
+
+    let _release = other.own_release(json!({"watchNamespaces": [s.namespace]}));
+    start(&s, &line)
+        .exits(2)
+        .says(&refusal)
+        .says(&format!("the Deployment {}/", other.namespace));
+    let unserved = format!("try -n {} --argocd-namespace {0} --check", other.namespace);
+    eventually("a namespace that it does not serve to pass", || {
+        start(&other, &unserved)
+            .process
+            .exits()
+            .success()
+            .then_some(())
+    });
+
+    // A tenant can tell only by a wait that the controller has written.
+    let tenant = s.service_account("dev");
+    let verbs = ["list", "watch", "update"];
+    let resources = ["applicationwaits", "applicationwaits/status"];
+    s.grant(
+        "dev",
+        json!([{"apiGroups": ["argo-wait.dev"], "resources": resources, "verbs": verbs}]),
+    );
+    eventually("the tenant's rights", || {
+        start_as(&s, &tenant, &check)
+            .process
+            .exits()
+            .success()
+            .then_some(())
+    });
+    let wait = s.wait(json!({"apps": [{"name": "web"}]}));
+    wait.patch_status(json!({"shard": "argo-wait/argo-wait"}));
+    start_as(&s, &tenant, &line)
+        .exits(2)
+        .says(&refusal)
+        .says("argo-wait/argo-wait wrote the status");
+
+    // Whoever may read the Lease sees that the controller has gone.
+    paste(
+        &s,
+        &format!("kubectl delete deployment --all -n {}", other.namespace),
+    );
+    start(&s, &check).exits(0);
 }
