@@ -1,4 +1,3 @@
-# No ttlSecondsAfterFinished: Flux would create the wait again.
 apiVersion: argo-wait.dev/v1alpha1
 kind: ApplicationWait
 metadata:
