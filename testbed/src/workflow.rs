@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -56,7 +57,8 @@ pub struct Outcome {
     pub succeeded: bool,
     /// Only the real controller has one.
     pub message: String,
-    /// `NAME: STATUS` for each step that is a pod, in the order in which they ended.
+    /// `NAME: STATUS` for each step that is a pod, in the order in which they ended. A call of the
+    /// template `wait` counts as one.
     pub steps: Vec<String>,
     /// Output parameters, as `STEP.PARAMETER`.
     pub outputs: BTreeMap<String, String>,
@@ -125,14 +127,18 @@ impl<'a> Workflow<'a> {
             Some(name) => json!({"template": name}),
             None => spec["hooks"]["exit"].clone(),
         };
-        let result = self.call(&entry, &mut played, &mut containers);
+        let result = self.call(&entry, "main", &mut played, &mut containers);
         self.globals
             .insert("workflow.status".into(), status(&result).into());
         let failed = played.steps.iter().filter(|it| it.ends_with("Failed"));
         let failures: Value = failed.map(|_| json!({"phase": "Failed"})).collect();
         self.globals
             .insert("workflow.failures".into(), failures.to_string());
-        let handled = self.call(&handler, &mut played, &mut containers);
+        let handled = if handler.is_null() {
+            Some(Scope::new())
+        } else {
+            self.call(&handler, "onExit", &mut played, &mut containers)
+        };
         played.succeeded = result.and(handled).is_some();
         played
     }
@@ -141,6 +147,7 @@ impl<'a> Workflow<'a> {
     fn call(
         &self,
         step: &Value,
+        node: &str,
         played: &mut Outcome,
         containers: &mut Containers,
     ) -> Option<Scope> {
@@ -155,24 +162,28 @@ impl<'a> Workflow<'a> {
             }
         }
         scope.extend(arguments(step, "inputs.parameters"));
+        scope.insert("node.name".into(), node.into());
 
-        let limit = template["retryStrategy"]["limit"].as_u64();
+        let default = &self.manifest["spec"]["templateDefaults"]["retryStrategy"];
+        let limit = template.get("retryStrategy").unwrap_or(default)["limit"].as_u64();
         (0..=limit.unwrap_or(0)).find_map(|retries| {
             let mut scope = scope.clone();
             scope.extend(limit.map(|_| ("retries".into(), retries.to_string())));
-            self.try_once(template, scope, played, containers)
+            let node = format!("{node}({retries})");
+            self.try_once(template, &node, scope, played, containers)
         })
     }
 
     fn try_once(
         &self,
         template: &Value,
+        node: &str,
         scope: Scope,
         played: &mut Outcome,
         containers: &mut Containers,
     ) -> Option<Scope> {
         if template["steps"].is_array() {
-            let scope = self.steps(&template["steps"], scope, played, containers)?;
+            let scope = self.steps(&template["steps"], node, scope, played, containers)?;
             let outputs = substituted(&template["outputs"]["parameters"], &scope);
             let output = |it: &Value| {
                 let value = text(&it["valueFrom"]["parameter"]);
@@ -205,6 +216,7 @@ impl<'a> Workflow<'a> {
     fn steps(
         &self,
         groups: &Value,
+        node: &str,
         mut scope: Scope,
         played: &mut Outcome,
         containers: &mut Containers,
@@ -216,11 +228,22 @@ impl<'a> Workflow<'a> {
             }
             let step = substituted(step, &scope);
             let name = text(&step["name"]);
-            let outcome = self.call(&step, played, containers);
-            if self.template(&step)["steps"].is_null() {
+            let (node, earlier) = (format!("{node}.{name}"), played.steps.len());
+            let outcome = self.call(&step, &node, played, containers);
+            let is_wait = step["templateRef"]["template"] == "wait";
+            if is_wait {
+                played.steps.truncate(earlier);
+            }
+            if is_wait || self.template(&step)["steps"].is_null() {
                 played.steps.push(format!("{name}: {}", status(&outcome)));
             }
             scope.insert(format!("steps.{name}.status"), status(&outcome).into());
+            let hook = &step["hooks"]["exit"];
+            let variable = |name: &str| evaluated(name, &scope);
+            if !hook.is_null() && compares(text(&hook["expression"]), variable) {
+                // The step's group waits for the hook, and takes no notice of its outcome.
+                self.call(hook, &format!("{node}.onExit"), played, containers);
+            }
             if outcome.is_none() && step["continueOn"]["failed"] != true {
                 return None;
             }
@@ -237,11 +260,15 @@ impl<'a> Workflow<'a> {
 
     fn resource(&self, template: &Value) -> Option<Scope> {
         let resource = &template["resource"];
-        let printed = run(&mut self.action(resource));
+        let output = self.action(resource).output().expect("kubectl");
+        if !output.status.success() {
+            eprintln!("a step failed: {}", String::from_utf8_lossy(&output.stderr));
+            return None;
+        }
         if resource["action"] == "delete" {
             return Some(Scope::new());
         }
-        let object: Value = serde_json::from_str(&printed).expect("JSON");
+        let object: Value = serde_json::from_slice(&output.stdout).expect("JSON");
         let (metadata, kind) = (&object["metadata"], text(&object["kind"]).to_lowercase());
         // The executor guesses the plural, and does not ask the API server.
         let path = format!(
@@ -253,7 +280,7 @@ impl<'a> Workflow<'a> {
         let (success, failure) = (&resource["successCondition"], &resource["failureCondition"]);
         if !(success.is_null() && failure.is_null()) {
             eventually(&format!("the step that polls {path}"), || {
-                if !failure.is_null() && self.evictor.is_due() {
+                if text(success).contains("status.phase") && self.evictor.is_due() {
                     return Some(None);
                 }
                 let polled = run(self.kubectl().args(["get", "--raw", &path]));
@@ -357,12 +384,18 @@ fn substituted(value: &Value, scope: &Scope) -> Value {
     serde_json::from_str(&result).expect("JSON with only its strings changed")
 }
 
-/// The value of `VARIABLE`, or of `=VARIABLE contains 'WORD'`.
+/// The value of `VARIABLE`, `=VARIABLE contains 'WORD'` or `=sprig.sha1sum(VARIABLE)`.
 fn evaluated(tag: &str, scope: &Scope) -> String {
     let expression = tag.strip_prefix('=');
     if let Some((name, word)) = expression.and_then(|it| it.split_once(" contains ")) {
         let value = evaluated(name, scope);
         return value.contains(word.trim_matches('\'')).to_string();
+    }
+    if let Some(name) = tag.strip_prefix("=sprig.sha1sum(") {
+        // Any digest will do, since nothing else computes it.
+        let mut hasher = DefaultHasher::new();
+        evaluated(name.trim_end_matches(')'), scope).hash(&mut hasher);
+        return format!("{:040x}", hasher.finish());
     }
     let value = scope.get(tag);
     value.unwrap_or_else(|| panic!("no variable {tag}")).clone()
@@ -383,17 +416,29 @@ fn terms(condition: &Value, object: &Value) -> impl Iterator<Item = bool> {
             other => other.map_or("", text).to_owned(),
         }
     };
-    text(condition)
-        .split_terminator(',')
+    // A comma in brackets separates values, not terms.
+    let mut is_in_set = false;
+    let terms = text(condition).split(move |it| {
+        is_in_set = it == '(' || (is_in_set && it != ')');
+        it == ',' && !is_in_set
+    });
+    terms
+        .filter(|term| !term.is_empty())
         .map(move |term| compares(term, field))
 }
 
-/// Evaluates `LEFT == WORD` or `LEFT != WORD`. Either side may be in single quotes.
+/// Evaluates `LEFT == WORD`, `LEFT != WORD` or `LEFT in (WORD,WORD)`. Either side may be in single quotes.
 fn compares(expression: &str, left: impl Fn(&str) -> String) -> bool {
     let words = expression.split_whitespace();
     match Vec::from_iter(words.map(|word| word.trim_matches('\'')))[..] {
-        [subject, operator @ ("==" | "!="), word] if word.chars().all(char::is_alphanumeric) => {
+        [subject, operator @ ("==" | "!="), word]
+            if word.chars().all(|it| it.is_alphanumeric() || it == '-') =>
+        {
             (left(subject) == word) == (operator == "==")
+        }
+        [subject, "in", set] => {
+            let mut words = set.trim_matches(['(', ')']).split(',');
+            words.any(|word| word == left(subject))
         }
         _ => panic!("the expression {expression:?} is not played"),
     }

@@ -2,10 +2,10 @@
 
 use std::thread;
 
-use testbed::manifests::{blue_green, config_map, deployment, hook, in_wave, services};
-use testbed::{App, Evictor, Kind, Outcome, Scenario, Wait, Workflow, json};
+use testbed::manifests::{blue_green, config_map, deployment, hook, in_wave, merged, services};
+use testbed::{App, Evictor, Kind, Outcome, Scenario, Value, Wait, Workflow, eventually, json};
 
-use crate::fixtures::{app_with_hook, deployed};
+use crate::fixtures::{app_with_hook, deployed, unsynced_app};
 use crate::{examples, scenario};
 
 pub fn workflow<'a>(s: &'a Scenario, file: &str) -> Workflow<'a> {
@@ -175,6 +175,127 @@ fn a_failure_and_then_an_eviction_leave_no_wait_to_go_on_syncing() {
     s.job("backend-hook").completes();
     s.wait(json!({"apps": [{"name": backend}]})).succeeds();
     assert!(frontend.operations().is_empty());
+}
+
+/// A Workflow with no exit handler, whose one step calls `template` to sync `apps` in turn.
+/// `more` is merged into its spec.
+fn bare<'a>(
+    s: &'a Scenario,
+    template: &str,
+    name: &str,
+    apps: &[App; 2],
+    more: Value,
+) -> Workflow<'a> {
+    let spec = json!({"apps": [
+        {"id": "first", "name": apps[0].name, "sync": {}},
+        {"name": apps[1].name, "sync": {}, "dependsOn": ["first"]},
+    ]});
+    let mut parameters = vec![json!({"name": "spec", "value": spec.to_string()})];
+    match template {
+        "wait" => parameters.push(json!({"name": "name", "value": name})),
+        _ => parameters.extend([
+            json!({"name": "id", "value": name}),
+            json!({"name": "attempt", "value": "0"}),
+        ]),
+    }
+    let step = json!({
+        "name": "deploy", "templateRef": {"name": "argo-wait", "template": template},
+        "arguments": {"parameters": parameters},
+    });
+    let spec = json!({
+        "serviceAccountName": "deployer", "entrypoint": "main",
+        "templates": [{"name": "main", "steps": [[step]]}],
+    });
+    let manifest = json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow",
+        "metadata": {"generateName": "bare-"}, "spec": merged(spec, more),
+    });
+    for manifest in examples::read("argo-workflows/rbac.yaml", &[]) {
+        s.apply(manifest);
+    }
+    let library = examples::read("argo-workflows/template.yaml", &[]).remove(0);
+    Workflow::new(s, manifest, library)
+}
+
+fn held_backend_and_frontend(s: &Scenario) -> [App; 2] {
+    [app_with_hook(s, "backend"), unsynced_app(s, "frontend")]
+}
+
+#[test]
+fn a_step_that_loses_its_pod_ends_its_wait_with_no_exit_handler() {
+    for (template, name, left) in [
+        ("wait", "", &[][..]),
+        ("wait", "release", &["Cancelled"]),
+        ("retried-wait", "release", &["Cancelled"]),
+    ] {
+        let s = scenario();
+        let apps = held_backend_and_frontend(&s);
+        let workflow = bare(&s, template, name, &apps, json!({}));
+        let evictor = workflow.evictor();
+
+        let outcome = thread::scope(|scope| {
+            let running = scope.spawn(|| workflow.run(|_| unreachable!()));
+            s.job("backend-hook").starts();
+            evictor.evicts();
+            running.join().unwrap()
+        });
+
+        assert!(!outcome.succeeded);
+        let waits = s.list(Kind::WAIT);
+        let reasons = Vec::from_iter(waits.iter().map(|it| it["status"]["reason"].clone()));
+        assert_eq!(reasons, left, "{template} {name}");
+        s.job("backend-hook").completes();
+        s.wait(json!({"apps": [{"name": apps[0]}]})).succeeds();
+        assert!(apps[1].operations().is_empty());
+    }
+}
+
+#[test]
+fn a_default_retry_strategy_never_has_two_waits_open() {
+    let s = scenario();
+    let apps = held_backend_and_frontend(&s);
+    let retry =
+        json!({"templateDefaults": {"retryStrategy": {"limit": 1, "retryPolicy": "Always"}}});
+    let workflow = bare(&s, "wait", "", &apps, retry);
+    let evictor = workflow.evictor();
+
+    let outcome = thread::scope(|scope| {
+        let running = scope.spawn(|| workflow.run(|_| unreachable!()));
+        s.job("backend-hook").starts();
+        let first = examples::only_wait(&s).get()["metadata"]["uid"].clone();
+        evictor.evicts();
+        let waits = eventually("the second try's wait", || {
+            let waits = s.list(Kind::WAIT);
+            let has_second = waits.iter().any(|it| it["metadata"]["uid"] != first);
+            has_second.then_some(waits)
+        });
+        assert_eq!(waits.len(), 1);
+        // The first try's sync runs to its end, and then comes the second's.
+        s.job("backend-hook").completes();
+        s.job("backend-hook").completes();
+        running.join().unwrap()
+    });
+
+    assert!(outcome.succeeded, "{outcome:?}");
+    assert_eq!(apps[1].operations().len(), 1);
+}
+
+#[test]
+fn a_step_whose_name_is_taken_leaves_that_wait_alone() {
+    let s = scenario();
+    let apps = held_backend_and_frontend(&s);
+    let other = s.wait(json!({"apps": [{"name": "missing"}]}));
+    other.blocks_on("NotFound");
+    let before = other.get()["metadata"].clone();
+
+    let name = before["name"].as_str().unwrap();
+    let outcome = bare(&s, "wait", name, &apps, json!({})).run(|_| unreachable!());
+
+    assert!(!outcome.succeeded);
+    assert_eq!(
+        other.get()["metadata"]["annotations"],
+        before["annotations"]
+    );
 }
 
 /// Runs preview-promote.yaml, and the Rollouts controller beside it.

@@ -52,6 +52,24 @@ fn a_failed_step_has_no_outputs_and_explain_has_them() {
 }
 
 #[test]
+fn a_stopped_step_ends_its_wait_with_no_exit_handler() {
+    let s = scenario();
+    let missing = spec(json!({"apps": [{"name": "missing"}]}));
+    let steps = json!([[step("ready", "wait", json!([missing]))]]);
+    let submitted = own(&s, json!([{"name": "main", "steps": steps}])).submit();
+
+    thread::scope(|scope| {
+        scope.spawn(|| submitted.finishes(|_| unreachable!()));
+        examples::only_wait(&s).blocks_on("NotFound");
+        submitted
+            .object
+            .patch(json!({"spec": {"shutdown": "Stop"}}));
+    });
+
+    assert!(s.list(Kind::WAIT).is_empty());
+}
+
+#[test]
 fn a_stopped_workflow_takes_its_wait_along_before_the_next_sync() {
     let s = scenario();
     let (backend, frontend) = (app_with_hook(&s, "backend"), unsynced_app(&s, "frontend"));

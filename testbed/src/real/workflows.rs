@@ -116,7 +116,7 @@ impl<'a> Submitted<'a> {
         });
         // The kubelet sends this signal when the controller gives up on a step, and to evict a pod.
         let is_given_up = workflow["status"]["nodes"][node_id(pod)]["phase"] == "Failed";
-        if is_given_up || (pod.to_string().contains("failureCondition") && self.evictor.is_due()) {
+        if is_given_up || (pod.to_string().contains("status.phase") && self.evictor.is_due()) {
             executor.process.signal(Signal::TERM);
         }
         let Some(status) = executor.process.exit_status() else {
@@ -180,9 +180,14 @@ fn outcome(status: &Value) -> Outcome {
         message: text(&status["message"]).to_owned(),
         ..Outcome::default()
     };
+    let is_wait =
+        |node: &Value| node["type"] == "Steps" && node["templateRef"]["template"] == "wait";
+    let waits = nodes.iter().filter(|node| is_wait(node));
+    let insides = Vec::from_iter(waits.map(|node| format!("{}[", text(&node["name"]))));
     for node in nodes {
+        let is_inside = insides.iter().any(|it| text(&node["name"]).starts_with(it));
         let name = text(&node["displayName"]);
-        if node["type"] == "Pod" {
+        if is_wait(node) || (node["type"] == "Pod" && !is_inside) {
             let step = format!("{name}: {}", text(&node["phase"]));
             outcome.steps.push(step);
         }
