@@ -445,8 +445,10 @@ fn behind_the_head_a_filter_does_not_wait_for_what_only_the_head_has() {
 
 #[test]
 fn a_dry_run_that_uncovers_an_older_sync_supersedes_nothing() {
-    let mut seen = PinSighting::default();
-    seen.deployed = vec![B.into()];
+    let seen = PinSighting {
+        deployed: vec![B.into()],
+        ..Default::default()
+    };
     let after_dry_run = |recorded: &str| {
         let app = web(&json!({"status": {
             "sync": {"status": "OutOfSync", "revision": C}, "history": [{"revision": recorded}],

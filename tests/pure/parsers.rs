@@ -98,8 +98,7 @@ proptest! {
         });
         let pods = Object::parse(Kind::ReplicaSet, &pods.to_string()).unwrap();
         let object = Object::parse(Kind::Rollout, &json.to_string()).unwrap();
-        let mut target = RolloutTarget::default();
-        target.until = RolloutUntil::Paused;
+        let target = RolloutTarget { until: RolloutUntil::Paused, ..Default::default() };
         let evidence = rollout::Evidence { replica_set: Some(&pods), ..Default::default() };
         let told = match &object.body {
             Body::Rollout(body) => rollout::evaluate(&object.meta, body, &target, evidence).verdict.to_string(),
