@@ -260,6 +260,13 @@ impl AppArgs {
             for next in 1..apps.len() {
                 apps[next].depends_on = vec![Target::from(&apps[next - 1]).id().into()];
             }
+        } else if let [named @ .., selected] = &mut apps[..]
+            && selected.name.is_none()
+            && selected.sync.is_some()
+        {
+            // It may select a named app too, and it leaves out only what its dependencies have synced.
+            let ids = named.iter().map(|app| Target::from(app).id().into());
+            selected.depends_on = ids.collect();
         }
         let spec = ApplicationWaitSpec {
             apps,

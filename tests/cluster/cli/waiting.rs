@@ -100,6 +100,20 @@ fn start_sync_needs_no_consent_and_syncs_once_for_each_run() {
 }
 
 #[test]
+fn an_app_that_is_both_named_and_selected_is_synced_once() {
+    let s = scenario();
+    let label = format!("team={}", s.namespace);
+    let apps = ["both", "selected"].map(|name| unsynced_app(&s, name));
+    for app in &apps {
+        app.patch(json!({"metadata": {"labels": {"team": s.namespace}}}));
+    }
+
+    start(&s, &format!("app {} -l {label} --start-sync", apps[0].name)).exits(0);
+
+    assert_eq!(apps.map(|app| app.operations().len()), [1, 1]);
+}
+
+#[test]
 fn a_failed_sync_exits_1() {
     let s = scenario();
     s.push("web", &[unappliable("web")]);
