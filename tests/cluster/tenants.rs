@@ -200,6 +200,48 @@ fn a_readable_namespace_is_read_whole() {
 }
 
 #[test]
+fn what_a_tool_echoes_of_an_apps_fields_is_dropped_and_the_cause_stays() {
+    let s = scenario();
+    let charts = s.chart_repo();
+    charts.publish("web", "1.0.0", "");
+    let helm = |helm| merged(charts.source("web", "1.0.0"), json!({"helm": helm}));
+    let parameter = json!({"name": "password", "value": "{a}SEKRET"});
+    s.repo
+        .write("web/kustomization.yaml", "resources: [manifests.yaml]");
+    s.push("web", &[testbed::manifests::config_map("web", "v1")]);
+    let patches = json!({"kustomize": {"patches": [{"patch": "a: [\npassword: SEKRET"}]}});
+
+    for (name, source, cause) in [
+        (
+            "set",
+            helm(json!({"parameters": [parameter]})),
+            "has no value",
+        ),
+        (
+            "values",
+            helm(json!({"values": "password: *SEKRET"})),
+            "unknown anchor",
+        ),
+        (
+            "patch",
+            merged(s.repo.source("web"), patches),
+            "unable to parse SM or JSON patch",
+        ),
+    ] {
+        let app = s.app(name).source(source).create();
+        app.until("quotes the secret", |app| {
+            app["status"]["conditions"].to_string().contains("SEKRET")
+        });
+
+        let wait = s.wait(json!({"apps": [{"name": app}], "failureGracePeriod": "0s"}));
+
+        wait.finishes().mentions(cause);
+        let shown = wait.get().to_string();
+        assert!(!shown.contains("SEKRET"), "{shown}");
+    }
+}
+
+#[test]
 fn the_secrets_in_an_apps_error_are_nowhere_and_its_cause_stays() {
     let s = scenario();
     let controller = s.own_controller(BINARY).start();
