@@ -6,7 +6,7 @@ use super::{Wait, orders, overflow, report};
 use crate::{
     api::{
         ApplicationWaitSpec, ApplicationWaitStatus, InvalidSpec, Outcome, Phase, Reason,
-        TargetStatus, unobserved,
+        TargetStatus,
     },
     time,
     verdict::Verdict,
@@ -80,11 +80,7 @@ pub(super) fn update<'a>(
             ..ApplicationWaitStatus::default()
         };
         orders::apply(status, spec, first_unseen, wait, stored, now);
-        if seen == unobserved()
-            && let Some(timeout) = missed_deadline(wait, spec, now)
-        {
-            status.ending = None;
-            report::conclude(status, &timeout, now);
+        if is_edited && ends_as_late(status, wait, spec, now) {
             return Stage::Idle;
         }
         return Stage::New(spec);
@@ -107,8 +103,10 @@ pub(super) fn update<'a>(
         status.not_retryable = true;
         report::conclude(status, &verdict, now);
     }
+    let had_ended = status.phase.is_final();
     let is_changed = orders::apply(status, spec, first_unseen, wait, stored, now);
-    if status.phase.is_final() {
+    if status.phase.is_final() || (had_ended && is_edited && ends_as_late(status, wait, spec, now))
+    {
         Stage::Idle
     } else if is_changed {
         Stage::Changed(spec)
@@ -117,15 +115,28 @@ pub(super) fn update<'a>(
     }
 }
 
-/// Whoever created the wait has given up by now, and expects nothing to be deployed.
-fn missed_deadline(wait: &Wait, spec: &ApplicationWaitSpec, now: Timestamp) -> Option<Verdict> {
-    let limit = spec.time_limit()?;
-    if now < time::after(wait.created_by?, limit.get()) {
-        return None;
+/// Fails a run or retry that has just begun, if whoever asked for it has given up by now, and so
+/// expects nothing to be deployed.
+fn ends_as_late(
+    status: &mut ApplicationWaitStatus,
+    wait: &Wait,
+    spec: &ApplicationWaitSpec,
+    now: Timestamp,
+) -> bool {
+    let Some((asked, limit)) = wait.created_by.zip(spec.time_limit()) else {
+        return false;
+    };
+    if now < time::after(asked, limit.get()) {
+        return false;
     }
     let detail =
         format!("timed out after {limit} before a controller saw it, so nothing was started");
-    Some(Verdict::failed(Reason::TimedOut, detail).advising("retry it if it is still wanted"))
+    let verdict =
+        Verdict::failed(Reason::TimedOut, detail).advising("retry it if it is still wanted");
+    status.ending = None;
+    report::count(status);
+    report::conclude(status, &verdict, now);
+    true
 }
 
 fn targets(spec: &ApplicationWaitSpec) -> Vec<TargetStatus> {

@@ -1,5 +1,6 @@
 //! A wait as the engine holds it.
 
+mod age;
 mod keeper;
 mod weight;
 
@@ -59,7 +60,7 @@ pub struct Wait {
     pub spec: Result<ApplicationWaitSpec, InvalidSpec>,
     /// Of the spec's text, as it was delivered.
     pub spec_fingerprint: u64,
-    /// The latest time at which a stored wait can have been created.
+    /// The latest time at which this generation of a stored wait can have been created, if that is known.
     pub created_by: Option<Timestamp>,
     pub keeper: Option<Keeper>,
     /// The shard that wrote its status. The host clears it if that is its own.
@@ -73,8 +74,10 @@ pub struct Wait {
 /// The metadata that matters only in a wait.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WaitMeta {
+struct WaitMeta<'a> {
     creation_timestamp: Option<Timestamp>,
+    #[serde(borrow)]
+    managed_fields: Option<&'a RawValue>,
     #[serde(default)]
     annotations: HelmMarks,
 }
@@ -122,18 +125,24 @@ impl Wait {
             spec,
             status,
         } = serde_json::from_str(json)?;
-        let own: WaitMeta = serde_json::from_str(metadata.get())?;
+        let own: WaitMeta<'_> = serde_json::from_str(metadata.get())?;
         let metadata: Meta = serde_json::from_str(metadata.get())?;
         let text = spec.map_or("{}", RawValue::get);
         let mut reader = serde_json::Deserializer::from_str(text);
         let spec = serde_path_to_error::deserialize(&mut reader)
             .map(compact)
             .map_err(|error| InvalidSpec::new(format!("spec.{}", error.path()), error.inner()));
+        let written = own
+            .creation_timestamp
+            .and_then(|created| match metadata.generation {
+                ..=1 => Some(created),
+                _ => age::edited_at(own.managed_fields?, created, status.is_some()),
+            });
         let mut wait = Self {
             spec_fingerprint: fingerprint(text),
             spec_bytes: weight::of_json(text),
             // The timestamp is rounded down to a second.
-            created_by: (own.creation_timestamp).map(|at| time::after(at, Duration::from_secs(1))),
+            created_by: written.map(|at| time::after(at, Duration::from_secs(1))),
             keeper: Keeper::of(&metadata, &own.annotations),
             version: metadata.version,
             generation: metadata.generation,

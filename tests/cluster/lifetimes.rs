@@ -37,6 +37,50 @@ fn a_wait_whose_timeout_passed_while_no_controller_ran_syncs_nothing() {
     late.succeeds();
 }
 
+/// Waits until the clock is this far past the wait's last write. Its timestamps have whole seconds.
+fn ages(wait: &Wait, seconds: i64) {
+    let entries = wait.get()["metadata"]["managedFields"].take();
+    let times = entries.as_array().unwrap().iter();
+    let times = times.map(|entry| {
+        entry["time"]
+            .as_str()
+            .unwrap()
+            .parse::<Timestamp>()
+            .unwrap()
+    });
+    let end = times.max().unwrap() + SignedDuration::from_secs(seconds);
+    eventually("the wait to age", || (Timestamp::now() > end).then_some(()));
+}
+
+#[test]
+fn a_reuse_or_retry_whose_timeout_passed_while_no_controller_ran_syncs_nothing() {
+    let s = scenario();
+    let app = unsynced_app(&s, "web");
+    let controller = s.own_controller(BINARY).start();
+    let wait = s.wait(json!({"apps": [{"name": app, "sync": {}}], "runID": "one"}));
+    wait.succeeds();
+    drop(controller);
+
+    for edit in [
+        json!({"runID": "two", "timeout": "3s"}),
+        json!({"attempt": 1}),
+    ] {
+        ages(&wait, 1);
+        wait.edit(edit);
+        ages(&wait, 6);
+        let _controller = s.own_controller(BINARY).start();
+
+        wait.fails("TimedOut")
+            .mentions("before a controller saw it");
+        assert_eq!(app.operations().len(), 1);
+    }
+
+    // The API server does not date an edit that only removes fields.
+    wait.edit(json!({"runID": null}));
+    let _controller = s.own_controller(BINARY).start();
+    eventually("a sync", || (app.operations().len() == 2).then_some(()));
+}
+
 #[test]
 fn a_wait_that_argo_cd_keeps_in_git_outlives_its_ttl_and_syncs_once() {
     let s = scenario();

@@ -58,6 +58,83 @@ fn a_wait_runs_if_it_may_be_younger_than_its_timeout_or_has_none() {
     }
 }
 
+/// An entry of `managedFields` for a part of the wait, written this many seconds ago.
+fn entry(part: &str, age: u64) -> Value {
+    let time = START - Duration::from_secs(age);
+    let mut entry = json!({"time": time, "fieldsV1": {format!("f:{part}"): {}}});
+    if part == "status" {
+        entry["subresource"] = part.into();
+    }
+    entry
+}
+
+/// A wait that has timed out, and has then been edited.
+fn edited(spec: &Value, entries: &Value) -> Value {
+    let wait = syncing_since(100, "5s");
+    let status = start(&wait, "Healthy").status;
+    let metadata = json!({"generation": 2, "managedFields": entries});
+    patched(
+        wait,
+        &json!({"metadata": metadata, "spec": spec, "status": status}),
+    )
+}
+
+#[test]
+fn an_edit_that_is_first_seen_after_its_timeout_starts_nothing_until_it_is_retried() {
+    for edit in [json!({"runID": "two"}), json!({"attempt": 1})] {
+        let late = edited(&edit, &json!([entry("spec", 6), entry("status", 90)]));
+        let mut engine = start(&late, "Healthy");
+        engine.expect(Failed, Reason::TimedOut, "before a controller saw it");
+        assert_eq!(
+            (engine.syncs.len(), engine.status.observed_generation),
+            (0, 2)
+        );
+
+        let entries = [entry("spec", 0), entry("status", 1)];
+        let metadata = json!({"generation": 3, "managedFields": entries});
+        let retry = json!({"metadata": metadata, "spec": {"attempt": 2}});
+        engine.deliver(&patched(late, &retry), 50, &engine.status.clone());
+        engine.next_sync("web");
+    }
+}
+
+#[test]
+fn an_edit_runs_if_it_may_be_younger_than_its_timeout() {
+    let status = || entry("status", 90);
+    for entries in [
+        json!([entry("spec", 5), status()]),
+        json!([entry("spec", 60), entry("spec", 1), status()]),
+        // As after an edit that only removed a field.
+        json!([entry("spec", 100), status()]),
+        json!([entry("spec", 90), status()]),
+        json!([entry("spec", 100), entry("metadata", 60), status()]),
+        // Entries can be cleared, or written by hand.
+        json!(null),
+        json!([entry("spec", 60)]),
+        json!([entry("spec", 60), {"fieldsV1": {"f:spec": {}}}, status()]),
+        json!([{"time": "soon"}]),
+    ] {
+        for edit in [json!({"runID": "two"}), json!({"attempt": 1})] {
+            start(&edited(&edit, &entries), "Healthy").next_sync("web");
+        }
+    }
+}
+
+#[test]
+fn an_edit_that_the_controller_sees_happen_runs_whatever_its_time() {
+    let mut engine = start(&syncing_since(100, "5s"), "Healthy");
+    let entries = json!([entry("spec", 60), entry("status", 90)]);
+    let edit = edited(&json!({"runID": "two"}), &entries);
+    engine.deliver(&edit, 50, &engine.status.clone());
+    engine.next_sync("web");
+}
+
+#[test]
+fn an_old_wait_that_no_controller_has_seen_is_dated_by_its_last_edit() {
+    let edit = json!({"metadata": {"generation": 2, "managedFields": [entry("spec", 1)]}});
+    start(&patched(syncing_since(100, "5s"), &edit), "Healthy").next_sync("web");
+}
+
 #[test]
 fn a_finished_wait_is_not_held_and_still_takes_edits() {
     let wait = gate(&json!({}), &json!({}));

@@ -44,8 +44,14 @@ impl Engine {
             self.reached.insert(scope.clone(), told.identity().version);
         }
         let state = match event {
-            WatchEvent::Applied(applied) => {
+            WatchEvent::Applied(mut applied) => {
                 let id = applied.id().clone();
+                // An edit that a watch sees happen is fresh, whatever its metadata says.
+                if (self.identity(&id)).is_some_and(|known| known.spec != applied.identity().spec)
+                    && let Form::Whole(whole) = &mut applied.0
+                {
+                    whole.0.created_by = whole.0.created_by.map(|_| now);
+                }
                 return match self.upsert(applied, false, now) {
                     News::None => {}
                     News::Version => self.step(&id, None, now),
