@@ -76,13 +76,7 @@ impl Observer for Report {
 
     fn noticed(&mut self, notice: &Notice) {
         let (reason, detail) = match &notice.remark {
-            Remark::KeptInGit(keeper) => (
-                "TTLIgnored",
-                format!(
-                    "ttlSecondsAfterFinished does not delete this wait, since {keeper} tracks it and would create it again, \
-                     which starts a new run; remove the TTL, or remove the wait from git"
-                ),
-            ),
+            Remark::KeptInGit(keeper) => ("TTLIgnored", keeper.explanation()),
             Remark::Pruned => (
                 "SpecPruned",
                 "the spec has changed without a new generation, as when an older CRD prunes fields, so the run is on hold; \

@@ -94,7 +94,7 @@ fn a_wait_that_argo_cd_keeps_in_git_outlives_its_ttl_and_syncs_once() {
     let outcome = wait.succeeds();
     s.push("web", &[config_map("web", "untested")]);
 
-    assert!(note_of(&s, "TTLIgnored").contains("Argo CD"));
+    assert!(note_of(&s, "TTLIgnored").contains("annotation argocd.argoproj.io/tracking-id"));
 
     assert_eq!((wait.status(), app.operations().len()), (outcome, 1));
 }

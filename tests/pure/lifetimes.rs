@@ -5,7 +5,6 @@ use std::time::Duration;
 use argo_wait::{
     api::{Phase::*, Reason},
     driver::Remark,
-    wait::Keeper,
 };
 use serde_json::{Value, json};
 
@@ -173,36 +172,65 @@ fn a_ttl_deletes_only_a_wait_that_nothing_would_create_again() {
             "meta.helm.sh/release-name",
         )
     };
-    let (argo, flux) = (Some(Keeper::ArgoCd), Some(Keeper::Flux));
-    for (marks, keeper) in [
+    let common = Some("label app.kubernetes.io/instance suggests that Argo CD");
+    let flux = Some("label kustomize.toolkit.fluxcd.io/name suggests that Flux");
+    for (marks, why) in [
         (json!({}), None),
-        (tracked("gate"), argo),
+        (
+            tracked("gate"),
+            Some("annotation argocd.argoproj.io/tracking-id suggests that Argo CD"),
+        ),
         (tracked("copied"), None),
         (with(tracked("gate"), "argocd.argoproj.io/hook"), None),
         (with(tracked("gate"), "helm.sh/hook"), None),
-        (label("argocd.argoproj.io/instance"), argo),
-        (instance(), argo),
+        (
+            label("argocd.argoproj.io/instance"),
+            Some("label argocd.argoproj.io/instance suggests that Argo CD"),
+        ),
+        (instance(), common),
         (
             patched(
                 instance(),
                 &json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}}),
             ),
-            argo,
+            common,
         ),
         (with(instance(), "meta.helm.sh/release-name"), None),
         (kustomized(), flux),
         (with(kustomized(), "argocd.argoproj.io/hook"), flux),
-        (released(), flux),
+        (
+            released(),
+            Some("label helm.toolkit.fluxcd.io/name suggests that Flux"),
+        ),
         (with(released(), "helm.sh/hook"), None),
     ] {
         let wait = gate(&json!({"ttlSecondsAfterFinished": 10}), &marks);
         let mut engine = start(&wait, "Healthy");
         engine.pass(60);
 
-        let expected = Vec::from_iter(keeper.map(Remark::KeptInGit));
-        assert_eq!(remarks(&mut engine), expected, "{marks}");
-        assert_eq!(engine.deleted.is_empty(), keeper.is_some(), "{marks}");
+        match (&remarks(&mut engine)[..], why) {
+            ([], None) => {}
+            ([Remark::KeptInGit(keeper)], Some(why)) if keeper.explanation().contains(why) => {}
+            (remarks, _) => panic!("{marks} gave {remarks:?}"),
+        }
+        assert_eq!(engine.deleted.is_empty(), why.is_some(), "{marks}");
     }
+}
+
+#[test]
+fn a_ttl_applies_once_the_label_is_removed_as_the_event_advises() {
+    let ttl = json!({"ttlSecondsAfterFinished": 10});
+    let label = json!({"labels": {"app.kubernetes.io/instance": "shop"}});
+    let mut engine = start(&gate(&ttl, &label), "Healthy");
+    engine.pass(60);
+    let [Remark::KeptInGit(keeper)] = remarks(&mut engine)[..] else {
+        panic!("the wait is not kept");
+    };
+    assert!(keeper.explanation().contains("if not, remove the label"));
+
+    engine.deliver(&gate(&ttl, &json!({})), 50, &engine.status.clone());
+    engine.pass(11);
+    assert_eq!(engine.deleted, ["gate"]);
 }
 
 /// Has another process overwrite each status at once for ten seconds. Gives how many this one wrote.
