@@ -1,9 +1,9 @@
 //! Waits as earlier releases stored them. The files are never edited.
 //!
-//! Each file in `stored/v0.1` is what the controller left on a real cluster. It is a list of the
-//! wait and, if that is open, of the objects that it was looking at.
+//! Each file in a folder of `stored` is what that release's controller left on a real cluster. It
+//! is a list of the wait and, if that is open, of the objects that it was looking at.
 
-use std::{fs, path::Path, time::Duration};
+use std::{collections::HashMap, fs, path::Path, time::Duration};
 
 use argo_wait::{
     api::{ApplicationWaitStatus, Phase, Reason, SyncPhase},
@@ -26,12 +26,16 @@ struct Fixture {
     objects: Vec<Value>,
 }
 
-/// The files whose names end in this way.
+/// The folders of `stored`: the first release, and the commit that has releases of fleets and trees.
+const FORMATS: [&str; 2] = ["v0.1", "ae3e4bc"];
+
+/// The files whose paths end in this way.
 fn fixtures(ending: &str) -> Vec<Fixture> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pure/stored/v0.1");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pure/stored");
     let mut found = Vec::new();
-    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let name = file.file_name().into_string().unwrap();
+    let files = FORMATS.map(|format| fs::read_dir(folder.join(format)).unwrap());
+    for file in files.into_iter().flatten().map(Result::unwrap) {
+        let name = (file.path().strip_prefix(&folder).unwrap().display()).to_string();
         if name.ends_with(ending) {
             let text = fs::read(file.path()).unwrap();
             let mut objects: Vec<Value> = serde_json::from_slice(&text).unwrap();
@@ -87,7 +91,7 @@ impl Fixture {
         );
         engine.handle(Input::Leading(true), now);
         engine.handle(Input::Waits(None, listed), now);
-        let mut version = 1_000_000;
+        let (mut version, mut refreshed) = (1_000_000, HashMap::new());
         while now < end {
             let commands = engine.poll(now);
             if commands.is_empty() {
@@ -95,7 +99,7 @@ impl Fixture {
             }
             for command in commands {
                 restart.note(&command);
-                for input in self.answer(command, &mut version) {
+                for input in self.answer(command, &mut version, &mut refreshed) {
                     engine.handle(input, now);
                 }
             }
@@ -103,7 +107,13 @@ impl Fixture {
         restart
     }
 
-    fn answer(&self, command: Command, latest: &mut u64) -> Vec<Input> {
+    /// `refreshed` has the version that each app's last refresh left.
+    fn answer(
+        &self,
+        command: Command,
+        latest: &mut u64,
+        refreshed: &mut HashMap<Key, Version>,
+    ) -> Vec<Input> {
         let reply = |reply| Input::Answer(command.clone(), Ok(reply));
         match &command {
             Command::Store { version, .. } => vec![reply(Reply::Version(Version(version.0 + 1)))],
@@ -114,8 +124,11 @@ impl Fixture {
             }
             Command::Request(Request::Read { subscription, .. }) => {
                 vec![reply(match subscription {
-                    Subscription::Object(key) => (self.find(key))
-                        .map_or(Reply::Absent, |found| Reply::Version(found.0.meta.version)),
+                    Subscription::Object(key) => {
+                        self.find(key).map_or(Reply::Absent, |(found, _)| {
+                            Reply::Version(*refreshed.get(key).unwrap_or(&found.meta.version))
+                        })
+                    }
                     _ => Reply::Version(Version(1)),
                 })]
             }
@@ -131,6 +144,7 @@ impl Fixture {
                     let app = WatchEvent::Applied(parse(&app));
                     Input::Objects(apps(), app)
                 });
+                refreshed.insert(key.clone(), Version(*latest));
                 [requested].into_iter().chain(served).collect()
             }
             _ => Vec::new(),
@@ -203,7 +217,7 @@ fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
     let records = |status: &ApplicationWaitStatus| -> Vec<_> {
         let targets = status.targets.iter();
         targets
-            .map(|target| (target.sync.clone(), target.passed_at))
+            .map(|target| (target.sync.clone(), target.syncs.clone(), target.passed_at))
             .collect()
     };
     for fixture in fixtures(".open.json") {
@@ -211,6 +225,7 @@ fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
         for status in &restart.statuses {
             assert_eq!(status.started_at, stored.started_at, "{name}");
             assert_eq!(status.run_hash, stored.run_hash, "{name}");
+            assert_eq!(status.retries, stored.retries, "{name}");
             assert_eq!(records(status), records(&stored), "{name}");
         }
 
@@ -237,6 +252,66 @@ fn an_open_run_carries_on_and_syncs_only_what_it_had_intended() {
         });
         assert_eq!(Vec::from_iter(requested), intended, "{name}");
     }
+}
+
+/// An open run that meets a cluster in which what it was waiting for has happened.
+fn unblocked(name: &str) -> Fixture {
+    let mut fixture = fixtures(&format!("ae3e4bc/{name}.open.json")).remove(0);
+    let running = json!({"status": {
+        "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+    }});
+    for object in &mut fixture.objects {
+        if object["kind"] == "Deployment" {
+            *object = patched(object.take(), &running);
+        } else if object["status"]["health"]["status"] == "Progressing" {
+            *object = patched(object.take(), &health("Healthy"));
+        }
+    }
+    fixture
+}
+
+#[test]
+fn an_open_release_syncs_only_the_next_app_and_at_the_runs_commit() {
+    for (name, next) in [
+        ("fleet", "-c"),
+        ("tree", "-dns"),
+        ("revision-from", "-prod"),
+    ] {
+        let fixture = unblocked(name);
+        let commit = &fixture.wait["status"]["targets"][0]["chosen"][0]["revision"];
+
+        let restart = fixture.restart();
+
+        let [Request::Sync { key, operation, .. }] = &restart.syncs[..] else {
+            panic!("{name}: {restart:#?}");
+        };
+        assert!(key.name().ends_with(next), "{name}: {key:?}");
+        assert!(commit.is_string(), "{name}");
+        assert_eq!(&operation["sync"]["revision"], commit, "{name}");
+    }
+}
+
+#[test]
+fn a_retried_run_succeeds_on_the_sync_that_it_had_made() {
+    let restart = unblocked("retried").restart();
+
+    let last = restart.statuses.last().unwrap();
+    assert_eq!((last.phase, last.retries), (Phase::Succeeded, 1));
+    assert_eq!(restart.syncs, []);
+}
+
+#[test]
+fn a_trees_deletion_ends_with_the_last_app_that_it_had_seen() {
+    let mut fixture = fixtures("tree-deleted.open.json").remove(0);
+    fixture
+        .objects
+        .retain(|object| object["kind"] != "Application");
+
+    let restart = fixture.restart();
+
+    let last = restart.statuses.last().unwrap();
+    let expected = (Phase::Succeeded, Some(Reason::Deleted));
+    assert_eq!((last.phase, last.reason), expected);
 }
 
 #[test]
