@@ -2,16 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use k8s_openapi::{
-    api::{core::v1::ObjectReference, events::v1::Event},
-    apimachinery::pkg::apis::meta::v1::MicroTime,
-};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
-    Api, Client, Resource,
-    api::{ObjectMeta, PostParams},
+    Client, Resource,
+    client::Body,
+    runtime::events::{Event, EventType, Recorder, Reporter},
 };
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tower::{BoxError, service_fn};
 use tracing::warn;
 
 use super::{milestones::Milestone, readiness::Readiness};
@@ -21,7 +20,6 @@ use crate::{
     driver::{self, Stored},
     objects::{Problem, Str},
     text::{detailed, plain, some_of},
-    time,
     wait::WaitId,
 };
 
@@ -39,11 +37,10 @@ pub struct Events {
     readiness: Arc<Readiness>,
 }
 
-/// An Event in the queue, at a fraction of an [`Event`]'s size.
+/// An Event in the queue, at a fraction of its full size.
 struct Notice {
     wait: WaitId,
     uid: Str,
-    at: Timestamp,
     is_warning: bool,
     action: &'static str,
     reason: &'static str,
@@ -149,7 +146,6 @@ impl Events {
         self.send(Notice {
             wait: id.clone(),
             uid: uid.clone(),
-            at: time::now(),
             is_warning,
             action,
             reason,
@@ -161,7 +157,6 @@ impl Events {
         self.send(Notice {
             wait: about.id.clone(),
             uid: about.uid.clone(),
-            at: time::now(),
             is_warning: true,
             action: "Wait",
             reason,
@@ -194,19 +189,21 @@ async fn publish(
     host: String,
     readiness: Arc<Readiness>,
 ) {
+    let client = with_generated_names(client);
+    let reporter = Reporter {
+        controller: "argo-wait.dev/controller".into(),
+        instance: Some(host),
+    };
     let mut was_failing = false;
     while let Some(notice) = notices.recv().await {
         let backlog = notices.len();
-        let events = Api::namespaced(client.clone(), notice.wait.namespace());
-        let event = notice.into_event(&host);
-        let result = within(
-            REQUEST_TIMEOUT,
-            events.create(&PostParams::default(), &event),
-        )
-        .await;
+        // A recorder that is kept would merge Events of one reason, and keep only the first note.
+        let recorder = Recorder::new(client.clone(), reporter.clone());
+        let (event, wait) = (notice.event(), notice.regarding());
+        let result = within(REQUEST_TIMEOUT, recorder.publish(&event, &wait)).await;
         readiness
             .metrics
-            .count_request("event", result.as_ref().map(drop));
+            .count_request("event", result.as_ref().copied());
         if !was_failing && let Err(error) = &result {
             warn!(%error, "cannot publish Events");
         }
@@ -218,30 +215,44 @@ async fn publish(
     }
 }
 
+/// The recorder names an Event by adding a suffix to the wait's name, which can make it too long.
+/// The API server cuts a `generateName` to make room.
+fn with_generated_names(client: Client) -> Client {
+    let service = service_fn(move |request: http::Request<Body>| {
+        let (client, (head, body)) = (client.clone(), request.into_parts());
+        async move {
+            let mut event: Value = serde_json::from_slice(&body.collect_bytes().await?)?;
+            event["metadata"] = json!({"generateName": event["regarding"]["name"]});
+            let request = http::Request::from_parts(head, serde_json::to_vec(&event)?.into());
+            Ok::<_, BoxError>(client.send(request).await?)
+        }
+    });
+    Client::new(service, "")
+}
+
 impl Notice {
-    fn into_event(self, host: &str) -> Event {
+    fn event(&self) -> Event {
         Event {
-            metadata: ObjectMeta {
-                // The API server cuts this to make room. A name with a suffix could be too long.
-                generate_name: Some(self.wait.name().into()),
-                ..ObjectMeta::default()
+            type_: if self.is_warning {
+                EventType::Warning
+            } else {
+                EventType::Normal
             },
-            regarding: Some(ObjectReference {
-                api_version: Some(ApplicationWait::api_version(&()).into()),
-                kind: Some(ApplicationWait::kind(&()).into()),
-                namespace: Some(self.wait.namespace().into()),
-                name: Some(self.wait.name().into()),
-                uid: Some(self.uid.into()),
-                ..ObjectReference::default()
-            }),
-            event_time: Some(MicroTime(self.at)),
-            type_: Some(if self.is_warning { "Warning" } else { "Normal" }.into()),
-            action: Some(self.action.into()),
-            reason: Some(self.reason.into()),
+            action: self.action.into(),
+            reason: self.reason.into(),
             note: Some(plain(&self.note, NOTE_BYTES)),
-            reporting_controller: Some("argo-wait.dev/controller".into()),
-            reporting_instance: Some(host.into()),
-            ..Event::default()
+            secondary: None,
+        }
+    }
+
+    fn regarding(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(ApplicationWait::api_version(&()).into()),
+            kind: Some(ApplicationWait::kind(&()).into()),
+            namespace: Some(self.wait.namespace().into()),
+            name: Some(self.wait.name().into()),
+            uid: Some(self.uid.to_string()),
+            ..ObjectReference::default()
         }
     }
 }
