@@ -1,6 +1,9 @@
 //! The engine alone, whose reads and stores are answered at once.
 
-use std::collections::HashMap;
+#[allow(dead_code, reason = "shared with the tests of the engine")]
+#[path = "../../tests/fake/api_server.rs"]
+mod api_server;
+
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,7 +11,7 @@ use std::time::{Duration, Instant};
 use argo_wait::api::ApplicationWaitStatus;
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
 use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
-use argo_wait::objects::{Key, Kind, Object, Version};
+use argo_wait::objects::{Kind, Object, Version};
 use argo_wait::{
     policy::{Authority, Policy},
     wait::Wait,
@@ -16,6 +19,7 @@ use argo_wait::{
 use jiff::Timestamp;
 use testbed::{ARGOCD_NAMESPACE, Value, json};
 
+use self::api_server::{ApiServer, NOW, labels_of};
 use crate::fixtures;
 
 const WATCHED: [Kind; 3] = [Kind::Application, Kind::Rollout, Kind::ReplicaSet];
@@ -24,8 +28,10 @@ pub struct BareEngine {
     engine: Engine,
     now: Timestamp,
     version: u64,
-    versions: HashMap<Key, Version>,
+    api: ApiServer,
     busy: Duration,
+    /// The part of `busy` that was the API server's.
+    serving: Duration,
     /// The last status that was stored, of any wait.
     pub status: Arc<ApplicationWaitStatus>,
 }
@@ -53,7 +59,8 @@ impl BareEngine {
             engine: Engine::new(settings, now),
             now,
             version: 1_000_000,
-            versions: HashMap::new(),
+            api: ApiServer::default(),
+            serving: Duration::ZERO,
             busy: Duration::ZERO,
             status: Arc::default(),
         };
@@ -78,10 +85,10 @@ impl BareEngine {
     }
 
     pub fn apply(&mut self, kind: Kind, mut object: Value) {
-        let (json, began) = (self.stamp(&mut object), Instant::now());
+        let (json, labels) = (self.stamp(&mut object), labels_of(&object));
+        let began = Instant::now();
         let object = Object::parse(kind, &json).unwrap();
-        self.versions
-            .insert(object.key.clone(), object.meta.version);
+        self.serve(|api| api.put(object.key.clone(), object.meta.version, labels));
         let event = WatchEvent::Applied(object);
         self.feed(Input::Objects(WatchScope::of(kind, None), event));
         self.busy += began.elapsed();
@@ -96,7 +103,14 @@ impl BareEngine {
 
     /// The time spent on parsing and on what followed from it, since the last call.
     pub fn take_busy_time(&mut self) -> Duration {
-        std::mem::take(&mut self.busy)
+        std::mem::take(&mut self.busy).saturating_sub(std::mem::take(&mut self.serving))
+    }
+
+    fn serve<T>(&mut self, request: impl FnOnce(&mut ApiServer) -> T) -> T {
+        let began = Instant::now();
+        let answer = request(&mut self.api);
+        self.serving += began.elapsed();
+        answer
     }
 
     pub fn open_runs(&self) -> usize {
@@ -104,12 +118,15 @@ impl BareEngine {
     }
 
     pub fn pass(&mut self, seconds: u64) {
+        // This time is not counted as busy.
+        let serving = self.serving;
         let end = self.now + Duration::from_secs(seconds);
         while let Some(at) = self.engine.next_wake().filter(|at| *at <= end) {
             self.now = self.now.max(at);
             self.settle();
         }
         self.now = end;
+        self.serving = serving;
     }
 
     fn feed(&mut self, input: Input) {
@@ -137,24 +154,16 @@ impl BareEngine {
                 self.status = Arc::clone(status);
                 Some(Reply::Version(Version(version.0 + 1)))
             }
-            Command::Request(Request::Read {
-                subscription: Subscription::Unwatched(key),
-                ..
-            }) => {
-                let json = self.stamp(&mut fixtures::deployment(key.name()));
-                let object = Object::parse(key.kind(), &json).unwrap();
-                Some(Reply::Object(Box::new(object)))
+            Command::Request(Request::Read { subscription, .. }) => {
+                // Each `workloadRef` finds a Deployment, which is made when it is read.
+                let mut workload = None;
+                if let Subscription::Unwatched(key) = subscription {
+                    let json = self.stamp(&mut fixtures::deployment(key.name()));
+                    let object = workload.insert(Object::parse(key.kind(), &json).unwrap());
+                    self.serve(|api| api.put(key.clone(), object.meta.version, Vec::new()));
+                }
+                Some(self.serve(|api| api.read(subscription, NOW, |_| workload.unwrap())))
             }
-            Command::Request(Request::Read {
-                subscription: Subscription::Object(key),
-                ..
-            }) => Some(
-                self.versions
-                    .get(key)
-                    .copied()
-                    .map_or(Reply::Absent, Reply::Version),
-            ),
-            Command::Request(Request::Read { .. }) => Some(Reply::Version(Version(1))),
             Command::Request(Request::Watch(scope)) if scope.kind.is_on_demand() => {
                 let none = WatchEvent::Listed(vec![], Version(1));
                 (self.engine).handle(Input::Objects(scope.clone(), none), self.now);

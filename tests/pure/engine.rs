@@ -1,18 +1,23 @@
 //! Runs one wait on the engine by hand: reads and stores are answered at once, and the rest is noted.
 
+#[allow(dead_code, reason = "shared with the other tests of the engine")]
+#[path = "../fake/api_server.rs"]
+mod api_server;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
     api::{ApplicationWaitStatus, Phase, Reason},
-    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
+    cache::{Failure, Reply, Request, WatchEvent, WatchScope},
     driver::{Command, Delivery, Engine, Input, Settings},
-    objects::{Key, Kind, Object, Version},
+    objects::{Kind, Object, Version},
     wait::{Wait, WaitId},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::fixtures::{START, apps, parse, patched, settings, wait};
+use self::api_server::{ApiServer, NOW, labels_of};
+use crate::fixtures::{START, apps, patched, settings, wait};
 
 pub struct TestEngine {
     pub engine: Engine,
@@ -37,8 +42,10 @@ pub struct TestEngine {
     /// The open watches of workloads and pods, which list at once.
     pub watches: Vec<WatchScope>,
     pub ever_watched: Vec<Kind>,
-    /// Each as those watches have it, and its newest version.
-    workloads: BTreeMap<Key, (Option<Object>, Version)>,
+    api: ApiServer,
+    objects: BTreeMap<Version, Object>,
+    /// Lists of workloads and pods are as old as this.
+    listed: Version,
     apps: BTreeMap<String, (Version, Value)>,
     version: u64,
 }
@@ -69,7 +76,9 @@ impl TestEngine {
             writes: Vec::new(),
             watches: Vec::new(),
             ever_watched: Vec::new(),
-            workloads: BTreeMap::new(),
+            api: ApiServer::default(),
+            objects: BTreeMap::new(),
+            listed: Version::default(),
             apps: BTreeMap::new(),
             version: 100,
         };
@@ -127,10 +136,18 @@ impl TestEngine {
         self.feed(Input::Waits(None, WatchEvent::Applied(wait.into())));
     }
 
-    fn stamp(&mut self, mut app: Value) -> Object {
+    /// Gives the object its next version.
+    fn write(&mut self, kind: Kind, json: &mut Value) -> Object {
         self.version += 1;
-        app["metadata"]["resourceVersion"] = self.version.to_string().into();
-        let object = parse(&app);
+        json["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let object = Object::parse(kind, &json.to_string()).unwrap();
+        (self.api).put(object.key.clone(), object.meta.version, labels_of(json));
+        self.objects.insert(object.meta.version, object.clone());
+        object
+    }
+
+    fn stamp(&mut self, mut app: Value) -> Object {
+        let object = self.write(Kind::Application, &mut app);
         self.apps
             .insert(object.key.name().into(), (object.meta.version, app));
         object
@@ -143,8 +160,11 @@ impl TestEngine {
     }
 
     pub fn delete(&mut self, name: &str) {
-        let object = self.stamp(self.apps[name].1.clone());
-        self.apps.remove(name);
+        let (last, _) = self.apps.remove(name).unwrap();
+        let mut object = self.objects[&last].clone();
+        self.version += 1;
+        object.meta.version = Version(self.version);
+        self.api.delete(object.key.clone(), object.meta.version);
         self.feed(Input::Objects(apps(), WatchEvent::Deleted(object)));
     }
 
@@ -184,21 +204,13 @@ impl TestEngine {
     /// Writes a workload or pod.
     pub fn put(&mut self, kind: Kind, json: Value) {
         let event = self.put_unseen(kind, json);
-        if let Input::Objects(_, WatchEvent::Applied(object)) = &event {
-            self.workloads.insert(
-                object.key.clone(),
-                (Some(object.clone()), object.meta.version),
-            );
-        }
+        self.listed = Version(self.version);
         self.feed(event);
     }
 
     /// The same behind the back of lists and watches. Gives the event that they owe.
     pub fn put_unseen(&mut self, kind: Kind, mut json: Value) -> Input {
-        self.version += 1;
-        json["metadata"]["resourceVersion"] = self.version.to_string().into();
-        let object = Object::parse(kind, &json.to_string()).unwrap();
-        self.workloads.entry(object.key.clone()).or_default().1 = object.meta.version;
+        let object = self.write(kind, &mut json);
         Input::Objects(
             WatchScope::on_demand(kind, object.key.namespace()),
             WatchEvent::Applied(object),
@@ -206,14 +218,7 @@ impl TestEngine {
     }
 
     fn list_workloads(&mut self, scope: &WatchScope) {
-        let seen = self.workloads.values().filter_map(|(seen, _)| seen.clone());
-        let version = seen.clone().map(|object| object.meta.version).max();
-        let is_in_scope =
-            |it: &Object| WatchScope::on_demand(it.key.kind(), it.key.namespace()) == *scope;
-        let event = WatchEvent::Listed(
-            seen.filter(is_in_scope).collect(),
-            version.unwrap_or_default(),
-        );
+        let event = (self.api).list(scope, self.listed, |version| self.objects[&version].clone());
         self.watches.push(scope.clone());
         self.ever_watched.push(scope.kind);
         self.engine
@@ -298,31 +303,7 @@ impl TestEngine {
             }
             Command::Request(Request::Read { subscription, .. }) => {
                 self.reads += 1;
-                Some(match subscription {
-                    Subscription::Object(key)
-                        if key.kind().is_on_demand() || self.workloads.contains_key(key) =>
-                    {
-                        (self.workloads.get(key))
-                            .map_or(Reply::Absent, |(_, newest)| Reply::Version(*newest))
-                    }
-                    Subscription::Matching(all) if all.kind.is_on_demand() => {
-                        let of_kind = self
-                            .workloads
-                            .iter()
-                            .filter(|(key, _)| key.kind() == all.kind);
-                        Reply::Version(
-                            of_kind
-                                .map(|(_, (_, newest))| *newest)
-                                .max()
-                                .unwrap_or_default(),
-                        )
-                    }
-                    Subscription::Object(key) => self
-                        .apps
-                        .get(key.name())
-                        .map_or(Reply::Absent, |app| Reply::Version(app.0)),
-                    _ => Reply::Version(Version(self.version)),
-                })
+                Some((self.api).read(subscription, NOW, |version| self.objects[&version].clone()))
             }
             Command::Request(Request::Watch(scope)) if scope.kind.is_on_demand() => {
                 self.list_workloads(scope);

@@ -1,13 +1,12 @@
 //! One wait on the engine, before a cluster that makes the writes of a history.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use argo_wait::api::ApplicationWaitStatus;
 use argo_wait::cache::{Reply, Request, Subscription, WatchEvent, WatchScope};
 use argo_wait::driver::{Command, Engine, Input, Limits, Settings};
-use argo_wait::objects::{Key, Kind, Object, Version};
+use argo_wait::objects::{Kind, Version};
 use argo_wait::wait::Wait;
 use jiff::Timestamp;
 use testbed::{Value, json};
@@ -104,13 +103,13 @@ impl<'a> Replay<'a> {
                 watch.scope.clone(),
                 std::mem::replace(&mut watch.position, end),
             );
-            for object in self.history.objects[from..end].iter().flatten() {
-                if object.key.kind() == scope.kind {
-                    self.feed(Input::Objects(
-                        scope.clone(),
-                        WatchEvent::Applied(object.clone()),
-                    ));
-                }
+            let (history, mut passed) = (self.history, Version(from as u64));
+            while let Some(next) = history.api.next_write(&scope, passed)
+                && next.0 <= end as u64
+            {
+                passed = next;
+                let event = history.api.event(history.object(next));
+                self.feed(Input::Objects(scope.clone(), event));
             }
         }
     }
@@ -150,32 +149,22 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn objects(&self, writes: usize) -> BTreeMap<&'a Key, &'a Object> {
-        let versions = self.history.objects[..writes].iter().flatten();
-        versions.map(|object| (&object.key, object)).collect()
-    }
-
     /// A watch of a kind that the recordings lack finds nothing.
     fn list(&mut self, scope: &WatchScope) {
         let own = self.watches.iter().find(|watch| watch.scope == *scope);
         let position = own.map_or(0, |watch| watch.position);
-        let objects = self.objects(position).into_values();
-        let objects = objects.filter(|object| object.key.kind() == scope.kind);
-        let listed = WatchEvent::Listed(objects.cloned().collect(), Version(position as u64));
+        let object = |version| self.history.object(version);
+        let listed = self
+            .history
+            .api
+            .list(scope, Version(position as u64), object);
         self.feed(Input::Objects(scope.clone(), listed));
     }
 
     fn read(&self, subscription: &Subscription) -> Reply {
-        let find = |key| self.objects(self.written).get(key).copied();
-        let reply = match subscription {
-            Subscription::Object(key) => {
-                find(key).map(|object| Reply::Version(object.meta.version))
-            }
-            Subscription::Unwatched(key) => {
-                find(key).map(|object| Reply::Object(Box::new(object.clone())))
-            }
-            other => panic!("a wait for one Rollout lists nothing, but: {other:?}"),
-        };
-        reply.unwrap_or(Reply::Absent)
+        let is_list = matches!(subscription, Subscription::Matching(_));
+        assert!(!is_list, "a wait for one Rollout lists nothing");
+        let object = |version| self.history.object(version);
+        (self.history.api).read(subscription, Version(self.written as u64), object)
     }
 }

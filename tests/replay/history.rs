@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-use argo_wait::objects::{Kind, Object};
+use argo_wait::objects::{Kind, Object, Version};
 use testbed::recording::{READY_PODS, Recording, Write};
 use testbed::{Value, json};
+
+use crate::api_server::ApiServer;
 
 pub struct History {
     pub recording: Recording,
     /// The numbers of each stage's writes.
     pub stages: Vec<Range<usize>>,
     /// Each write as argo-wait reads it, if it does. Its resourceVersion is its number plus one.
-    pub objects: Vec<Option<Object>>,
+    objects: Vec<Option<Object>>,
+    /// It has all of them, so each answer must say as of when.
+    pub api: ApiServer,
     writes: Vec<Write>,
 }
 
@@ -31,15 +35,23 @@ impl History {
             stages.push(writes.len()..writes.len() + stage.writes.len());
             writes.extend(stage.writes.iter().cloned());
         }
-        let objects = writes.iter().enumerate();
+        let objects =
+            Vec::from_iter((writes.iter().enumerate()).map(|(number, write)| parse(number, write)));
+        let mut api = ApiServer::default();
+        for object in objects.iter().flatten() {
+            api.put(object.key.clone(), object.meta.version, Vec::new());
+        }
         Self {
-            objects: objects
-                .map(|(number, write)| parse(number, write))
-                .collect(),
+            objects,
+            api,
             recording,
             stages,
             writes,
         }
+    }
+
+    pub fn object(&self, version: Version) -> Object {
+        self.objects[version.0 as usize - 1].clone().unwrap()
     }
 
     /// A change to a pod is not: it shows only once its ReplicaSet has counted it.

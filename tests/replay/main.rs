@@ -3,6 +3,9 @@
 //! `tests/real` makes the recordings. A wait begins after each write, while either watch lags, and
 //! must come to the answer that the scenario demanded there. Where it passes, the pods must bear it out.
 
+#[allow(dead_code, reason = "shared with the other tests of the engine")]
+#[path = "../fake/api_server.rs"]
+mod api_server;
 mod cluster;
 #[allow(dead_code, reason = "shared with the pure tests")]
 #[path = "../pure/fixtures.rs"]
