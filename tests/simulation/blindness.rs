@@ -27,6 +27,11 @@ pub enum Blindness {
     Windows,
     HeldOperation,
     MaxParallel,
+    /// As `UncachedRead`, for workloads and pods alone.
+    WorkloadRead,
+    StableFor,
+    HydrateRequest,
+    Destination,
 }
 
 impl Blindness {
@@ -42,6 +47,15 @@ impl Blindness {
             Self::Windows => "syncWindows",
             Self::HeldOperation => "blocked by sync window",
             Self::MaxParallel => return json.replace(r#""maxParallel":"#, r#""maxParallel":1"#),
+            Self::StableFor => {
+                return json.replace(r#""stableFor":"10000ms""#, r#""stableFor":"0s""#);
+            }
+            Self::Destination => {
+                return json.replace(
+                    r#".svc","namespace":"vault""#,
+                    r#".svc","namespace":"shop""#,
+                );
+            }
             _ => return json.into(),
         };
         json.replace(word, "hidden")
@@ -61,11 +75,17 @@ impl Blindness {
             }
             (Self::ComparedTo, _) => comparison.release.path = app.path,
             // A refresh counts only with a new comparison, so this feigns one.
-            (Self::RefreshRequest, _) if app.refresh_requested => {
-                app.refresh_requested = false;
+            (Self::RefreshRequest, _) if app.refresh.is_some() => {
+                app.refresh = None;
                 comparison.reconciled_at += SECOND;
             }
             (Self::ReconciledAt, _) => comparison.reconciled_at += 1800 * SECOND,
+            // A request to hydrate looks answered at once, by a hydration of the same dry commit.
+            (Self::HydrateRequest, _) if app.hydrate.is_some() => {
+                app.hydrate = None;
+                app.hydration.started_at += 600 * SECOND;
+                app.hydration.finished_at = Some(app.hydration.started_at);
+            }
             (Self::ErrorCondition, _) => comparison.reports_error = false,
             (Self::SyncStatus, _) => comparison.synced = true,
             (Self::ParentsEntry, _) => {

@@ -13,7 +13,8 @@ use jiff::Timestamp;
 
 use crate::{
     blindness::Blindness,
-    model::{Body, Id, Time, World},
+    features::Feature,
+    model::{Body, Id, SECOND, Time, World},
 };
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -26,29 +27,30 @@ pub fn time_of(timestamp: Timestamp) -> Time {
     (timestamp.duration_since(START).as_nanos() as u64).div_ceil(1_000_000)
 }
 
-/// The kind of an object. Waits have none.
-pub fn kind_of(id: Id) -> Option<Kind> {
-    match id {
-        Id::App(_) => Some(Kind::Application),
-        Id::Project => Some(Kind::AppProject),
-        Id::Set => Some(Kind::ApplicationSet),
-        Id::Rollout(_) => Some(Kind::Rollout),
-        Id::ReplicaSet(..) => Some(Kind::ReplicaSet),
-        Id::Wait(_) => None,
-    }
-}
-
 #[derive(Default)]
 struct Watch {
     /// Absent for the watch of waits.
     scope: Option<WatchScope>,
     /// How much of the log it has passed. Absent until it has listed.
     position: Option<usize>,
+    /// It delivers nothing before this time, and shows no error.
+    stalled_until: Time,
 }
 
 impl Watch {
-    fn covers(&self, id: Id) -> bool {
-        kind_of(id) == self.scope.as_ref().map(|scope| scope.kind)
+    fn is_on_demand(&self) -> bool {
+        self.scope
+            .as_ref()
+            .is_some_and(|scope| scope.kind.is_on_demand())
+    }
+
+    /// The next version that it has to tell of, after this many writes.
+    fn next_write(&self, world: &World, passed: usize) -> Option<usize> {
+        match &self.scope {
+            Some(scope) => Some(world.api.next_write(scope, Version(passed as u64))?.0 as usize),
+            None => (passed + 1..=world.log.len())
+                .find(|version| matches!(world.log[version - 1].id, Id::Wait(_))),
+        }
     }
 }
 
@@ -95,13 +97,17 @@ pub struct Controller {
     pub deliveries: Deliveries,
 }
 
-pub fn settings() -> Settings {
+fn settings(world: &World) -> Settings {
     Settings {
         policy: Policy {
-            diagnoses: false,
+            diagnoses: world.diagnoses,
             argocd_namespace: "argocd".into(),
             authority: Authority::Controller {
-                readable: ["argocd"].into_iter().collect(),
+                readable: world
+                    .reads_all_apps
+                    .then_some("argocd")
+                    .into_iter()
+                    .collect(),
             },
         },
         watches: [
@@ -119,16 +125,16 @@ pub fn settings() -> Settings {
     }
 }
 
-fn engine(now: Time) -> Engine {
-    let mut engine = Engine::new(settings(), timestamp(now));
-    engine.handle(Input::Leading(true), timestamp(now));
+fn engine(world: &World) -> Engine {
+    let mut engine = Engine::new(settings(world), timestamp(world.now));
+    engine.handle(Input::Leading(true), timestamp(world.now));
     engine
 }
 
 impl Controller {
-    pub fn new(now: Time, blindness: Option<Blindness>) -> Self {
+    pub fn new(world: &World, blindness: Option<Blindness>) -> Self {
         Self {
-            engine: engine(now),
+            engine: engine(world),
             blindness,
             watches: vec![Watch::default()],
             standby: None,
@@ -141,7 +147,7 @@ impl Controller {
     /// What the old process has sent can still take effect.
     pub fn restart(&mut self, world: &World) {
         world.trace(|| "the controller restarts".into());
-        self.engine = engine(world.now);
+        self.engine = engine(world);
         self.watches.truncate(1);
         self.watches[0].position = None;
         self.answers.clear();
@@ -166,7 +172,7 @@ impl Controller {
             self.engine.handle(answer, now);
         }
         let (mut engine, mut watches) =
-            (self.standby.take()).unwrap_or_else(|| (engine(world.now), vec![Watch::default()]));
+            (self.standby.take()).unwrap_or_else(|| (engine(world), vec![Watch::default()]));
         engine.handle(Input::Leading(true), now);
         for watch in &watches {
             let known = watch.scope.as_ref().zip(watch.position);
@@ -198,13 +204,36 @@ impl Controller {
         self.deliveries.outages.push(world.now);
     }
 
+    /// Stalls the watch of one kind of workload or pod, if there is one.
+    pub fn stall_watch(&mut self, world: &mut World) {
+        let watches = self.watches.iter_mut().filter(|watch| watch.is_on_demand());
+        if let Some(watch) = world.rng.choice(Vec::from_iter(watches)) {
+            watch.stalled_until = world.now + world.rng.u64(..20 * SECOND);
+            world.features.add(Feature::StalledWatch);
+            world.trace(|| format!("{:?} stalls until {}", watch.scope, watch.stalled_until));
+        }
+    }
+
+    /// Whether it watches any workloads or pods.
+    pub fn watches_workloads(&self) -> bool {
+        self.watches.iter().any(Watch::is_on_demand)
+    }
+
     pub fn poll(&mut self, now: Time) {
         for command in self.engine.poll(timestamp(now)) {
             match command {
-                Command::Request(Request::Reconnect) => {}
+                Command::Request(Request::Reconnect) => {
+                    for watch in &mut self.watches {
+                        watch.stalled_until = 0;
+                    }
+                }
+                Command::Request(Request::Unwatch(scope)) => {
+                    self.watches
+                        .retain(|watch| watch.scope.as_ref() != Some(&scope));
+                }
                 Command::Request(Request::Watch(scope)) => self.watches.push(Watch {
                     scope: Some(scope),
-                    position: None,
+                    ..Watch::default()
                 }),
                 command => self.requests.push(Sent {
                     command,
@@ -215,20 +244,22 @@ impl Controller {
         }
     }
 
-    pub fn next_wake(&self) -> Option<Time> {
-        self.engine.next_wake().map(time_of)
+    pub fn next_wake(&self, now: Time) -> Option<Time> {
+        let stalls = self.watches.iter().map(|watch| watch.stalled_until);
+        stalls
+            .filter(|at| *at > now)
+            .chain(self.engine.next_wake().map(time_of))
+            .min()
     }
 
     /// Adds the watches that have something to deliver.
     pub fn ready_watches(&mut self, world: &World, mut add: impl FnMut(usize)) {
         for (index, watch) in self.watches.iter_mut().enumerate() {
-            while let Some(position) = watch.position
-                && position < world.log.len()
-                && !watch.covers(world.log[position].id)
-            {
-                watch.position = Some(position + 1);
+            if let Some(passed) = watch.position.filter(|passed| *passed < world.log.len()) {
+                let next = watch.next_write(world, passed);
+                watch.position = Some(next.map_or(world.log.len(), |version| version - 1));
             }
-            if watch.position != Some(world.log.len()) {
+            if watch.position != Some(world.log.len()) && watch.stalled_until <= world.now {
                 add(index);
             }
         }
@@ -237,35 +268,35 @@ impl Controller {
     /// Delivers the next version, or a list. A list skips versions, and may be `lag` writes old.
     pub fn deliver(&mut self, world: &World, watch: usize, lag: usize) {
         let watch = &mut self.watches[watch];
-        let (position, event) = match watch.position {
-            Some(passed) if world.log[passed].deleted => {
-                (passed + 1, WatchEvent::Deleted(passed + 1))
-            }
-            Some(passed) => (passed + 1, WatchEvent::Applied(passed + 1)),
-            None => {
-                let position = world.log.len().saturating_sub(lag);
-                let versions = latest_versions(world, position, |id| watch.covers(id));
-                (
-                    position,
-                    WatchEvent::Listed(versions, Version(position as u64)),
-                )
-            }
-        };
+        let is_list = watch.position.is_none();
+        let position =
+            (watch.position).map_or(world.log.len().saturating_sub(lag), |passed| passed + 1);
         watch.position = Some(position);
+        let at = Version(position as u64);
         let input = match watch.scope.clone() {
             Some(scope) => {
                 (self.deliveries.positions).push((world.now, scope.kind, position));
-                Input::Objects(scope, map(event, |version| self.object(world, version)))
-            }
-            None => {
-                // Every other list has no room for open waits, so that the engine must read them.
-                let is_short = matches!(event, WatchEvent::Listed(..)) && position % 2 == 0;
-                let parse = |version| {
-                    let wait = self.wait(world, version);
-                    if is_short { wait.listed(&mut 0) } else { wait }
+                let event = match is_list {
+                    true => world
+                        .api
+                        .list(&scope, at, |version| self.object(world, version)),
+                    false => world.api.event(self.object(world, at)),
                 };
-                Input::Waits(None, map(event, parse))
+                Input::Objects(scope, event)
             }
+            None if is_list => {
+                // Every other list has no room for open waits, so that the engine must read them.
+                let mut room = if position.is_multiple_of(2) {
+                    0
+                } else {
+                    usize::MAX
+                };
+                let versions =
+                    (0..).map_while(|wait| world.version_within(Id::Wait(wait), position));
+                let waits = versions.map(|version| self.wait(world, version).listed(&mut room));
+                Input::Waits(None, WatchEvent::Listed(waits.collect(), at))
+            }
+            None => Input::Waits(None, WatchEvent::Applied(self.wait(world, position))),
         };
         self.engine.handle(input, timestamp(world.now));
     }
@@ -276,7 +307,8 @@ impl Controller {
         Wait::parse(&json).unwrap().into()
     }
 
-    pub fn object(&self, world: &World, version: usize) -> Object {
+    pub fn object(&self, world: &World, version: Version) -> Object {
+        let version = version.0 as usize;
         let write = &world.log[version - 1];
         let json = match (self.blindness, &write.body) {
             (Some(blindness), Body::App(app)) => {
@@ -286,7 +318,7 @@ impl Controller {
             }
             (_, body) => world.json(write.id, version, body),
         };
-        Object::parse(kind_of(write.id).unwrap(), &self.garbled(json)).unwrap()
+        Object::parse(write.id.kind().unwrap(), &self.garbled(json)).unwrap()
     }
 
     fn garbled(&self, json: String) -> String {
@@ -324,29 +356,5 @@ impl Controller {
             other => other,
         };
         self.engine.handle(answer, timestamp(world.now));
-    }
-}
-
-/// The versions of the objects that existed after this many writes.
-pub fn latest_versions(world: &World, writes: usize, wanted: impl Fn(Id) -> bool) -> Vec<usize> {
-    let mut ids = Vec::new();
-    for write in &world.log[..writes] {
-        if !ids.contains(&write.id) {
-            ids.push(write.id);
-        }
-    }
-    ids.retain(|id| wanted(*id));
-    (ids.into_iter()
-        .filter_map(|id| world.version_within(id, writes)))
-    .collect()
-}
-
-fn map<T>(event: WatchEvent<usize>, parse: impl Fn(usize) -> T) -> WatchEvent<T> {
-    match event {
-        WatchEvent::Listed(all, at) => WatchEvent::Listed(all.into_iter().map(parse).collect(), at),
-        WatchEvent::Applied(version) => WatchEvent::Applied(parse(version)),
-        WatchEvent::Deleted(version) => WatchEvent::Deleted(parse(version)),
-        WatchEvent::State(state) => WatchEvent::State(state),
-        WatchEvent::Rewound => WatchEvent::Rewound,
     }
 }

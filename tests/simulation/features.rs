@@ -16,22 +16,23 @@ macro_rules! features {
 features! {
     // Of a wait.
     Pin, Sync, Override, AnySyncStatus, OtherHealth, Resources, IgnoreResources, Tree, Selector,
-    Rollout, Pause, DependsOn, StableFor, SeveralWaits,
+    Rollout, Pause, DependsOn, StableFor, SeveralWaits, Images, HardRefresh, NoRefresh, AnyOperation, UntilDeleted, PodGrace,
     // Of Argo CD and the apps.
     AutoSync, SelfHeal, Retry, PostSync, SkipHook, LuaCheck, NoResourceHealth, Parent,
+    Chart, SeveralSources, Hydrator, LaggingCache, StoppedArgo, NoDiagnosis, PrivateApp,
     // Of owners and shared branches.
     Generated, SetTarget, IgnoreOwners, OrLater, RevisionFrom,
     // Of releases.
-    FleetSync, TreeSync, MaxFailed, Attempt, Cancel, Skip,
+    FleetSync, TreeSync, MaxFailed, Percentage, Attempt, Cancel, Skip,
     // Of what people do.
     EmptyCommit, Revert, NoRender, SpecEdit, ManualSync, PartialSync, DryRun, Rollback, Stranded,
-    Drift, PodCrash, Window, Abort,
+    Drift, PodCrash, Window, Abort, Undo,
     // Of the controller's connection.
-    Restart, LeaderChange, BrokenWatch, LostRequest,
+    Restart, LeaderChange, BrokenWatch, StalledWatch, LostRequest,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Features(u64);
+pub struct Features(u128);
 
 impl Features {
     pub fn add(&mut self, feature: Feature) {
@@ -65,5 +66,6 @@ impl Feature {
     pub fn is_common(self) -> bool {
         self as usize <= Self::Parent as usize
             && !matches!(self, Self::Override | Self::SelfHeal | Self::Retry)
+            && !(Self::Images as usize..=Self::PodGrace as usize).contains(&(self as usize))
     }
 }

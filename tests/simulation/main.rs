@@ -3,20 +3,24 @@
 //! `SIMULATION_HISTORIES` sets how many, `SIMULATION_FIRST_SEED` where they begin, and `SIMULATION_SEED`
 //! replays one with a trace. This is a model: the scenarios are what meets real Argo CD.
 
+#[allow(dead_code, reason = "shared with the other tests of the engine")]
+#[path = "../fake/api_server.rs"]
+mod api_server;
 mod blindness;
 mod controller;
 mod features;
 mod history;
-mod hydrator;
+
 mod model;
 mod oracle;
 mod orders;
-mod pods;
+
 mod report;
+mod rules;
 mod server;
 mod situations;
 mod spec;
-mod suite;
+
 mod theme;
 
 use std::{
@@ -29,7 +33,6 @@ use std::{
     time::Instant,
 };
 
-use blindness::Blindness;
 use history::{Ending, History, Mode};
 use oracle::Fault;
 use report::Report;
@@ -106,62 +109,4 @@ fn every_history_keeps_the_promises() {
     }
     assert!(corners.is_empty(), "no history reached {corners:#?}");
     assert!(!report.has_faults(), "some histories broke a promise");
-}
-
-#[test]
-fn each_rule_is_missed_when_it_is_disabled() {
-    // Each search begins at the seed that last caught it, which only saves time.
-    let plain = [
-        (Blindness::RunningOperation, "green", 7),
-        (Blindness::FailedOperation, "green", 49),
-        (Blindness::ComparedTo, "green", 561),
-        (Blindness::RefreshRequest, "green", 20),
-        (Blindness::ReconciledAt, "green", 25),
-        (Blindness::SyncStatus, "green", 35),
-        (Blindness::UncachedRead, "green", 536),
-        (Blindness::ErrorCondition, "silent", 73),
-        (Blindness::WriteGuard, "twice", 225),
-    ];
-    let children = [
-        (Blindness::TrackingMark, "green: its parent", 14),
-        (Blindness::ParentsEntry, "green: its parent", 11),
-        (Blindness::LastApplied, "harm: a refresh", 54),
-    ];
-    let generated = [
-        (Blindness::OwnerReference, "green: its set", 71),
-        (Blindness::GitGenerator, "green: its set", 209),
-        (Blindness::SetMark, "green: its set", 61),
-    ];
-    let fleets = [
-        (Blindness::MaxParallel, "harm: maxParallel", 2),
-        (Blindness::Windows, "harm: a sync in a closed window", 10),
-        (Blindness::HeldOperation, "harm: it left a sync parked", 42),
-        (Blindness::WriteGuard, "twice", 23),
-    ];
-    let cases = (plain.map(|case| (Theme::Plain, case)).into_iter())
-        .chain(children.map(|case| (Theme::Children, case)))
-        .chain(generated.map(|case| (Theme::Generated, case)))
-        .chain(fleets.map(|case| (Theme::Fleet, case)))
-        .chain([(
-            Theme::SyncedTree,
-            (Blindness::SyncWave, "harm: a sync before a lower wave", 10),
-        )]);
-    for (theme, (blindness, promise, first_seed)) in cases {
-        let mode = |blindness| Mode {
-            theme,
-            blindness,
-            traces: false,
-        };
-        let catches = |seed| {
-            let fault = play(seed, mode(Some(blindness))).1.err()?;
-            let is_its_fault = fault.kind.starts_with(promise) && play(seed, mode(None)).1.is_ok();
-            is_its_fault.then_some((seed, fault.kind))
-        };
-        let caught = (first_seed..first_seed + HISTORIES).find_map(catches);
-        assert!(
-            caught.is_some(),
-            "nothing was {promise} without {blindness:?}"
-        );
-        println!("{blindness:?}: {caught:?}");
-    }
 }

@@ -46,7 +46,7 @@ impl History {
     pub fn retry(&mut self) {
         let wait = &mut self.waits[0];
         wait.orders.retries.push(self.world.now);
-        let mut spec = wait.spec.json();
+        let mut spec = wait.spec.json(self.world.source);
         spec["attempt"] = wait.orders.retries.len().into();
         wait.spec_json = spec.to_string();
         self.order(Feature::Attempt);

@@ -4,13 +4,18 @@ use std::{collections::BTreeMap, fmt};
 
 use argo_wait::api::{Phase, Reason};
 
-use crate::{features::Feature, history::Ending, oracle::Fault, situations::SITUATIONS};
+use crate::{
+    features::Feature,
+    history::Ending,
+    oracle::{Excuse, Fault},
+    situations::SITUATIONS,
+};
 
 const OUTCOMES: [&str; 3] = ["Succeeded", "Failed", "TimedOut"];
 const FEATURES: usize = Feature::ALL.len();
 /// From this many histories on, even two rare features meet every outcome together.
 const THOROUGH: u64 = 200_000;
-const REASONS: [Reason; 15] = [
+const REASONS: [Reason; 20] = [
     Reason::Ready,
     Reason::Paused,
     Reason::Completed,
@@ -26,6 +31,11 @@ const REASONS: [Reason; 15] = [
     Reason::Cancelled,
     Reason::NotAllowed,
     Reason::TimedOut,
+    Reason::PodFailing,
+    Reason::WrongImage,
+    Reason::HydrationFailed,
+    Reason::Deleted,
+    Reason::NotFound,
 ];
 
 pub struct Report {
@@ -34,6 +44,8 @@ pub struct Report {
     pairs: Vec<[[u64; OUTCOMES.len()]; FEATURES]>,
     reasons: BTreeMap<&'static str, u64>,
     situations: BTreeMap<&'static str, u64>,
+    /// The seeds of the histories that needed each.
+    excuses: BTreeMap<Excuse, Vec<u64>>,
     /// By kind: the length, seed and detail of each history.
     faults: BTreeMap<String, Vec<(usize, u64, String)>>,
 }
@@ -45,6 +57,10 @@ impl Report {
             pairs: vec![[[0; _]; _]; FEATURES],
             reasons: BTreeMap::new(),
             situations: BTreeMap::new(),
+            excuses: Excuse::ALL
+                .iter()
+                .map(|excuse| (*excuse, Vec::new()))
+                .collect(),
             faults: BTreeMap::new(),
         }
     }
@@ -55,6 +71,7 @@ impl Report {
             features,
             situations,
             outcomes,
+            excuses,
         } = match result {
             Ok(ending) => ending,
             Err(Fault { kind, detail }) => {
@@ -65,6 +82,9 @@ impl Report {
                     .push((length, seed, detail));
             }
         };
+        for excuse in excuses {
+            self.excuses.entry(excuse).or_default().push(seed);
+        }
         for situation in situations {
             *self.situations.entry(situation).or_default() += 1;
         }
@@ -138,6 +158,17 @@ impl fmt::Display for Report {
         (0..FEATURES).try_for_each(|index| write!(f, "{index:4}"))?;
         writeln!(f, "\n{} histories: {:?}", self.histories, self.reasons)?;
         writeln!(f, "{:#?}", self.situations)?;
+        writeln!(
+            f,
+            "Histories that needed each excuse, and the first of them:"
+        )?;
+        for (excuse, seeds) in &self.excuses {
+            let first = seeds
+                .iter()
+                .min()
+                .map_or(String::new(), |seed| format!(" (seed {seed})"));
+            writeln!(f, "{:6} x {excuse:?}{first}", seeds.len())?;
+        }
         for (kind, histories) in &self.faults {
             let mut shortest: Vec<_> = histories.iter().collect();
             shortest.sort();

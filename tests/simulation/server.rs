@@ -6,14 +6,15 @@ use argo_wait::{
     api::{ApplicationWaitStatus, Reason},
     cache::{Failure, Reply, Request, Subscription},
     driver::Command,
-    objects::{Key, Kind, Version},
+    objects::{Key, Kind, RefreshRequest, Version},
 };
 
 use crate::{
+    api_server::NOW,
     blindness::Blindness,
-    controller::{Deliveries, Sent, kind_of, latest_versions, time_of},
+    controller::{Deliveries, Sent, time_of},
     history::History,
-    model::{Body, Id, Initiator, Time, json::parse_request},
+    model::{Body, Id, Initiator, Time, application::Urgency},
     oracle::Fault,
     orders::Orders,
     spec::{Spec, target_id},
@@ -99,24 +100,34 @@ impl History {
         }
         match (request, wait) {
             (Request::Sync { operation, .. }, Some(wait)) => {
-                let mut request = parse_request(app, operation)
+                let mut request = (self.world.parse_request(app, operation))
                     .ok_or_else(|| Fault::new("harm: a sync that names no commit", operation))?;
                 let json = request.json.as_deref().unwrap_or_default();
                 let (_, target, attempt) = *(self.waits[wait].tokens.iter())
                     .find(|(token, ..)| json.contains(&format!("\"{token}\"")))
                     .ok_or_else(|| Fault::new("harm: a sync that was not stored first", json))?;
                 request.attempt = attempt;
-                self.oracle(wait)
-                    .check_sync(target, app, &request, sent.at)?;
+                (self.excuses)
+                    .judge(|| self.oracle(wait).check_sync(target, app, &request, sent.at))?;
                 (self.world).request_sync(app, request, Some(Initiator { wait, target }));
             }
             (Request::Terminate { .. } | Request::Withdraw { .. }, _) => {
                 self.take_back(app, request)?
             }
-            (Request::Refresh { .. }, _) => {
+            (Request::Refresh { annotation, .. }, _) => {
+                let urgency = match annotation.1 {
+                    "hard" => Urgency::Hard,
+                    _ => Urgency::Normal,
+                };
+                let is_hydration = annotation.0 == RefreshRequest::HYDRATE;
+                if urgency == Urgency::Hard && !is_hydration && !self.world.consents(app) {
+                    return Err(Fault::new("harm: a hard refresh without consent", key));
+                }
                 self.refreshes.push((sent.at, app));
-                self.world
-                    .edit(app, |object| object.refresh_requested = true);
+                self.world.edit(app, |object| match is_hydration {
+                    true => object.hydrate = Some(urgency),
+                    false => object.refresh = Some(urgency),
+                });
             }
             _ => self.world.edit(app, |_| {}),
         }
@@ -176,39 +187,31 @@ impl History {
     }
 
     fn find(&self, key: &Key) -> Option<usize> {
-        self.find_within(key, self.world.log.len())
-    }
-
-    fn find_within(&self, key: &Key, writes: usize) -> Option<usize> {
-        let is_it = |id: Id| kind_of(id) == Some(key.kind()) && id.name() == key.name();
-        latest_versions(&self.world, writes, is_it).pop()
+        Some(self.world.api.version(key, NOW)?.0 as usize)
     }
 
     fn read(&self, subscription: &Subscription, sent_at: Time) -> Reply {
-        let watched = (self.controller.deliveries).position(subscription.scope().0, sent_at);
-        let writes = match self.blindness {
-            Some(Blindness::UncachedRead) => watched.unwrap_or(0),
-            _ => self.world.log.len(),
+        let (kind, _) = subscription.scope();
+        let is_blind = match self.blindness {
+            _ if matches!(subscription, Subscription::Unwatched(_)) => false,
+            Some(Blindness::UncachedRead) => true,
+            Some(Blindness::WorkloadRead) => kind.is_on_demand(),
+            _ => false,
         };
-        let reply = |version: usize| Reply::Version(Version(version as u64));
-        match subscription {
-            Subscription::Object(key) => self.find_within(key, writes).map_or(Reply::Absent, reply),
-            Subscription::Unwatched(key) => self.find(key).map_or(Reply::Absent, |version| {
-                Reply::Object(Box::new(self.controller.object(&self.world, version)))
-            }),
-            Subscription::Matching(selection) => {
-                let selector = &selection.selector;
-                let has_label = |(key, value): (&str, String)| {
-                    [key.into(), format!("{key}={value}")].contains(selector)
-                };
-                let matches = |id| {
-                    kind_of(id) == Some(selection.kind)
-                        && (selector.is_empty() || self.world.label(id).is_some_and(has_label))
-                };
-                let versions = latest_versions(&self.world, writes, matches);
-                reply(versions.into_iter().max().unwrap_or(0))
-            }
-        }
+        let watched = || {
+            self.controller
+                .deliveries
+                .position(kind, sent_at)
+                .unwrap_or(0)
+        };
+        let at = if is_blind {
+            Version(watched() as u64)
+        } else {
+            NOW
+        };
+        (self.world.api).read(subscription, at, |version| {
+            self.controller.object(&self.world, version)
+        })
     }
 
     fn store(
@@ -244,7 +247,8 @@ impl History {
         }
         stored.has_been_ending |= status.ending.is_some();
         let previous = std::mem::replace(&mut stored.status, Arc::clone(status));
-        self.oracle(wait).check_status(&previous)?;
+        self.excuses
+            .judge(|| self.oracle(wait).check_status(&previous))?;
         self.write_wait(wait);
         Ok(written(self.world.log.len()))
     }

@@ -1,6 +1,6 @@
 //! Situations that once gave a wrong verdict, or that a promise is about. A run must meet each.
 
-use argo_wait::api::Phase;
+use argo_wait::api::{Phase, Reason};
 
 use crate::{
     history::History,
@@ -32,7 +32,70 @@ pub const SITUATIONS: &[(&str, Test)] = &[
             .any(|sync| matches!(sync.ended, Some((_, SyncOutcome::Withdrawn))))
     }),
     ("a retry that syncs an app again", syncs_again),
+    (
+        "a pass beside a Degraded workload that a filter leaves out",
+        |history| {
+            let world = &history.world;
+            world.theme == Theme::Pods
+                && has_passed(history)
+                && world.apps[0].truth().health(|_| true) == Health::Degraded
+                && matches!(history.waits[0].spec.targets[0].goal, Goal::Apps(_, goal) if goal.is_filtered())
+        },
+    ),
+    (
+        "a wait that began while Argo CD was stopped and the app unhealthy",
+        |history| {
+            let (world, began) = (&history.world, history.waits[0].created_at);
+            world.stops.iter().any(|stop| stop.contains(&began))
+                && (world.apps[0].truths_between(began, began))
+                    .any(|truth| truth.health(|_| true) != Health::Healthy)
+        },
+    ),
+    (
+        "a comparison that read Synced since its cache lagged a sync",
+        |history| {
+            let world = &history.world;
+            world.versions(0, 0, world.now).any(|(object, _)| {
+                let ended = object.operation.as_ref().and_then(|last| last.finished_at);
+                (object.comparison.zip(ended)).is_some_and(|(last, ended)| {
+                    last.synced && last.true_at < ended && ended < last.read_at
+                })
+            })
+        },
+    ),
+    ("a timeout that names a pod", |history| {
+        let status = &history.waits[0].status;
+        status.reason == Some(Reason::TimedOut) && status.message.contains("CrashLoopBackOff")
+    }),
+    ("a pass after a request to hydrate was dropped", |history| {
+        history.world.hydrator.has_dropped_request && has_passed(history)
+    }),
+    ("a pass after a sync of a hydrated app", |history| {
+        let world = &history.world;
+        has_passed(history)
+            && world
+                .syncs
+                .iter()
+                .any(|sync| sync.initiator.is_some() && world.is_hydrated(sync.app))
+    }),
+    ("a hydrated app that held for stableFor", |history| {
+        history.world.theme == Theme::Hydrator
+            && history.waits[0].spec.stable_for > 0
+            && has_passed(history)
+    }),
+    (
+        "a pass below a parent that the wait may not read",
+        |history| {
+            let world = &history.world;
+            has_passed(history)
+                && matches!(history.waits[0].spec.targets[0].goal, Goal::Apps(Subject::Named(app), _) if world.apps[app].setup.parent.is_some_and(|parent| !world.may_read(parent)))
+        },
+    ),
 ];
+
+fn has_passed(history: &History) -> bool {
+    history.waits[0].status.phase == Phase::Succeeded
+}
 
 fn syncs_again(history: &History) -> bool {
     let own = || {

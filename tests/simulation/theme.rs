@@ -21,18 +21,33 @@ pub enum Theme {
     TwoPauses,
     /// A tree that ignores a leaf's Deployment, whose health the Lua check copies to the root.
     IgnoredLeaf,
+    /// One app whose pods often crash, and a wait with a filter, `images` or `podFailureGracePeriod`.
+    Pods,
+    /// Two apps under the source hydrator, whose workers race with the comparison.
+    Hydrator,
+    /// Some apps are another team's.
+    Tenants,
+    /// The wait's last target is a deletion.
+    Removal,
+    /// A wait begins while Argo CD is behind the cluster, since it has stopped or its cache lags.
+    ArgoBehind,
 }
 
 impl Theme {
     pub fn of(seed: u64) -> Self {
-        match seed % 40 {
-            0 | 20 => Self::TwoPauses,
+        match seed % 58 {
+            0 | 18 | 19 => Self::TwoPauses,
             1 => Self::IgnoredLeaf,
             2..5 => Self::Children,
             5..8 => Self::Generated,
             8..12 => Self::BusyBranch,
             12..18 => Self::Fleet,
             21..25 => Self::SyncedTree,
+            40..45 => Self::Pods,
+            45..51 => Self::Hydrator,
+            51..54 => Self::Tenants,
+            54..56 => Self::Removal,
+            56..58 => Self::ArgoBehind,
             _ => Self::Anything,
         }
     }
@@ -49,11 +64,34 @@ impl Theme {
     /// What people do in every such history, among other things.
     pub fn actions(self) -> &'static [Action] {
         match self {
-            Self::Anything | Self::IgnoredLeaf => &[],
-            Self::Plain => &[Action::EditSpec, Action::Sync, Action::Push],
+            Self::Anything
+            | Self::IgnoredLeaf
+            | Self::Tenants
+            | Self::Removal
+            | Self::ArgoBehind => &[],
+            Self::Pods => &[
+                Action::Undo,
+                Action::CrashPods,
+                Action::CrashPods,
+                Action::StopArgo,
+            ],
+            Self::Hydrator => &[Action::Push, Action::Refresh],
+            Self::Plain => &[
+                Action::EditSpec,
+                Action::EditSpec,
+                Action::EditSpec,
+                Action::Sync,
+                Action::Push,
+            ],
             Self::Children | Self::Generated => &[Action::EditSpec, Action::Push],
             Self::BusyBranch => &[Action::Push, Action::Push, Action::PushNothing],
-            Self::Fleet | Self::SyncedTree => &[Action::Push, Action::CloseWindow],
+            Self::Fleet => &[Action::Push, Action::CloseWindow],
+            Self::SyncedTree => &[
+                Action::Push,
+                Action::CloseWindow,
+                Action::Strand,
+                Action::Strand,
+            ],
             Self::TwoPauses => &[Action::Abort],
         }
     }

@@ -4,7 +4,9 @@ use std::{fmt, rc::Rc};
 
 use super::{
     Health, SECOND, Time,
+    cluster::Versions,
     git::{ByResource, Release},
+    hydrator::Hydration,
 };
 
 #[derive(Clone, Debug)]
@@ -14,20 +16,40 @@ pub struct Application {
     pub path: usize,
     /// The path that its parent last applied. A server-side apply keeps no such record.
     pub last_applied: Option<usize>,
-    pub refresh_requested: bool,
+    /// The two annotations that ask Argo CD to look again.
+    pub refresh: Option<Urgency>,
+    pub hydrate: Option<Urgency>,
+    pub hydration: Hydration,
     /// The top-level `operation`.
     pub request: Option<Request>,
     pub operation: Option<Operation>,
     /// Whether a wait has removed the last operation, and nothing was requested since.
     pub withdrawn: bool,
     pub comparison: Option<Comparison>,
-    /// Whole syncs that succeeded, with their start and end.
-    pub history: Vec<(Release, Time, Time)>,
+    /// Whole syncs that succeeded.
+    pub history: Vec<Deployed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    Normal,
+    Hard,
+}
+
+/// An entry of `status.history`.
+#[derive(Clone, Copy, Debug)]
+pub struct Deployed {
+    pub release: Release,
+    pub hydrated: usize,
+    pub started_at: Time,
+    pub ended_at: Time,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub commit: usize,
+    /// For a hydrated app: the hydrator's commit that it names.
+    pub hydrated: usize,
     /// Absent if it names no source, so that each attempt takes the spec's.
     pub path: Option<usize>,
     /// The resources of a partial sync.
@@ -82,6 +104,11 @@ pub struct Entry {
 pub struct Comparison {
     /// When it looked at the cluster. No status says so.
     pub read_at: Time,
+    /// The last moment at which what it saw there was true.
+    pub true_at: Time,
+    /// For a hydrated app: the hydrator's commit that it names.
+    pub hydrated: usize,
+    pub web_pods: Versions,
     pub reconciled_at: Time,
     pub release: Release,
     pub renders: bool,
@@ -98,13 +125,19 @@ impl Application {
             uid,
             path: 0,
             last_applied: None,
-            refresh_requested: false,
+            refresh: None,
+            hydrate: None,
+            hydration: Hydration::default(),
             request: None,
             operation: None,
             withdrawn: false,
             comparison: None,
             history: Vec::new(),
         }
+    }
+
+    pub fn ask_for_refresh(&mut self) {
+        self.refresh.get_or_insert(Urgency::Normal);
     }
 
     pub fn is_patched(&self) -> bool {
@@ -132,7 +165,7 @@ impl Application {
     }
 
     pub fn last_in_history(&self) -> Option<Release> {
-        Some(self.history.last()?.0)
+        Some(self.history.last()?.release)
     }
 }
 
@@ -186,7 +219,21 @@ impl fmt::Display for Application {
             let at = comparison.reconciled_at / SECOND;
             write!(f, ", {sync} c{commit}/{path} {health:?} @{at}")?;
         }
-        f.write_str(flag(self.refresh_requested, ", refresh"))?;
+        f.write_str(flag(self.refresh.is_some(), ", refresh"))?;
+        f.write_str(flag(self.hydrate.is_some(), ", hydrate"))?;
+        if let Hydration {
+            phase: Some(phase),
+            dry,
+            hydrated,
+            ..
+        } = self.hydration
+        {
+            let synced = self.comparison.map(|last| last.hydrated);
+            write!(
+                f,
+                ", {phase:?} {dry:?} as {hydrated:?}, compares {synced:?}"
+            )?;
+        }
         if let Some(request) = &self.request {
             write!(f, ", requested c{}", request.commit)?;
         }

@@ -1,9 +1,10 @@
-//! Argo CD's two loops. One compares and one operates, and neither waits for the other.
+//! Argo CD's loop that compares apps, and starts auto-syncs.
 
 use super::{
-    Health, Initiator, Sync, SyncOutcome, World,
-    application::{Comparison, Entry, Operation, Phase, Request},
-    git::{ByResource, Hook, Release, Resource},
+    Health, Time, World,
+    application::{Comparison, Entry, Phase, Request},
+    git::{ByResource, Release, Resource},
+    hydrator::ArgoVersion,
 };
 use crate::features::Feature;
 
@@ -24,17 +25,9 @@ pub struct Pass {
     /// Only a pass that began with the request removes it, whoever has set it since.
     answers_refresh: bool,
     considered_auto_sync: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Start,
-    Hold,
-    Retry,
-    Apply(usize),
-    StartHook,
-    EndHook(Hook),
-    End(Phase),
+    /// Before 3.5, it also removes the hydrator's request if it began with one.
+    drops_hydrate: bool,
+    has_written_status: bool,
 }
 
 impl World {
@@ -46,14 +39,19 @@ impl World {
         self.wake_set();
     }
 
-    pub(super) fn notice_live_change(&mut self, app: usize) {
-        self.apps[app].due = self.apps[app].due.max(Some(Depth::Live));
+    /// The application controller stops, and loses the comparisons that it had begun.
+    pub(super) fn stop_argo(&mut self, until: Time) {
+        self.stops.push(self.now..until);
+        for app in 0..self.apps.len() {
+            self.apps[app].comparing = None;
+            self.apps[app].due = Some(Depth::Head);
+        }
     }
 
     fn depth(&self, app: usize) -> Option<Depth> {
         let object = self.apps[app].object.as_ref()?;
         let compared = object.comparison.as_ref().map(|last| last.release.path);
-        if object.refresh_requested || compared != Some(object.path) {
+        if object.refresh.is_some() || compared != Some(object.path) {
             return Some(Depth::Head);
         }
         self.apps[app].due
@@ -74,25 +72,37 @@ impl World {
             self.apps[app].comparing = Some((comparison, pass));
             return self.request_sync(app, request, None);
         }
+        if self.argo == ArgoVersion::V3_6 && pass.answers_refresh && !pass.has_written_status {
+            (pass.considered_auto_sync, pass.has_written_status) = (true, true);
+            self.apps[app].comparing = Some((comparison, pass));
+            return self.edit(app, |object| object.comparison = Some(comparison));
+        }
+        self.hydrator.has_dropped_request |= pass.drops_hydrate;
         self.edit(app, |object| {
             object.comparison = Some(comparison);
-            object.refresh_requested &= !pass.answers_refresh;
+            object.refresh.take_if(|_| pass.answers_refresh);
+            object.hydrate.take_if(|_| pass.drops_hydrate);
         });
     }
 
     fn begin_comparison(&mut self, app: usize) {
         let depth = self.depth(app);
         let object = self.apps[app].object.as_ref().unwrap();
-        let (commit, reconciled_at) = match (depth, &object.comparison) {
-            (Some(Depth::Live), Some(last)) => (last.release.commit, last.reconciled_at),
-            (Some(Depth::Cached), Some(last)) => (last.release.commit, self.now),
-            _ => (self.branch.head(), self.now),
+        let ((commit, hydrated), reconciled_at) = match (depth, &object.comparison) {
+            (Some(Depth::Live), Some(last)) => {
+                ((last.release.commit, last.hydrated), last.reconciled_at)
+            }
+            (Some(Depth::Cached), Some(last)) => ((last.release.commit, last.hydrated), self.now),
+            _ => {
+                // A look at any branch renews all the refs of its repository.
+                self.cached_head = self.branch.head();
+                (self.resolve(app), self.now)
+            }
         };
-        self.cached_head = self.cached_head.max(commit);
         let path = object.path;
         let release = Release { commit, path };
         let desired = self.branch.render(app, release);
-        let truth = self.apps[app].truth();
+        let truth = self.apps[app].cached_truth();
         let set_has_drifted = self.set.as_ref().is_some_and(|set| set.object.rewritten);
         let entries = ByResource::from_fn(|resource| {
             let wanted = desired.and_then(|desired| desired[resource]);
@@ -106,6 +116,9 @@ impl World {
         });
         let comparison = Comparison {
             read_at: self.now,
+            true_at: self.apps[app].unheard_since().map_or(self.now, |at| at - 1),
+            hydrated,
+            web_pods: truth.web_pods,
             reconciled_at,
             release,
             renders: desired.is_some(),
@@ -118,8 +131,10 @@ impl World {
             entries,
         };
         let pass = Pass {
-            answers_refresh: object.refresh_requested,
+            answers_refresh: object.refresh.is_some(),
             considered_auto_sync: false,
+            drops_hydrate: object.hydrate.is_some() && self.argo < ArgoVersion::V3_5,
+            has_written_status: false,
         };
         self.apps[app].due = None;
         self.apps[app].comparing = Some((comparison, pass));
@@ -138,7 +153,10 @@ impl World {
         if !comparison.renders || due == ByResource::EMPTY {
             return None;
         }
-        let attempt = (object.operation.as_ref()).filter(|last| last.release == comparison.release);
+        let attempt = (object.operation.as_ref()).filter(|last| match self.is_hydrated(app) {
+            true => last.request.hydrated == comparison.hydrated,
+            false => last.release == comparison.release,
+        });
         let only = match attempt {
             None => None,
             Some(last) if last.phase == Phase::Succeeded && setup.self_heal => Some(due),
@@ -147,6 +165,7 @@ impl World {
         self.features.add_if(only.is_some(), Feature::SelfHeal);
         Some(Request {
             commit: comparison.release.commit,
+            hydrated: comparison.hydrated,
             path: Some(comparison.release.path),
             only,
             prune: setup.auto_prune,
@@ -154,219 +173,5 @@ impl World {
             retry_limit: setup.retries.into(),
             ..Request::default()
         })
-    }
-
-    /// Writes `operation`, and erases the last operation's state.
-    pub fn request_sync(&mut self, app: usize, request: Request, initiator: Option<Initiator>) {
-        self.abandon_sync(app);
-        let asked = Release {
-            commit: request.commit,
-            path: self.apps[app].object.as_ref().unwrap().path,
-        };
-        self.syncs.push(Sync {
-            app,
-            uid: self.apps[app].object.as_ref().unwrap().uid,
-            initiator,
-            request: request.clone(),
-            requested_at: self.now,
-            asked,
-            deployed: Release {
-                path: request.path.unwrap_or(asked.path),
-                ..asked
-            },
-            ended: None,
-            culprits: ByResource::EMPTY,
-        });
-        self.edit(app, |object| {
-            object.request = Some(request);
-            object.operation = None;
-            object.withdrawn = false;
-        });
-    }
-
-    fn open_sync(&mut self, app: usize) -> Option<&mut Sync> {
-        (self.syncs.iter_mut()).rfind(|sync| sync.app == app && sync.ended.is_none())
-    }
-
-    pub(super) fn abandon_sync(&mut self, app: usize) {
-        let now = self.now;
-        if let Some(sync) = self.open_sync(app) {
-            sync.ended = Some((now, SyncOutcome::Abandoned));
-        }
-    }
-
-    /// The resources that an operation applies or prunes in a wave.
-    fn tasks(&self, app: usize, operation: &Operation, wave: usize) -> ByResource<()> {
-        let desired = &self.branch.commits[operation.release.commit][app].manifests;
-        let (app, request) = (&self.apps[app], &operation.request);
-        ByResource::from_fn(|resource| {
-            let prunes = request.prune && app.truth().live[resource].is_some();
-            ((desired[resource].is_some() || prunes)
-                && usize::from(app.setup.late[resource].is_some()) == wave
-                && request.only.is_none_or(|only| only[resource].is_some()))
-            .then_some(())
-        })
-    }
-
-    /// What a wave makes of a resource that it has applied.
-    fn progress(&self, app: usize, resource: Resource) -> Phase {
-        match self.apps[app].truth().live[resource].map(|live| live.health) {
-            Some(None | Some(Health::Healthy)) => Phase::Succeeded,
-            None | Some(Some(Health::Degraded)) => Phase::Failed,
-            Some(Some(_)) => Phase::Running,
-        }
-    }
-
-    pub(super) fn next_operation_step(&self, app: usize) -> Option<Step> {
-        let object = self.apps[app].object.as_ref()?;
-        let request = object.request.as_ref()?;
-        let Some(operation) = &object.operation else {
-            return Some(Step::Start);
-        };
-        if let Some(at) = object.retry_at() {
-            return (at <= self.now).then_some(Step::Retry);
-        }
-        if self.apps[app].window_closed {
-            return (!operation.held_by_window).then_some(Step::Hold);
-        }
-        if operation.terminating {
-            return Some(Step::End(Phase::Failed));
-        }
-        let folder = &self.branch.commits[operation.release.commit][app];
-        if !folder.renders {
-            return Some(Step::End(Phase::Error));
-        }
-        if request.dry_run {
-            return Some(Step::End(Phase::Succeeded));
-        }
-        let hook = folder.hook.filter(|_| request.only.is_none());
-        if operation.hook.is_some() {
-            return hook.map(Step::EndHook);
-        }
-        let wave = (operation.next_wave..2)
-            .find(|wave| self.tasks(app, operation, *wave) != ByResource::EMPTY);
-        let next = match (wave, hook) {
-            (Some(wave), _) => Step::Apply(wave),
-            (None, Some(_)) => Step::StartHook,
-            // The last wave is not awaited unless a hook follows it.
-            (None, None) => return Some(Step::End(Phase::Succeeded)),
-        };
-        let any_is = |phase| {
-            (operation.results.iter()).any(|(resource, result)| {
-                result == Phase::Running && self.progress(app, resource) == phase
-            })
-        };
-        if any_is(Phase::Failed) {
-            return Some(Step::End(Phase::Failed));
-        }
-        (!any_is(Phase::Running)).then_some(next)
-    }
-
-    pub(super) fn operate(&mut self, app: usize) {
-        let step = self.next_operation_step(app).unwrap();
-        let object = self.apps[app].object.as_ref().unwrap();
-        let request = object.request.clone().unwrap();
-        let release = Release {
-            commit: request.commit,
-            path: request.path.unwrap_or(object.path),
-        };
-        let mut operation = (object.operation.clone())
-            .unwrap_or_else(|| Operation::new(request.clone(), release, self.now));
-        operation.held_by_window = matches!(step, Step::Hold);
-        if matches!(
-            step,
-            Step::Apply(_) | Step::StartHook | Step::End(Phase::Failed)
-        ) {
-            operation.results = ByResource::from_fn(|resource| match operation.results[resource] {
-                Some(Phase::Running) => Some(self.progress(app, resource)),
-                other => other,
-            });
-        }
-        match step {
-            Step::Start | Step::Hold => {}
-            Step::Retry => {
-                operation = Operation {
-                    retries: operation.retries,
-                    ..Operation::new(request, release, operation.started_at)
-                };
-            }
-            Step::Apply(wave) => self.apply_wave(app, &mut operation, wave),
-            Step::StartHook => operation.hook = Some(Phase::Running),
-            Step::EndHook(hook) => {
-                let fails = hook == Hook::Fails || (hook == Hook::Flaky && self.rng.bool());
-                let phase = if fails {
-                    Phase::Failed
-                } else {
-                    Phase::Succeeded
-                };
-                operation.hook = Some(phase);
-                return self.end_attempt(app, operation, phase);
-            }
-            Step::End(phase) => return self.end_attempt(app, operation, phase),
-        }
-        self.open_sync(app).unwrap().deployed = operation.release;
-        self.edit(app, |object| object.operation = Some(operation));
-    }
-
-    fn apply_wave(&mut self, app: usize, operation: &mut Operation, wave: usize) {
-        let desired = self.branch.render(app, operation.release).unwrap();
-        for (resource, ()) in self.tasks(app, operation, wave).iter() {
-            self.set_live(app, resource, desired[resource]);
-            self.apps[app].applied[resource] = desired[resource];
-            match desired[resource] {
-                Some(_) => operation.results[resource] = Some(Phase::Running),
-                None => operation.pruned[resource] = Some(()),
-            }
-        }
-        let (live, request) = (self.apps[app].truth().live, &operation.request);
-        operation.left_over = ByResource::from_fn(|resource| {
-            let is_gone = live[resource].is_some() && desired[resource].is_none();
-            (is_gone && !request.prune && request.only.is_none()).then_some(())
-        });
-        operation.next_wave = wave + 1;
-    }
-
-    fn end_attempt(&mut self, app: usize, mut operation: Operation, phase: Phase) {
-        let now = self.now;
-        operation.finished_at = Some(now);
-        if phase != Phase::Succeeded
-            && !operation.terminating
-            && operation.retries < operation.request.retry_limit
-        {
-            operation.retries += 1;
-            self.features.add(Feature::Retry);
-            return self.edit(app, |object| object.operation = Some(operation));
-        }
-        operation.phase = phase;
-        let culprits = ByResource::from_fn(|resource| {
-            (operation.results[resource] == Some(Phase::Failed)).then_some(())
-        });
-        let failed = |child| {
-            culprits
-                .iter()
-                .any(|(culprit, ())| culprit.is_child() == child)
-        };
-        let outcome = match phase {
-            Phase::Succeeded => SyncOutcome::Succeeded,
-            _ if failed(true) && !failed(false) => SyncOutcome::FailedOnChildren,
-            _ => SyncOutcome::Failed,
-        };
-        let sync = self.open_sync(app).unwrap();
-        sync.ended = Some((now, outcome));
-        sync.culprits = culprits;
-        let request = &operation.request;
-        if !request.dry_run {
-            let cached = request.automated && self.rng.bool();
-            let depth = if cached { Depth::Cached } else { Depth::Head };
-            self.apps[app].due = self.apps[app].due.max(Some(depth));
-        }
-        let recorded = phase == Phase::Succeeded && !request.dry_run && request.only.is_none();
-        self.edit(app, |object| {
-            if recorded {
-                (object.history).push((operation.release, operation.started_at, now));
-            }
-            object.request = None;
-            object.operation = Some(operation);
-        });
     }
 }

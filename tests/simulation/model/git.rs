@@ -147,7 +147,7 @@ pub enum Hook {
 }
 
 /// One app's part of a commit.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Folder {
     pub manifests: Manifests,
     pub hook: Option<Hook>,
@@ -180,12 +180,4 @@ impl Branch {
         }
         folder.renders.then_some(folder.manifests)
     }
-}
-
-pub fn sha(commit: usize) -> String {
-    format!("{commit:07x}ccccccccccccccccccccccccccccccccc")
-}
-
-pub fn commit_of(sha: &str) -> Option<usize> {
-    usize::from_str_radix(sha.get(..7)?, 16).ok()
 }

@@ -3,24 +3,36 @@
 
 pub mod application;
 mod argocd;
+pub mod cluster;
+mod commits;
+pub mod deployment;
 pub mod git;
+pub mod hydrator;
 pub mod json;
+mod operation;
 pub mod people;
 pub mod project;
 pub mod rollout;
 pub mod set;
 mod setup;
+pub mod source;
+mod summary;
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc};
 
+use argo_wait::objects::Version;
 use fastrand::Rng;
 
-use crate::{features::Features, theme::Theme};
+use crate::{api_server::ApiServer, features::Features, theme::Theme};
 use application::{Application, Comparison, Request};
-use git::{Branch, ByResource, Manifest, Manifests, Release, Resource};
-use project::{Consent, Project};
+pub use cluster::Truth;
+use deployment::{Deployment, DeploymentId, Pod};
+use git::{Branch, ByResource, Manifest, Manifests, Release};
+use hydrator::{ArgoVersion, Hydrator, Worker};
+use project::{Access, Consent, Project};
 use rollout::{ReplicaSet, Rollout, RolloutId};
 use set::{ApplicationSet, SetController};
+use source::Source;
 
 /// Milliseconds. No two steps of a history share one, so a timestamp in a status names its step.
 pub type Time = u64;
@@ -36,30 +48,6 @@ pub enum Health {
     Degraded,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Live {
-    pub manifest: Manifest,
-    /// Absent for a kind with no health check.
-    pub health: Option<Health>,
-}
-
-/// What an app really runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Truth {
-    pub live: ByResource<Live>,
-    /// What syncs have applied. Drift changes `live` alone.
-    pub applied: Manifests,
-}
-
-impl Truth {
-    /// The worst health of these resources. As in Argo CD 3.4, absent ones do not count.
-    pub fn health(&self, counts: impl Fn(Resource) -> bool) -> Health {
-        let counted = self.live.iter().filter(|(resource, _)| counts(*resource));
-        let healths = counted.filter_map(|(_, live)| live.health);
-        (healths.filter(|health| *health != Health::Missing).max()).unwrap_or(Health::Healthy)
-    }
-}
-
 /// What never changes about an app.
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
@@ -69,6 +57,8 @@ pub struct Setup {
     /// Whether selectors match it and its Rollouts.
     pub labelled: bool,
     pub consent: Consent,
+    pub access: Access,
+    pub source: Source,
     pub auto_sync: bool,
     pub self_heal: bool,
     pub auto_prune: bool,
@@ -79,38 +69,19 @@ pub struct Setup {
     pub late: ByResource<()>,
 }
 
-/// A Deployment or ConfigMap.
-#[derive(Clone, Copy, Debug)]
-struct Workload {
-    live: Live,
-    /// When its pods next come up or crash.
-    settles_at: Option<Time>,
-}
-
 pub struct App {
     pub setup: Setup,
     pub object: Option<Application>,
     pub window_closed: bool,
     /// Each change of the truth.
     pub truths: Vec<(Time, Truth)>,
-    workloads: ByResource<Workload>,
+    /// The last of them that Argo CD's cache has heard of.
+    cached: usize,
+    config: Option<Manifest>,
     applied: Manifests,
     due: Option<argocd::Depth>,
     /// A comparison that has read its inputs and is not yet written.
     comparing: Option<(Comparison, argocd::Pass)>,
-}
-
-impl App {
-    pub fn truth(&self) -> &Truth {
-        &self.truths[self.truths.len() - 1].1
-    }
-
-    /// All that was true at some moment of this period.
-    pub fn truths_between(&self, from: Time, to: Time) -> impl Iterator<Item = &Truth> {
-        let after = |time| self.truths.partition_point(|(at, _)| *at <= time);
-        let period = &self.truths[after(from).saturating_sub(1)..after(to)];
-        period.iter().map(|(_, truth)| truth)
-    }
 }
 
 /// The wait and target that a sync belongs to.
@@ -173,6 +144,10 @@ pub enum Id {
     Rollout(RolloutId),
     /// With the version of its template.
     ReplicaSet(RolloutId, usize),
+    Deployment(DeploymentId),
+    /// The ReplicaSet of this template.
+    DeploymentSet(DeploymentId, Manifest),
+    Pod(DeploymentId, Manifest),
     Wait(usize),
 }
 
@@ -183,6 +158,10 @@ pub enum Body {
     Project(Project),
     Rollout(Rollout),
     ReplicaSet(ReplicaSet),
+    Deployment(Deployment),
+    /// With its Deployment as it was then.
+    DeploymentSet(Deployment),
+    Pod(Pod),
     /// The JSON of a wait, from its generation on.
     Wait(Rc<str>),
 }
@@ -201,7 +180,9 @@ pub struct Write {
 pub enum Process {
     Comparison(usize),
     Operation(usize),
-    Pods(usize, Resource),
+    Cache(usize),
+    Hydrator(Worker),
+    Deployment(DeploymentId),
     Set,
     Rollout(RolloutId),
 }
@@ -211,6 +192,18 @@ pub struct World {
     pub theme: Theme,
     pub now: Time,
     pub branch: Branch,
+    /// What pins name. With `Git`, some apps may be hydrated.
+    pub source: Source,
+    pub argo: ArgoVersion,
+    pub hydrator: Hydrator,
+    /// How long Argo CD takes to hear of a change in the cluster.
+    pub cache_lag: Time,
+    /// The periods in which its application controller does not run.
+    pub stops: Vec<Range<Time>>,
+    /// Whether the controller looks at workloads and pods.
+    pub diagnoses: bool,
+    /// Whether it lets waits read all of Argo CD's namespace.
+    pub reads_all_apps: bool,
     /// When each commit was pushed.
     pub pushed_at: Vec<Time>,
     /// The head as the repo server has cached it. Only a look at git renews it.
@@ -221,10 +214,13 @@ pub struct World {
     /// Whether the controller can see the AppProject.
     shows_project: bool,
     pub rollouts: Vec<rollout::Controller>,
+    pub deployments: Vec<deployment::Controller>,
     pub persists_health: bool,
     /// Whether a Lua check copies a child's health to its parent.
     pub checks_children: bool,
     pub log: Vec<Write>,
+    /// It has every write of the log but those of waits.
+    pub api: ApiServer,
     pub syncs: Vec<Sync>,
     pub features: Features,
     /// The longest that pods take to start.
@@ -251,14 +247,37 @@ impl World {
             deleted: false,
         });
         let version = self.log.len();
+        if let Some(key) = self.key(id) {
+            let labels = self.label(id).map(|(key, value)| (key.into(), value));
+            self.api
+                .put(key, Version(version as u64), Vec::from_iter(labels));
+        }
         match &self.log[version - 1].body {
             Body::App(app) => self.trace(|| format!("#{version} {id:?} {app}")),
             Body::Rollout(rollout) => self.trace(|| format!("#{version} {id:?} {rollout}")),
             Body::ReplicaSet(set) => self.trace(|| format!("#{version} {id:?} {set:?}")),
             Body::Set(set) => self.trace(|| format!("#{version} {set:?}")),
             Body::Project(project) => self.trace(|| format!("#{version} {project:?}")),
-            Body::Wait(_) => {}
+            Body::Deployment(object) => {
+                self.trace(|| format!("#{version} {} {object:?}", id.name()))
+            }
+            Body::Pod(pod) => self.trace(|| format!("#{version} {} {pod:?}", id.name())),
+            Body::DeploymentSet(_) | Body::Wait(_) => {}
         }
+    }
+
+    fn delete(&mut self, id: Id) {
+        let body = self.log[self.version(id).unwrap() - 1].body.clone();
+        self.log.push(Write {
+            id,
+            at: self.now,
+            body,
+            deleted: true,
+        });
+        let version = self.log.len();
+        self.api
+            .delete(self.key(id).unwrap(), Version(version as u64));
+        self.trace(|| format!("#{version} {} is deleted", id.name()));
     }
 
     /// The resourceVersion of an object among the first `writes` of the log, if it existed then.
@@ -294,10 +313,10 @@ impl World {
     /// Changes an Application, if it exists.
     pub fn edit(&mut self, app: usize, change: impl FnOnce(&mut Application)) {
         if let Some(object) = &mut self.apps[app].object {
-            let (path, was_requested) = (object.path, object.refresh_requested);
+            let (path, was_requested) = (object.path, object.refresh.is_some());
             change(object);
             // Waking it for the answer too would hide an engine that does not wait for the set.
-            let wakes_set = path != object.path || (object.refresh_requested && !was_requested);
+            let wakes_set = path != object.path || (object.refresh.is_some() && !was_requested);
             let body = Body::App(Box::new(object.clone()));
             if wakes_set && self.apps[app].setup.generated {
                 self.wake_set();
@@ -308,18 +327,27 @@ impl World {
 
     /// Adds the processes that have something to do.
     pub fn ready(&self, mut add: impl FnMut(Process)) {
-        for (index, app) in self.apps.iter().enumerate() {
-            if self.comparison_is_due(index) {
-                add(Process::Comparison(index));
-            }
-            if self.next_operation_step(index).is_some() {
-                add(Process::Operation(index));
-            }
-            for resource in [Resource::Web, Resource::Worker] {
-                let due = app.workloads[resource].and_then(|workload| workload.settles_at);
-                if due.is_some_and(|at| at <= self.now) {
-                    add(Process::Pods(index, resource));
+        if !self.argo_is_stopped() {
+            for app in 0..self.apps.len() {
+                if self.comparison_is_due(app) {
+                    add(Process::Comparison(app));
                 }
+                if self.next_operation_step(app).is_some() {
+                    add(Process::Operation(app));
+                }
+                if self.cache_is_due_at(app).is_some_and(|at| at <= self.now) {
+                    add(Process::Cache(app));
+                }
+            }
+            for worker in [Worker::Requests, Worker::Hydrations] {
+                if self.hydrator_is_ready(worker) {
+                    add(Process::Hydrator(worker));
+                }
+            }
+        }
+        for controller in &self.deployments {
+            if controller.due_at.is_some_and(|at| at <= self.now) {
+                add(Process::Deployment(controller.id));
             }
         }
         if self.set.as_ref().is_some_and(|set| set.is_ready(self.now)) {
@@ -332,14 +360,20 @@ impl World {
         }
     }
 
+    pub fn argo_is_stopped(&self) -> bool {
+        self.stops.last().is_some_and(|stop| self.now < stop.end)
+    }
+
     /// When a process next becomes ready by the passing of time alone.
     pub fn next_timer(&self) -> Option<Time> {
-        let workloads = self.apps.iter().flat_map(|app| app.workloads.iter());
-        let pods = workloads.filter_map(|(_, workload)| workload.settles_at);
+        let pods = self.deployments.iter().filter_map(|found| found.due_at);
+        let caches = (0..self.apps.len()).filter_map(|app| self.cache_is_due_at(app));
         let retries = (self.apps.iter()).filter_map(|app| app.object.as_ref()?.retry_at());
         let rollouts = self.rollouts.iter().map(|rollout| rollout.pods_ready_at);
         let timers = pods
             .chain(retries)
+            .chain(caches)
+            .chain(self.stops.last().map(|stop| stop.end))
             .chain(rollouts)
             .chain(self.set.as_ref().and_then(|set| set.due_at));
         timers.filter(|at| *at > self.now).min()
@@ -351,122 +385,10 @@ impl World {
             Process::Operation(app) => self.operate(app),
             Process::Set => self.reconcile_set(),
             Process::Rollout(id) => self.reconcile_rollout(id),
-            Process::Pods(app, resource) => {
-                let workload = self.apps[app].workloads[resource].as_mut().unwrap();
-                workload.settles_at = None;
-                workload.live.health = Some(match workload.live.manifest.crashes {
-                    true => Health::Degraded,
-                    false => Health::Healthy,
-                });
-            }
+            Process::Cache(app) => self.update_cache(app),
+            Process::Hydrator(worker) => self.run_hydrator(worker),
+            Process::Deployment(id) => self.reconcile_deployment(id),
         }
         self.record_truth();
     }
-
-    /// Creates, changes or deletes a resource in the cluster.
-    fn set_live(&mut self, app: usize, resource: Resource, manifest: Option<Manifest>) {
-        match (resource, manifest) {
-            (Resource::Child(child), Some(spec)) => self.write_spec(child, spec.path),
-            (Resource::Set, _) => self.edit_set(|set| set.rewritten = false),
-            _ if self.live(app, resource).map(|live| live.manifest) == manifest => {}
-            (Resource::Child(child), None) => self.delete_app(child),
-            (Resource::Db | Resource::Edge, _) => {
-                let template = manifest.expect("no commit removes a Rollout");
-                self.set_template(RolloutId { app, resource }, template);
-            }
-            _ => {
-                let has_pods = resource != Resource::Config;
-                let settles_at = has_pods.then_some(self.now + self.rng.u64(..=self.pod_delay));
-                let health = has_pods.then_some(Health::Progressing);
-                self.apps[app].workloads[resource] = manifest.map(|manifest| Workload {
-                    live: Live { manifest, health },
-                    settles_at,
-                });
-            }
-        }
-    }
-
-    fn write_spec(&mut self, app: usize, path: usize) {
-        let uid = self.log.len();
-        let App { setup, object, .. } = &mut self.apps[app];
-        let last_applied = (setup.parent.is_some() && !self.server_side_apply).then_some(path);
-        if object
-            .as_ref()
-            .is_some_and(|object| (object.path, object.last_applied) == (path, last_applied))
-        {
-            return;
-        }
-        object.get_or_insert_with(|| Application::new(uid));
-        self.edit(app, |object| {
-            object.path = path;
-            object.last_applied = last_applied;
-        });
-    }
-
-    /// It has no finalizer, so its resources stay.
-    fn delete_app(&mut self, app: usize) {
-        self.abandon_sync(app);
-        self.edit(app, |_| {});
-        self.trace(|| format!("App({app}) is deleted"));
-        self.log.last_mut().unwrap().deleted = true;
-        self.apps[app].object = None;
-        self.apps[app].comparing = None;
-    }
-
-    fn live(&self, app: usize, resource: Resource) -> Option<Live> {
-        match resource {
-            Resource::Child(child) => {
-                let child = self.apps.get(child)?;
-                let object = child.object.as_ref()?;
-                let health = (object.comparison.as_ref())
-                    .map_or(Health::Progressing, |comparison| comparison.health);
-                (child.setup.parent == Some(app)).then_some(Live {
-                    manifest: Manifest {
-                        path: object.path,
-                        ..Manifest::default()
-                    },
-                    health: self.checks_children.then_some(health),
-                })
-            }
-            Resource::Set => (app == 0 && self.set_is_managed()).then_some(Live {
-                manifest: Manifest::default(),
-                health: None,
-            }),
-            Resource::Db | Resource::Edge => {
-                let rollout = &self.rollout(RolloutId { app, resource })?.object;
-                Some(Live {
-                    manifest: rollout.template,
-                    health: Some(rollout.health()),
-                })
-            }
-            _ => Some(self.apps[app].workloads[resource]?.live),
-        }
-    }
-
-    /// Notes what has changed. Argo CD's cache hears of it at once, and wants a comparison.
-    fn record_truth(&mut self) {
-        for index in 0..self.apps.len() {
-            let truth = Truth {
-                live: ByResource::from_fn(|resource| self.live(index, resource)),
-                applied: self.apps[index].applied,
-            };
-            let app = &mut self.apps[index];
-            if app.truths.last().is_none_or(|(_, last)| *last != truth) {
-                app.truths.push((self.now, truth));
-                self.notice_live_change(index);
-                self.trace(|| format!("truth of App({index}):{}", describe(&truth.live)));
-            }
-        }
-    }
-}
-
-fn describe(resources: &ByResource<Live>) -> String {
-    let describe = |(resource, Live { manifest, health }): (Resource, Live)| {
-        let health = health.map_or_else(String::new, |health| format!(":{health:?}"));
-        format!(
-            " {resource:?}={}/{}{health}",
-            manifest.version, manifest.path
-        )
-    };
-    resources.iter().map(describe).collect()
 }

@@ -1,13 +1,14 @@
 //! What people do to git, Argo CD and the cluster.
 
 use super::{
-    Health, SECOND, World,
-    application::Request,
+    SECOND, World,
+    application::{Application, Request},
     argocd::Depth,
-    git::{ByResource, Folder, Hook, Manifest, Release, Resource},
+    deployment::DeploymentId,
+    git::{ByResource, Manifest, Release, Resource},
     rollout::{RolloutId, Stage},
 };
-use crate::{features::Feature, theme::Theme};
+use crate::features::Feature;
 
 /// The version of a manifest that was edited in the cluster.
 const DRIFTED: usize = 99;
@@ -31,10 +32,18 @@ pub enum Action {
     CloseWindow,
     Promote,
     Abort,
+    /// `kubectl rollout undo`, of a Deployment.
+    Undo,
+    /// Argo CD's application controller is down for a while.
+    StopArgo,
+    /// Someone else commits to the hydrator's branch, and changes nothing for the apps.
+    PushHydrated,
+    /// The hydrator's next look at git fails.
+    CutOffHydrator,
 }
 
 impl Action {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::Push,
         Self::PushNothing,
         Self::Revert,
@@ -50,11 +59,19 @@ impl Action {
         Self::CloseWindow,
         Self::Promote,
         Self::Abort,
+        Self::Undo,
+        Self::StopArgo,
     ];
 
     fn feature(self) -> Option<Feature> {
         Some(match self {
-            Self::Push | Self::Refresh | Self::Promote => return None,
+            Self::Push
+            | Self::Refresh
+            | Self::Promote
+            | Self::PushHydrated
+            | Self::CutOffHydrator => return None,
+            Self::Undo => Feature::Undo,
+            Self::StopArgo => Feature::StoppedArgo,
             Self::PushNothing => Feature::EmptyCommit,
             Self::Revert => Feature::Revert,
             Self::EditSpec => Feature::SpecEdit,
@@ -91,8 +108,10 @@ impl World {
     fn try_action(&mut self, action: Action, app: usize) -> Option<()> {
         let head = self.branch.head();
         let object = self.apps[app].object.as_ref()?;
+        let (commit, hydrated) = self.resolve(app);
         let whole = Request {
-            commit: head,
+            commit,
+            hydrated,
             path: Some(object.path),
             prune: self.rng.u8(..4) > 0,
             ..Request::default()
@@ -110,7 +129,9 @@ impl World {
                 }
                 self.push(folders);
             }
-            Action::Refresh => self.edit(app, |object| object.refresh_requested = true),
+            Action::Refresh => self.edit(app, Application::ask_for_refresh),
+            // The hydrator does not render a commit again after such an edit.
+            Action::EditSpec if self.is_hydrated(app) => return None,
             Action::EditSpec => self.edit(app, |object| object.path += 1),
             Action::Sync => self.sync_by_hand(app, whole)?,
             Action::PartialSync => {
@@ -129,13 +150,14 @@ impl World {
             Action::RollBack if self.apps[app].setup.auto_sync => return None,
             Action::RollBack => {
                 let last = object.operation.as_ref()?.release;
-                let (Release { commit, path }, ..) =
-                    *object.history.iter().rfind(|entry| entry.0 != last)?;
+                let earlier = *object.history.iter().rfind(|entry| entry.release != last)?;
+                let Release { commit, path } = earlier.release;
                 let path = Some(path);
                 self.sync_by_hand(
                     app,
                     Request {
                         commit,
+                        hydrated: earlier.hydrated,
                         path,
                         prune: false,
                         ..whole
@@ -156,6 +178,22 @@ impl World {
                 let deletes = self.rng.u8(..3) == 0;
                 self.set_live(app, resource, (!deletes).then_some(edited));
             }
+            Action::Undo => {
+                let resource = Resource::Web;
+                let web = self.deployment(DeploymentId { app, resource })?;
+                let earlier = web
+                    .templates
+                    .iter()
+                    .rfind(|old| **old != web.object.template);
+                self.set_live(app, resource, Some(*earlier?));
+            }
+            Action::StopArgo if self.argo_is_stopped() => return None,
+            Action::StopArgo => {
+                let seconds = self.rng.choice([5, 20, 50])?;
+                self.stop_argo(self.now + seconds * SECOND);
+            }
+            Action::PushHydrated => self.hydrator.branch.push(*self.hydrator.branch.last()?),
+            Action::CutOffHydrator => self.hydrator.is_outage_due = true,
             Action::CrashPods => self.crash_pods(app)?,
             Action::CloseWindow => self.set_window(app, true),
             Action::Promote => self.promote(self.paused_rollout(app)?),
@@ -185,10 +223,7 @@ impl World {
         } else {
             Resource::Web
         };
-        let workload = self.apps[app].workloads[resource].as_mut()?;
-        workload.live.health = Some(Health::Degraded);
-        workload.settles_at = Some(until);
-        Some(())
+        self.crash_pod(DeploymentId { app, resource }, until)
     }
 
     fn paused_rollout(&self, app: usize) -> Option<RolloutId> {
@@ -217,7 +252,7 @@ impl World {
             let Some(object) = &self.apps[app].object else {
                 continue;
             };
-            let (commit, path) = (self.branch.head(), object.path);
+            let (commit, path) = (self.resolve(app).0, object.path);
             let last = object.operation.as_ref().map(|last| last.release);
             if !self.apps[app].setup.auto_sync
                 && syncs(app)
@@ -227,105 +262,5 @@ impl World {
             }
         }
         self.record_truth();
-    }
-
-    fn push(&mut self, folders: Vec<Folder>) {
-        self.branch.commits.push(folders);
-        self.pushed_at.push(self.now);
-        self.trace(|| format!("c{} is pushed", self.branch.head()));
-        if self.rng.bool() {
-            // A webhook.
-            for app in 0..self.apps.len() {
-                self.edit(app, |object| object.refresh_requested = true);
-            }
-        }
-    }
-
-    fn push_changes(&mut self, first: usize) {
-        let mut folders = self.branch.commits[self.branch.head()].clone();
-        for (app, folder) in folders.iter_mut().enumerate() {
-            folder.renders = true;
-            if app == first
-                || self.rng.bool()
-                || self.theme == Theme::IgnoredLeaf
-                || self.theme.is_about_owners()
-                || self.theme.is_a_release()
-            {
-                self.change(app, folder);
-            }
-        }
-        self.push(folders);
-    }
-
-    /// What a commit makes of the path that an owner gives an app. Without one there is no app.
-    fn next_path(&mut self, path: Option<usize>) -> Option<usize> {
-        match (path, self.rng.u8(..10)) {
-            (None, 0..6) => Some(0),
-            (Some(_), 0) => None,
-            (Some(path), 1..3) => Some(path + 1),
-            (Some(path), 3..7) if self.theme.is_about_owners() => Some(path + 1),
-            _ => path,
-        }
-    }
-
-    fn change(&mut self, app: usize, folder: &mut Folder) {
-        let fresh = Manifest {
-            version: self.branch.commits.len(),
-            ..Manifest::default()
-        };
-        let before = *folder;
-        for (resource, manifest) in before.manifests.iter() {
-            let odds = if Resource::ROLLOUTS.contains(&resource) {
-                3
-            } else {
-                2
-            };
-            if !resource.is_child() && (manifest.crashes || self.rng.u8(..4) < odds) {
-                let is_ignored =
-                    self.theme == Theme::IgnoredLeaf && app > 0 && resource == Resource::Web;
-                let crashes =
-                    is_ignored || (resource != Resource::Config && self.rng.u8(..12) == 0);
-                folder.manifests[resource] = Some(Manifest { crashes, ..fresh });
-            }
-        }
-        if folder.hook.is_some() {
-            let hooks = [Hook::Fails, Hook::Flaky, Hook::Passes];
-            folder.hook = Some(hooks[self.rng.usize(..7).min(2)]);
-        }
-        match self.rng.u8(..20) {
-            0 => folder.renders = false,
-            1..4 => {
-                let worker = &mut folder.manifests[Resource::Worker];
-                *worker = worker.xor(Some(fresh));
-            }
-            _ => {}
-        }
-        for child in 1..self.apps.len() {
-            if self.apps[child].setup.parent != Some(app) {
-                continue;
-            }
-            let spec = &mut folder.manifests[Resource::Child(child)];
-            let path = self.next_path(spec.map(|spec| spec.path));
-            *spec = path.map(|path| Manifest {
-                path,
-                ..Manifest::default()
-            });
-        }
-        if self.apps[app].setup.generated {
-            folder.element = self.next_path(folder.element);
-        }
-        self.features.add_if(!folder.renders, Feature::NoRender);
-        self.trace(|| {
-            let changes: String = (Resource::ALL.into_iter())
-                .filter(|resource| before.manifests[*resource] != folder.manifests[*resource])
-                .map(|resource| match folder.manifests[resource] {
-                    None => format!(" -{resource:?}"),
-                    Some(manifest) if manifest.crashes => format!(" {resource:?}(crashes)"),
-                    Some(_) => format!(" {resource:?}"),
-                })
-                .collect();
-            let Folder { hook, renders, element, .. } = folder;
-            format!("commit changes App({app}):{changes}, hook {hook:?}, renders {renders}, element {element:?}")
-        });
     }
 }

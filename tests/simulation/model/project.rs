@@ -1,4 +1,4 @@
-//! The AppProject of all apps, with its windows, and what becomes of an operation that they hold.
+//! Who may read and sync an app, the AppProject with its windows, and what becomes of an operation that they hold.
 
 use super::{Body, Id, SyncOutcome, World, git::APPS};
 
@@ -12,6 +12,17 @@ pub enum Consent {
     Refused,
 }
 
+/// Whose app it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It deploys to the waits' namespace.
+    Own,
+    /// It deploys to another team's, and its annotation lets the waits read it.
+    Shared,
+    /// It deploys there, in that team's project, and names the waits nowhere.
+    Private,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Project {
     /// The apps that a deny window covers.
@@ -19,8 +30,13 @@ pub struct Project {
 }
 
 impl World {
+    pub fn may_read(&self, app: usize) -> bool {
+        self.reads_all_apps || self.apps[app].setup.access != Access::Private
+    }
+
     pub fn consents(&self, app: usize) -> bool {
         match self.apps[app].setup.consent {
+            _ if self.apps[app].setup.access == Access::Private => false,
             Consent::Own => true,
             Consent::Inherited => self.shows_project,
             Consent::Refused => false,

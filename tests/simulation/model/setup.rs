@@ -6,33 +6,46 @@ use super::{
     App, SECOND, Setup, World,
     application::Request,
     git::{APPS, Branch, ByResource, Folder, Hook, Manifest, Resource},
-    project::Consent,
+    hydrator::{ArgoVersion, Hydrator},
+    project::{Access, Consent},
     set::SetController,
+    source::Source,
 };
-use crate::{
-    features::{Feature, Features},
-    theme::Theme,
-};
+use crate::{api_server::ApiServer, features::Features, theme::Theme};
 
 impl World {
     pub fn new(mut rng: Rng, theme: Theme, traces: bool) -> Self {
         let count = match theme {
-            Theme::Plain | Theme::TwoPauses => 1,
-            Theme::IgnoredLeaf => 2,
+            Theme::Plain | Theme::TwoPauses | Theme::Pods | Theme::ArgoBehind => 1,
+            Theme::IgnoredLeaf | Theme::Hydrator => 2,
             Theme::Fleet => APPS,
             Theme::SyncedTree => rng.usize(3..=APPS),
-            Theme::Children | Theme::Generated | Theme::BusyBranch => rng.usize(2..=APPS),
+            Theme::Children
+            | Theme::Generated
+            | Theme::BusyBranch
+            | Theme::Tenants
+            | Theme::Removal => rng.usize(2..=APPS),
             Theme::Anything => rng.choice([1, 1, 2, 2, 3, APPS]).unwrap(),
         };
         let (nested, has_set) = match theme {
             Theme::Generated => (true, true),
             Theme::Children | Theme::IgnoredLeaf => (true, false),
+            Theme::Tenants => (true, rng.u8(..4) == 0),
             Theme::Fleet => (false, rng.u8(..4) == 0),
             Theme::SyncedTree => (true, rng.u8(..8) == 0),
+            Theme::Hydrator => (false, false),
             Theme::BusyBranch => (rng.u8(..4) == 0, false),
             _ => (rng.u8(..4) > 0, count > 1 && rng.u8(..5) == 0),
         };
         let has_rollouts = theme == Theme::Anything && rng.bool();
+        let (source, has_hydrator) = match (theme, rng.u8(..10)) {
+            (Theme::Plain, _) => (Source::Git, false),
+            (Theme::Hydrator, _) | (_, 0) => (Source::Git, true),
+            // A set's generator reads git.
+            (_, 1) if !has_set => (Source::Chart, false),
+            (_, 2) => (Source::Several, false),
+            _ => (Source::Git, false),
+        };
         let set = has_set.then(|| SetController::new(rng.bool(), rng.u8(..4) > 0, rng.bool()));
         let setups: Vec<_> = (0..count)
             .map(|app| {
@@ -46,7 +59,9 @@ impl World {
                 });
                 let auto_sync = rng.u8(..4)
                     < match theme {
-                        Theme::TwoPauses | Theme::IgnoredLeaf => 4,
+                        Theme::TwoPauses | Theme::IgnoredLeaf | Theme::Pods | Theme::ArgoBehind => {
+                            4
+                        }
                         Theme::Fleet => (rng.u8(..3) == 0).into(),
                         Theme::BusyBranch | Theme::SyncedTree => 1,
                         _ if parent.is_some() => 3,
@@ -55,6 +70,18 @@ impl World {
                 Setup {
                     parent,
                     generated,
+                    source: match has_hydrator && (theme == Theme::Hydrator || rng.u8(..4) > 0) {
+                        true => Source::Hydrated,
+                        false => source,
+                    },
+                    access: match (theme, rng.u8(..40)) {
+                        // Waits name Rollouts in their own namespace.
+                        _ if has_rollouts || theme == Theme::TwoPauses => Access::Own,
+                        (Theme::Tenants, ..20) if app == 0 => Access::Private,
+                        (Theme::Tenants, 0..10) | (Theme::Anything, 0) => Access::Private,
+                        (_, 34..) => Access::Shared,
+                        _ => Access::Own,
+                    },
                     labelled: match theme {
                         Theme::Children | Theme::Generated => {
                             app == count - 1 || (app > 0 && rng.u8(..4) > 0)
@@ -86,7 +113,7 @@ impl World {
                         Resource::Config | Resource::Web => true,
                         Resource::Set => app == 0 && set.as_ref().is_some_and(|set| set.managed),
                         Resource::Db | Resource::Edge if theme == Theme::TwoPauses => true,
-                        Resource::Worker => rng.bool(),
+                        Resource::Worker => rng.bool() || theme == Theme::Pods,
                         Resource::Db | Resource::Edge => {
                             has_rollouts && rng.u8(..4) < if app == 0 { 3 } else { 1 }
                         }
@@ -104,6 +131,22 @@ impl World {
         let mut world = Self {
             now: 0,
             theme,
+            source,
+            argo: rng
+                .choice([
+                    ArgoVersion::V3_1,
+                    ArgoVersion::V3_4,
+                    ArgoVersion::V3_5,
+                    ArgoVersion::V3_6,
+                ])
+                .unwrap(),
+            hydrator: Hydrator::default(),
+            cache_lag: 0,
+            stops: Vec::new(),
+            diagnoses: rng.u8(..6) > 0 || theme == Theme::Pods,
+            reads_all_apps: rng.u8(..6) == 0,
+            deployments: Vec::new(),
+            api: ApiServer::default(),
             shows_project: rng.u8(..3) > 0,
             cached_head: 0,
             set,
@@ -114,7 +157,7 @@ impl World {
             pushed_at: vec![0],
             apps: setups.into_iter().map(App::new).collect(),
             rollouts: Vec::new(),
-            persists_health: rng.bool() || theme == Theme::IgnoredLeaf,
+            persists_health: (rng.bool() && theme != Theme::Pods) || theme == Theme::IgnoredLeaf,
             checks_children: rng.bool() || theme == Theme::IgnoredLeaf,
             log: Vec::new(),
             syncs: Vec::new(),
@@ -123,7 +166,18 @@ impl World {
             traces: false,
             rng,
         };
+        world.hydrator.branch.push(0);
         world.deploy_first_commit();
+        let rarity = if theme == Theme::ArgoBehind { 2 } else { 6 };
+        if theme != Theme::Plain && world.rng.u8(..rarity) == 0 {
+            let seconds = world.rng.choice([1, 2, 5]).unwrap();
+            world.cache_lag = SECOND
+                * if theme == Theme::ArgoBehind {
+                    5
+                } else {
+                    seconds
+                };
+        }
         world.pod_delay = world.rng.choice([0, SECOND, 8 * SECOND]).unwrap();
         world.traces = traces;
         world.note_setup();
@@ -171,49 +225,6 @@ impl World {
             self.run(process);
         }
     }
-
-    fn note_setup(&mut self) {
-        let (persists, checks) = (self.persists_health, self.checks_children);
-        self.features.add_if(!persists, Feature::NoResourceHealth);
-        self.trace(|| format!("resource health: {persists}, Lua check: {checks}"));
-        self.trace(|| {
-            format!(
-                "server-side apply: {}, {:?}",
-                self.server_side_apply, self.set
-            )
-        });
-        for (index, app) in self.apps.iter().enumerate() {
-            let (setup, hook) = (app.setup, self.branch.commits[0][index].hook);
-            let features = &mut self.features;
-            features.add_if(checks && setup.parent.is_some(), Feature::LuaCheck);
-            features.add_if(setup.parent.is_some(), Feature::Parent);
-            features.add_if(setup.generated, Feature::Generated);
-            features.add_if(setup.auto_sync, Feature::AutoSync);
-            features.add_if(setup.skips_a_resource, Feature::SkipHook);
-            features.add_if(hook.is_some(), Feature::PostSync);
-            self.trace(|| {
-                let flags = [
-                    (setup.generated, " generated"),
-                    (!self.consents(index), " no-consent"),
-                    (setup.labelled, " labelled"),
-                    (setup.auto_sync, " auto-sync"),
-                    (setup.auto_sync && setup.auto_prune, " prune"),
-                    (setup.self_heal, " self-heal"),
-                    (setup.retries, " retries"),
-                    (setup.skips_a_resource, " skip-hook"),
-                    (hook.is_some(), " PostSync"),
-                ];
-                let flags: String = flags
-                    .iter()
-                    .filter(|flag| flag.0)
-                    .map(|flag| flag.1)
-                    .collect();
-                let late: Vec<_> = setup.late.iter().map(|(resource, ())| resource).collect();
-                let live = super::describe(&app.truth().live);
-                format!("App({index}){flags}, wave 1 {late:?}, runs{live}")
-            });
-        }
-    }
 }
 
 impl App {
@@ -223,7 +234,8 @@ impl App {
             object: None,
             window_closed: false,
             truths: Vec::new(),
-            workloads: ByResource::EMPTY,
+            cached: 0,
+            config: None,
             applied: ByResource::EMPTY,
             due: None,
             comparing: None,

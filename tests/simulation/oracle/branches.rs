@@ -5,7 +5,8 @@ use crate::{
     model::{
         SyncOutcome, Time,
         application::{Comparison, Request},
-        git::{Release, commit_of},
+        git::Release,
+        source::Source,
     },
     spec::{AppGoal, Goal},
 };
@@ -17,9 +18,7 @@ impl Oracle<'_> {
             .entry(target)
             .into_iter()
             .flat_map(|entry| &entry.passed_with);
-        revisions
-            .filter_map(|reached| commit_of(&reached.revision))
-            .collect()
+        (self.world).commits_of(&Vec::from_iter(revisions.map(|reached| &*reached.revision)))
     }
 
     /// A target's goal, with the pin that `revisionFrom` gives it. `check_passed_with` vouches for that.
@@ -71,12 +70,16 @@ impl View<'_> {
         })
     }
 
-    /// The exact goals that would each meet this one. A later commit needs Argo CD to have shown the pin.
+    /// The exact goals that would each meet this one. A later commit needs Argo CD to have shown the pin,
+    /// while versions of a chart show their order.
     pub fn readings(&self, goal: AppGoal) -> Vec<AppGoal> {
-        match goal
-            .pin
-            .filter(|pin| goal.or_later && self.was_head(*pin, 0))
-        {
+        let was_shown = |pin: usize| match self.world.source {
+            Source::Chart => true,
+            // These two commits have the pin's revision of the git source.
+            Source::Several => self.was_head(pin / 2 * 2, 0) || self.was_head(pin / 2 * 2 + 1, 0),
+            Source::Git | Source::Hydrated => self.was_head(pin, 0),
+        };
+        match goal.pin.filter(|pin| goal.or_later && was_shown(*pin)) {
             Some(pin) => (pin..=self.world.head_at(self.at))
                 .map(|commit| goal.at(commit))
                 .collect(),
@@ -107,7 +110,7 @@ impl View<'_> {
         let Comparison {
             release, renders, ..
         } = object.comparison?;
-        (renders && !object.refresh_requested && release.path == object.path)
+        (renders && object.refresh.is_none() && release.path == object.path)
             .then_some(release.commit)
     }
 
@@ -117,9 +120,8 @@ impl View<'_> {
 
     fn has_compared(&self, app: usize, commit: usize, since: Time) -> bool {
         (self.world.versions(app, since, self.at)).any(|(object, _)| {
-            object
-                .comparison
-                .is_some_and(|last| last.release.commit == commit)
+            object.hydration.dry == Some(commit)
+                || (object.comparison).is_some_and(|last| last.release.commit == commit)
         })
     }
 
@@ -155,12 +157,11 @@ impl View<'_> {
         let is_rollback = last.is_some_and(|last| {
             last.deployed.commit > commit
                 && render(last.deployed.commit) != render(commit)
-                && !limits::hides_last_sync(object, last)
+                && !limits::hides_last_sync(&self.oracle, object, last)
         });
         require(!is_rollback, "a sync rolls the app back")?;
-        let is_head = object
-            .comparison
-            .is_some_and(|last| last.release.commit == commit);
+        let is_head = (object.comparison)
+            .is_some_and(|last| world.is_same_commit(app, last.release.commit, commit));
         if is_head || last.is_some_and(|last| last.deployed.commit == commit) {
             return Ok(());
         }

@@ -1,40 +1,135 @@
-//! What an Application's status cannot tell, as `docs/limits.md` lists it. These are the oracle's
-//! only excuses. The model leaves out the other rows of that page.
+//! When each excuse applies. Most are rows of `docs/limits.md`.
 
-use super::view::{Member, View};
+use super::{
+    Excuse, Oracle,
+    green::Question,
+    view::{Member, View},
+};
 use crate::model::{
     Health, Id, SECOND, Sync, SyncOutcome, Time, Truth,
     application::{Application, Phase},
     git::{Release, Resource},
 };
+use crate::spec::{AppGoal, Goal, Refresh};
+
+/// How long the engine gives Argo CD's cache to hear of a sync.
+const CACHE_ALLOWANCE: Time = 3 * SECOND;
+
+impl Member<'_> {
+    fn excuses(&self, excuse: Excuse, applies: bool) -> bool {
+        self.view.oracle.excuses(excuse, applies)
+    }
+}
+
+/// Nothing in a status says that Argo CD's controller has stopped since it wrote it.
+pub fn hides_that_argo_stopped(member: &Member) -> bool {
+    member.excuses(Excuse::FrozenStatus, true)
+}
+
+/// A comparison takes the cache's word, so it misses drift or a crash of the last moments.
+pub fn hides_recent_change(member: &Member) -> bool {
+    let comparison = member.comparison;
+    member.excuses(
+        Excuse::CacheMissesChange,
+        comparison.true_at < comparison.read_at,
+    )
+}
+
+/// A cache that lags a sync reads Synced if the sync was a revert. Else only time tells that it has caught up.
+pub fn hides_that_cache_lags_sync(member: &Member, ended_at: Time) -> bool {
+    let comparison = member.comparison;
+    let lags = comparison.true_at < ended_at && comparison.read_at >= ended_at / SECOND * SECOND;
+    let is_unnoticed = member.shows_synced() || member.view.world.cache_lag > CACHE_ALLOWANCE;
+    member.excuses(
+        Excuse::CacheMissesSync,
+        lags && member.view.world.cache_lag > 0 && is_unnoticed,
+    )
+}
+
+/// Without diagnosis, images come from a list that has those of old pods too.
+pub fn hides_whose_image(member: &Member) -> bool {
+    member.excuses(Excuse::ImageOfOldPod, !member.view.world.diagnoses)
+}
+
+/// A fault may be of a commit before the one that brings the image, so nothing fails until that has come.
+pub fn hides_whose_fault(member: &Member) -> bool {
+    let lacks_image = (member.goal.image).is_some_and(|version| {
+        member
+            .truths()
+            .any(|truth| member.has_image(truth, Question::MustPass).is_err())
+            || !member.comparison.web_pods.contains(version)
+    });
+    member.excuses(Excuse::AwaitedImage, lacks_image)
+}
+
+/// An app that passed on an earlier hydration than the last has no dry commit for `revisionFrom`.
+pub fn hides_dry_commit(view: &View) -> bool {
+    let Goal::Apps(
+        _,
+        AppGoal {
+            revision_from: Some(from),
+            ..
+        },
+    ) = view.goal
+    else {
+        return false;
+    };
+    let is_behind = |source: View, id| {
+        let Id::App(app) = id else { return false };
+        source.member(app, AppGoal::default()).is_ok_and(|member| {
+            let shown = member.object.hydration.hydrated;
+            view.world.is_hydrated(app)
+                && member
+                    .last_sync()
+                    .is_some_and(|last| Some(last.request.hydrated) != shown)
+        })
+    };
+    let source = (view.oracle.passed_at(from)).and_then(|at| view.oracle.view(from, at));
+    let applies = source.is_some_and(|source| {
+        view.oracle
+            .scope(from)
+            .into_iter()
+            .any(|id| is_behind(source, id))
+    });
+    view.oracle.excuses(Excuse::EarlierHydration, applies)
+}
+
+/// Only a parent leads to its children, so a deletion that never saw it list one does not wait for that.
+pub fn hides_child_of_deleted(view: &View, was_listed: bool) -> bool {
+    view.oracle.excuses(Excuse::RootWentFirst, !was_listed)
+}
 
 /// How long the engine may take to have its first look at a target.
 pub const START_UP: Time = 20 * SECOND;
 
 /// A dry run erases the last operation, and the history has only whole syncs that succeeded.
-pub fn hides_last_sync(object: &Application, last: &Sync) -> bool {
-    hides_earlier_app(object, last)
-        || (object.result_is_erased() && object.last_in_history() != Some(last.deployed))
+pub fn hides_last_sync(oracle: &Oracle, object: &Application, last: &Sync) -> bool {
+    let is_erased = object.result_is_erased() && object.last_in_history() != Some(last.deployed);
+    hides_earlier_app(oracle, object, last) || oracle.excuses(Excuse::DryRunHidesSync, is_erased)
 }
 
 /// An app that is created again shows nothing of its namesake's syncs.
-pub fn hides_earlier_app(object: &Application, sync: &Sync) -> bool {
-    sync.uid != object.uid
+pub fn hides_earlier_app(oracle: &Oracle, object: &Application, sync: &Sync) -> bool {
+    oracle.excuses(Excuse::RecreatedApp, sync.uid != object.uid)
 }
 
 /// Where a dry run hides the sync that replaced a release, the history still ends with that release.
 pub fn hides_replacement(member: &Member, release: Release) -> bool {
     let object = member.object;
     object.last_in_history() == Some(release)
-        && (member.last_sync()).is_some_and(|last| hides_last_sync(object, last))
+        && (member.last_sync())
+            .is_some_and(|last| hides_last_sync(&member.view.oracle, object, last))
 }
 
 /// `reconciledAt` has whole seconds, so a second comparison of one commit may leave no trace.
-pub fn hides_comparison(before: &Application, after: &Application) -> bool {
+pub fn hides_comparison(view: &View, before: &Application, after: &Application) -> bool {
     let shown = |object: &Application| {
         (object.comparison).map(|last| (last.reconciled_at / SECOND, last.release.commit))
     };
-    shown(before) == shown(after)
+    (view.oracle).excuses(
+        Excuse::ComparisonInSameSecond,
+        shown(before) == shown(after),
+    )
 }
 
 /// The release that the history ends with, if it was deployed no earlier than the second in which the run began.
@@ -42,26 +137,36 @@ pub fn hides_order_of_sync_and_head(member: &Member) -> Option<Release> {
     let release = member.object.last_in_history()?;
     let began = member.view.oracle.wait.created_at / SECOND;
     let mut syncs = member.syncs().filter(|sync| sync.deployed == release);
-    syncs
-        .any(|sync| sync.requested_at / SECOND >= began)
+    let is_recent = syncs.any(|sync| sync.requested_at / SECOND >= began);
+    member
+        .excuses(Excuse::SyncInSameSecond, is_recent)
         .then_some(release)
 }
 
 /// `sync.resources` can match only what the app lists, which is what is live or in the head.
 pub fn hides_from_partial_sync(member: &Member, resource: Resource) -> bool {
-    member.comparison.entries[resource].is_none()
+    let applies = member.comparison.entries[resource].is_none()
         && (member.own_sync()).is_some_and(|own| {
             own.request.only.is_some() && own.deployed != member.comparison.release
-        })
+        });
+    member.excuses(Excuse::PartialSyncOfOldCommit, applies)
 }
 
 /// Argo CD compares with the head alone, so drift from an earlier release does not show.
 pub fn hides_drift(member: &Member, release: Release) -> bool {
-    member.comparison.release != release && !member.comparison.synced
+    let (comparison, last) = (member.comparison, member.last_sync());
+    let has_head_moved = comparison.release != release
+        || last.is_some_and(|last| last.request.hydrated != comparison.hydrated);
+    let applies = has_head_moved && !comparison.synced;
+    member.excuses(Excuse::DriftBehindHead, applies)
 }
 
 /// Argo CD 3 leaves out each resource's health, so a filtered app is judged by its whole health.
 pub fn hides_resource_health(member: &Member) -> bool {
+    member.excuses(Excuse::NoResourceHealth, is_filtered_without_health(member))
+}
+
+fn is_filtered_without_health(member: &Member) -> bool {
     !member.view.world.persists_health && member.goal.is_filtered()
 }
 
@@ -72,7 +177,8 @@ pub fn hides_whose_pause(member: &Member, truth: &Truth) -> bool {
         .live
         .iter()
         .filter(|(resource, _)| can_pause(*resource));
-    !member.view.world.persists_health && candidates.count() > 1
+    let applies = !member.view.world.persists_health && candidates.count() > 1;
+    member.excuses(Excuse::WhosePause, applies)
 }
 
 /// While a sync runs, drift of what it has applied looks like a cache that lags it.
@@ -97,16 +203,19 @@ pub fn hides_what_a_sync_waits_for(view: &View, parent: usize) -> bool {
             .is_some_and(|last| last.phase == Phase::Running && last.hook == Some(Phase::Running))
     };
     let mut apps = 0..view.world.apps.len();
-    apps.any(|app| view.world.apps[app].setup.parent == Some(parent) && is_at_hook(app))
+    let applies =
+        apps.any(|app| view.world.apps[app].setup.parent == Some(parent) && is_at_hook(app));
+    view.oracle.excuses(Excuse::HookHoldsParent, applies)
 }
 
 /// A dry run erases a failed result. Only a pin that the history lacks can tell.
 pub fn hides_failed_sync(member: &Member, release: Release) -> bool {
-    member.goal.pin.is_none()
+    let applies = member.goal.pin.is_none()
         || member
             .object
             .last_in_history()
-            .is_some_and(|last| last.commit == release.commit)
+            .is_some_and(|last| last.commit == release.commit);
+    member.excuses(Excuse::DryRunHidesFailure, applies)
 }
 
 /// The status has no ancestry. That `other` changes nothing after `release` shows only in a version
@@ -127,7 +236,7 @@ pub fn hides_that_nothing_changed(member: &Member, release: Release, other: Rele
             && earlier.comparison.synced
             && earlier.comparison.release == other
             && earlier.object.path == other.path
-            && !earlier.object.refresh_requested
+            && earlier.object.refresh.is_none()
     };
     let from = view.begun_at();
     // What an app shows while its owners are being checked does not count.
@@ -137,7 +246,8 @@ pub fn hides_that_nothing_changed(member: &Member, release: Release, other: Rele
     let mut earlier = view
         .since(from)
         .filter_map(|view| view.member(member.app, member.goal).ok());
-    view.had_outage() || from > view.at || !earlier.any(proves_it)
+    let applies = view.had_outage() || from > view.at || !earlier.any(proves_it);
+    member.excuses(Excuse::NoAncestry, applies)
 }
 
 /// Whether a goal can hold at this release while the status gives no proof of it.
@@ -146,7 +256,7 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
     let last = member.last_sync();
     let was_last_synced = last.is_some_and(|last| {
         last.deployed == release
-            && !hides_earlier_app(object, last)
+            && last.uid == object.uid
             && last.request.only.is_none()
             && matches!(last.ended, Some((_, SyncOutcome::Succeeded)))
     });
@@ -164,7 +274,8 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
     let is_erased = object.result_is_erased()
         && (goal.pin.is_some() || goal.sync.is_some())
         && object.last_in_history() != Some(release);
-    let is_filtered_blindly = hides_resource_health(member)
+    let is_filtered_blindly = is_filtered_without_health(member)
+        && !member.is_judged_by_workloads()
         && (!goal.health.accepts(comparison.health)
             || !goal.health.accepts(Health::Healthy)
             || comparison.health != Health::Healthy
@@ -176,7 +287,8 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
             || !is_compared
             || hides_that_cache_caught_up(member)
             || last.is_some_and(|last| last.deployed != release));
-    let is_broken = !comparison.renders && goal.override_commit().is_none();
+    let is_broken =
+        (!comparison.renders || member.hydration_has_failed()) && goal.override_commit().is_none();
     // Only the run that had the set rewritten knows why its parent is OutOfSync, until a restart.
     let set_has_drifted = comparison.entries[Resource::Set].is_some_and(|entry| !entry.synced)
         && (member.view.had_outage() || member.view.world.version(Id::Wait(1)).is_some());
@@ -191,14 +303,30 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
         && (object.operation.as_ref())
             .is_some_and(|last| last.request.dry_run && last.release == release)
         && object.last_in_history() != Some(release);
-    !is_proven
-        || is_untried
-        || shares_childs_health
-        || set_has_drifted
-        || release.path != object.path
-        || is_erased
-        || is_filtered_blindly
-        || pause_is_unclear
-        || is_broken
-        || object.is_stranded()
+    // Argo CD shows only the last hydration's dry commit.
+    let is_overtaken = member.view.world.is_hydrated(member.app)
+        && goal
+            .pin
+            .is_some_and(|pin| object.hydration.dry != Some(pin));
+    // Only a refresh shows that another commit on the hydrator's branch is a later one.
+    let is_untraced = goal.refresh == Refresh::None
+        && object
+            .hydration
+            .hydrated
+            .is_some_and(|hydrated| hydrated != comparison.hydrated);
+    let excuses = [
+        (Excuse::UnprovenRelease, !is_proven),
+        (Excuse::UntriedAfterDryRun, is_untried),
+        (Excuse::ChildsHealth, shares_childs_health),
+        (Excuse::RewrittenSet, set_has_drifted),
+        (Excuse::EarlierPath, release.path != object.path),
+        (Excuse::ErasedResult, is_erased),
+        (Excuse::BlindFilter, is_filtered_blindly),
+        (Excuse::UnclearPause, pause_is_unclear),
+        (Excuse::BrokenHead, is_broken),
+        (Excuse::StrandedSync, object.is_stranded()),
+        (Excuse::OvertakenDryCommit, is_overtaken),
+        (Excuse::UntracedHydratedCommit, is_untraced),
+    ];
+    (excuses.into_iter()).any(|(excuse, applies)| member.excuses(excuse, applies))
 }

@@ -53,6 +53,12 @@ impl Oracle<'_> {
             {
                 return fault("it holds, and does not pass");
             }
+            if self
+                .view(target, at)
+                .is_some_and(|view| view.overlooks_crash_loop(at - LONG_ENOUGH))
+            {
+                return fault("a pod keeps crashing");
+            }
             if let Some(Err(cause)) = self.view(target, at).map(|view| view.has_nothing_due())
                 && always(target, &|view| view.has_nothing_due().is_err())
             {
@@ -77,6 +83,10 @@ impl View<'_> {
         match self.goal {
             _ if self.oracle.is_skipped(self.target) => Ok(()),
             _ if self.failures() > self.max_failed() => Err("too many members have failed"),
+            Goal::Apps(subject, _) if self.matches_private_app(subject) => {
+                Err("it may not read an app")
+            }
+            Goal::Apps(_, goal) if goal.until_deleted => Ok(()),
             Goal::Apps(subject, goal) => {
                 let members = (self.oracle.roots(subject).into_iter())
                     .filter(|app| !self.dependent_judges(Id::App(*app)) && !self.has_failed(*app))
@@ -128,6 +138,13 @@ impl Member<'_> {
         }
         let is_wanted = goal.override_commit().is_none()
             && goal.pin.is_none_or(|pin| pin == comparison.release.commit);
+        if self.hydration_has_failed() {
+            let head = self.view.world.head_at(self.view.at);
+            return require(
+                goal.pin.is_some_and(|pin| pin != head) || limits::hides_whose_fault(self),
+                "it does not hydrate",
+            );
+        }
         if let Some(sync) = goal.sync
             && self.view.own_sync(self.app).is_none()
         {
@@ -143,7 +160,7 @@ impl Member<'_> {
                 || self.view.lacks_members();
             return require(is_held || !(can_start && matches), "its sync never starts");
         }
-        if !is_wanted || self.object.is_stranded() {
+        if !is_wanted || self.object.is_stranded() || limits::hides_whose_fault(self) {
             return Ok(());
         }
         require(comparison.renders, "it does not render")?;
@@ -162,11 +179,12 @@ impl Member<'_> {
         let failed = last.outcome_at(self.seen.from) == Some(SyncOutcome::Failed)
             && goal.health != HealthStatus::Degraded
             && !is_accepted
+            && !goal.any_operation
             && self.judges_failure_of(last);
         require(!(failed && is_at(last.deployed)), "its last sync failed")?;
         let degraded = comparison.synced
             && !goal.health.accepts(Health::Degraded)
-            && !limits::hides_resource_health(self)
+            && (self.is_judged_by_workloads() || !limits::hides_resource_health(self))
             // Without each resource's health, a Degraded child could be the whole cause.
             && (self.view.world.persists_health || !goal.recursive)
             && self.truths().all(|truth| self.own_health(truth) == Health::Degraded);

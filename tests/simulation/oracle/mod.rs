@@ -5,13 +5,20 @@
 //! reached. Each such version must still have been current when its target was released, and what
 //! the verdict says must have been true at some moment that the version stands for.
 
+mod apps;
 mod branches;
+mod deletions;
+mod excuses;
 mod green;
+mod handovers;
+mod hydrator;
 mod limits;
 mod liveness;
 mod owners;
+mod pods;
 mod red;
 mod releases;
+mod tenants;
 mod view;
 mod withdrawals;
 mod writes;
@@ -24,6 +31,7 @@ use crate::{
     server::StoredWait,
     spec::target_id,
 };
+pub use excuses::{Excuse, Excuses};
 pub use writes::check_refreshes;
 
 /// A broken promise. Faults of one `kind` are reported together.
@@ -66,6 +74,7 @@ fn any(checks: impl IntoIterator<Item = Check>, otherwise: &'static str) -> Chec
 pub struct Oracle<'a> {
     world: &'a World,
     deliveries: &'a Deliveries,
+    excuses: &'a Excuses,
     wait: &'a StoredWait,
     index: usize,
 }
@@ -74,12 +83,14 @@ impl<'a> Oracle<'a> {
     pub fn new(
         world: &'a World,
         deliveries: &'a Deliveries,
+        excuses: &'a Excuses,
         wait: &'a StoredWait,
         index: usize,
     ) -> Self {
         Self {
             world,
             deliveries,
+            excuses,
             wait,
             index,
         }
@@ -103,6 +114,7 @@ impl<'a> Oracle<'a> {
         if status.targets.len() != self.wait.spec.targets.len() {
             return Err(fault(&format!("red: {reason}, for the whole spec")));
         }
+        self.check_nothing_is_leaked()?;
         for target in self.targets() {
             self.check_members(target, previous)?;
             let before = entry(previous, target).and_then(|entry| entry.passed_at);
@@ -187,6 +199,10 @@ impl<'a> Oracle<'a> {
             Some(dependency) => self.passed_at(dependency),
             None => Some(self.wait.created_at),
         }
+    }
+
+    fn excuses(&self, excuse: Excuse, applies: bool) -> bool {
+        self.excuses.grant(excuse, applies)
     }
 
     fn fault(&self, promise: &str, cause: &str, target: usize) -> Fault {

@@ -3,7 +3,7 @@
 use super::{Check, limits, require, view::View};
 use crate::{
     model::{Id, SyncOutcome, Time, application::Application, git::Resource},
-    spec::{AppGoal, GRACE_PERIOD, Goal, Subject},
+    spec::{AppGoal, GRACE_PERIOD, Goal, Refresh, Subject},
 };
 
 /// Where a look at one owner ends.
@@ -18,6 +18,10 @@ enum Link {
 impl View<'_> {
     /// Requires that the owners owed the app nothing at some moment up to `until`.
     pub fn owners_owed_nothing(&self, app: usize, goal: &AppGoal, until: Time) -> Check {
+        // An owner is checked by a refresh.
+        if goal.refresh == Refresh::None {
+            return Ok(());
+        }
         let setup = self.world.apps[app].setup;
         if setup.generated && self.set_counts(goal) {
             let is_generated = |(object, until): (&Application, Time)| {
@@ -78,8 +82,10 @@ impl View<'_> {
             spec.depends(later, self.target) && self.oracle.synced_apps(later).contains(&parent)
         });
         let is_in_error = self.at >= self.released_at + GRACE_PERIOD
-            && (self.commits(goal, self.at))
-                .any(|commit| !world.branch.commits[commit][parent].renders);
+            && (self.commits(goal, self.at)).any(|commit| {
+                !world.branch.commits[commit][parent].renders
+                    || (world.is_hydrated(parent) && !world.hydrates(commit))
+            });
         let was_patched = |child: usize| {
             world.apps[child].setup.parent == Some(parent)
                 && (world.versions(child, self.released_at, self.at))
@@ -141,6 +147,7 @@ impl View<'_> {
             (other.parent, other.generated) == (setup.parent, setup.generated)
         });
         match setup.parent {
+            _ if goal.refresh == Refresh::None => false,
             Some(parent) => {
                 is_brought
                     && goal.checks_owners

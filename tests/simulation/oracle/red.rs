@@ -4,14 +4,14 @@ use argo_wait::api::{Phase, Reason};
 
 use super::{
     Check, Fault, Oracle, any,
-    green::Fidelity,
+    apps::Fidelity,
     limits, require,
     view::{Member, Seen, View},
 };
 use crate::{
     model::{
         Body, Health, Id, Sync, SyncOutcome, Time, Truth,
-        git::{Release, sha},
+        git::Release,
         rollout::{RolloutId, Stage},
     },
     spec::{GRACE_PERIOD, Goal, RolloutGoal, Subject, Until},
@@ -30,9 +30,10 @@ impl Oracle<'_> {
             ));
         };
         let check = match self.view(target, at) {
-            _ if reason == Reason::NotAllowed => {
-                require(self.lacks_consent(target), "its apps have consented")
-            }
+            _ if reason == Reason::NotAllowed => require(
+                self.lacks_consent(target) || self.has_private_app(target),
+                "its apps may be read, and have consented",
+            ),
             Some(view) => view.has_failed_as_a_whole(reason),
             None => Err("before its dependency passed"),
         };
@@ -48,12 +49,12 @@ impl View<'_> {
         let scope = self.oracle.app_scope(subject, goal);
         let is_left =
             |(app, _): &(usize, _)| !self.has_failed(*app) && self.application(*app).is_some();
-        if self.failures() > goal.max_failed || (self.failures() > 0 && !scope.iter().any(is_left))
-        {
+        let tolerated = self.surely_tolerated(subject, goal);
+        if self.failures() > tolerated || (self.failures() > 0 && !scope.iter().any(is_left)) {
             return Ok(());
         }
         let is_beyond_budget = |app: usize| {
-            goal.max_failed == 0
+            tolerated == 0
                 || reason == Reason::InvalidSpec
                 || self.is_parent(app)
                 || matches!(subject, Subject::Named(root) if root == app)
@@ -69,7 +70,11 @@ impl View<'_> {
     pub fn has_fault(&self, reason: Reason, only: Option<usize>) -> Check {
         if matches!(
             reason,
-            Reason::Degraded | Reason::ComparisonError | Reason::Deleted
+            Reason::Degraded
+                | Reason::ComparisonError
+                | Reason::Deleted
+                | Reason::HydrationFailed
+                | Reason::WrongImage
         ) {
             require(
                 self.at >= self.released_at + GRACE_PERIOD,
@@ -84,6 +89,7 @@ impl View<'_> {
                     "there is no Rollout",
                 )
             }
+            Goal::Apps(_, goal) if goal.until_deleted => Err("a deletion can only time out"),
             Goal::Apps(subject, goal) => {
                 let scope = self.oracle.app_scope(subject, goal).into_iter().rev();
                 let scope = scope.filter(|(app, _)| only.is_none_or(|only| only == *app));
@@ -91,7 +97,10 @@ impl View<'_> {
                     Reason::Deleted => require(self.was_deleted(app), "the app was not deleted"),
                     Reason::SyncResultLost => self.could_lose_result(app),
                     Reason::SyncFailed if self.own_sync_failed(app) => Ok(()),
-                    Reason::InvalidSpec => require(self.source_disagrees(), "the spec is valid"),
+                    Reason::InvalidSpec => require(
+                        self.source_disagrees() || limits::hides_dry_commit(self),
+                        "the spec is valid",
+                    ),
                     _ => {
                         self.member(app, goal)?.owners_owed_nothing()?;
                         let readings = match reason {
@@ -214,6 +223,9 @@ impl Member<'_> {
                     "that is of an old commit",
                 )
             }
+            Reason::HydrationFailed => self.has_failed_hydration(),
+            Reason::PodFailing => self.has_failing_pod(),
+            Reason::WrongImage => self.lacks_image(),
             Reason::Degraded => self.is_degraded(),
             Reason::SyncFailed => self.has_failed_sync(),
             Reason::Superseded => self.is_superseded(),
@@ -268,6 +280,10 @@ impl Member<'_> {
     }
 
     fn has_failed_sync(&self) -> Check {
+        require(
+            !self.goal.any_operation || self.goal.pin.is_some(),
+            "any result is accepted",
+        )?;
         let last = self.last_sync().ok_or("there was no sync")?;
         match last.outcome_at(self.seen.from) {
             Some(SyncOutcome::Failed | SyncOutcome::Abandoned) => {}
@@ -290,7 +306,7 @@ impl Member<'_> {
                 };
                 branch.render(self.app, pinned) == branch.render(self.app, last.deployed)
             }
-            None => last.deployed.commit >= self.latest(),
+            None => self.is_latest(last.deployed.commit),
         };
         require(is_wanted, "that sync was of another commit")
     }
@@ -306,7 +322,8 @@ impl Member<'_> {
         // What was found before an outage counts only if it was stored.
         let outages = deliveries.outages.iter().filter(|at| **at <= view.at);
         let since = outages.fold(wait.created_at, |since, at| since.max(*at));
-        let is_stored = (wait.status.heads.iter()).any(|head| head.revision == sha(commit));
+        let heads = Vec::from_iter(wait.status.heads.iter().map(|head| &*head.revision));
+        let is_stored = view.world.commits_of(&heads).contains(&commit);
         let has_found = |&(heard_at, version): &(Time, usize)| {
             let request = &view.world.log[version - 1];
             let (Id::App(app), Body::App(asked)) = (request.id, &request.body) else {
@@ -320,8 +337,8 @@ impl Member<'_> {
                 && heard_at <= view.at
                 && known.any(|Seen { object, from, .. }| {
                     from > request.at
-                        && !object.refresh_requested
-                        && !limits::hides_comparison(asked, object)
+                        && object.refresh.is_none()
+                        && !limits::hides_comparison(&view, asked, object)
                         && (object.comparison).is_some_and(|last| last.release.commit == commit)
                 })
         };

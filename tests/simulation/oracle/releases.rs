@@ -6,9 +6,9 @@ use super::{Check, Fault, Oracle, entry, green::Question, require, view::View};
 use crate::{
     model::{
         Id, Initiator, Sync, SyncOutcome, Time,
-        git::{Resource, app_name, commit_of},
+        git::{Resource, app_name},
     },
-    spec::{AppGoal, Goal, SyncGoal},
+    spec::{AppGoal, Goal, Refresh, Subject, SyncGoal},
 };
 
 impl<'a> Oracle<'a> {
@@ -103,9 +103,13 @@ impl<'a> Oracle<'a> {
     }
 
     pub(super) fn lacks_consent(&self, target: usize) -> bool {
-        self.synced_apps(target)
-            .into_iter()
-            .any(|app| !self.world.consents(app))
+        let mut apps = self.synced_apps(target);
+        if let Goal::Apps(subject, goal) = self.goal(target)
+            && goal.refresh == Refresh::Hard
+        {
+            apps.extend(self.app_scope(subject, goal).iter().map(|(app, _)| *app));
+        }
+        apps.into_iter().any(|app| !self.world.consents(app))
     }
 
     /// An owner may yet bring consent, so only an app without one surely stops the release before it begins.
@@ -143,11 +147,33 @@ impl View<'_> {
         (self.oracle.entry(self.target)).is_some_and(|entry| entry.phase == Phase::Failed)
     }
 
+    /// The most failures that the target may tolerate: a percentage is of all members that the engine may know of.
     pub fn max_failed(&self) -> usize {
-        match self.goal {
-            Goal::Apps(_, goal) => goal.max_failed,
-            Goal::Rollouts(..) => 0,
-        }
+        let Goal::Apps(subject, goal) = self.goal else {
+            return 0;
+        };
+        let sets = usize::from(self.judges_set() && goal.recursive);
+        goal.max_failed
+            .of(self.oracle.app_scope(subject, goal).len() + sets)
+    }
+
+    /// The failures that it must tolerate: a percentage is of the members that the engine surely knows of.
+    pub fn surely_tolerated(&self, subject: Subject<usize>, goal: AppGoal) -> usize {
+        let is_known = |(app, goal): &(usize, AppGoal)| {
+            let is_listed = |parent| {
+                self.member(parent, *goal).is_ok_and(|parent| {
+                    parent.comparison.renders
+                        && parent.comparison.entries[Resource::Child(*app)]
+                            .is_some_and(|entry| !entry.requires_pruning)
+                })
+            };
+            self.has_existed(Id::App(*app))
+                && (!goal.is_below
+                    || (!self.had_outage()
+                        && self.world.apps[*app].setup.parent.is_some_and(is_listed)))
+        };
+        let scope = self.oracle.app_scope(subject, goal).into_iter();
+        goal.max_failed.of(scope.filter(is_known).count())
     }
 
     pub fn is_tolerated(&self, app: usize) -> bool {
@@ -156,7 +182,9 @@ impl View<'_> {
 
     /// The commit that the status says all of the target's syncs deploy.
     pub fn chosen(&self) -> Option<usize> {
-        commit_of(&self.oracle.entry(self.target)?.chosen.first()?.revision)
+        let chosen = self.oracle.entry(self.target)?.chosen.iter();
+        let revisions = Vec::from_iter(chosen.map(|chosen| &*chosen.revision));
+        self.world.commits_of(&revisions).first().copied()
     }
 
     /// Whether the engine knows that a window forbids syncs of the app.
@@ -177,7 +205,11 @@ impl View<'_> {
         let mut others = oracle
             .syncs_of(self.target)
             .filter(|other| is_manual(other.app));
-        let is_same = !is_manual(app) || others.all(|other| other.request.commit == commit);
+        let is_same = !is_manual(app)
+            || others.all(|other| {
+                world.is_same_commit(app, other.request.commit, commit)
+                    || world.is_same_commit(other.app, other.request.commit, commit)
+            });
         require(is_same, "the members get different commits")?;
         let now = Self {
             at: world.now,

@@ -1,17 +1,19 @@
 //! One target at one moment: its members, and the version of each that the engine had been given.
 
-use super::{Check, Oracle};
+use super::{Check, Oracle, limits};
 use crate::{
-    controller::kind_of,
     model::{
-        Body, Health, Id, Sync, SyncOutcome, Time, Truth, World,
+        Body, Id, SECOND, Sync, SyncOutcome, Time, Truth, World,
         application::{Application, Comparison},
         git::{ByResource, Resource},
         project::Project,
         rollout::{ReplicaSet, Rollout, RolloutId},
     },
-    spec::{AppGoal, Goal, Subject, Until},
+    spec::{AppGoal, Goal, Refresh, Subject},
 };
+
+/// How long a status still stands for its app once Argo CD has stopped.
+const FROZEN_AFTER: Time = 2 * SECOND;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -131,7 +133,7 @@ impl<'a> Oracle<'a> {
 
 impl<'a> View<'a> {
     fn seen<T>(&self, id: Id, body: impl Fn(&'a Body) -> Option<&'a T>) -> Option<Seen<'a, T>> {
-        let position = self.oracle.deliveries.position(kind_of(id)?, self.at)?;
+        let position = self.oracle.deliveries.position(id.kind()?, self.at)?;
         let version = self.world.version_within(id, position)?;
         let write = &self.world.log[version - 1];
         let next = self.world.log[version..].iter().find(|next| next.id == id);
@@ -215,6 +217,15 @@ impl<'a> View<'a> {
             .map(|at| Self { at, ..*self })
     }
 
+    /// The oldest commit that counts as the latest: the head when the target was released.
+    /// `refresh: None` trusts whatever Argo CD compared last.
+    pub fn latest(&self, goal: &AppGoal) -> usize {
+        match goal.refresh {
+            Refresh::None => 0,
+            Refresh::Normal | Refresh::Hard => self.world.head_at(self.released_at),
+        }
+    }
+
     /// The engine takes a moment to begin, so only what it is given from then on surely counts.
     pub fn begun_at(&self) -> Time {
         let reported = self.oracle.wait.begun_at.get(&self.target);
@@ -228,99 +239,6 @@ impl<'a> View<'a> {
         } = self.oracle;
         let mut gaps = deliveries.outages.iter().chain(&wait.orders.retries);
         gaps.any(|at| (wait.created_at..=self.at).contains(at))
-    }
-
-    /// Whether this target has passed, and one that depends on it judges this object.
-    pub fn dependent_judges(&self, id: Id) -> bool {
-        let oracle = &self.oracle;
-        oracle
-            .passed_at(self.target)
-            .is_some_and(|passed| passed <= self.at)
-            && oracle.targets().any(|other| {
-                oracle.wait.spec.depends(other, self.target) && oracle.scope(other).contains(&id)
-            })
-    }
-
-    /// Whether a dependent takes this Rollout further: itself, or through its app if it paused.
-    pub fn hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
-        self.dependent_judges(Id::Rollout(id))
-            || (until != Until::Completed && self.dependent_judges(Id::App(id.app)))
-    }
-
-    /// Whether a dependent must take this Rollout further, since no filter of its leaves it out.
-    pub fn surely_hands_on_rollout(&self, id: RolloutId, until: Until) -> bool {
-        let judges_it = |(app, goal): &(usize, AppGoal)| {
-            *app == id.app && goal.judges(id.app, id.resource) && self.stays(id.app)
-        };
-        self.hands_on_rollout(id, until)
-            && self.dependents().any(|later| match later {
-                Goal::Apps(subject, goal) => {
-                    until != Until::Completed
-                        && self.oracle.app_scope(subject, goal).iter().any(judges_it)
-                        && (subject == Subject::Named(id.app) || self.gives_way_to(later))
-                }
-                Goal::Rollouts(subject, _) => {
-                    self.oracle.rollouts(subject).contains(&id)
-                        && (subject == Subject::Named(id) || self.gives_way_to(later))
-                }
-            })
-    }
-
-    /// Whether a dependent must take this app further.
-    pub fn surely_hands_on_app(&self, app: usize) -> bool {
-        self.dependent_judges(Id::App(app))
-            && self.dependents().any(|later| {
-                matches!(later, Goal::Apps(subject, goal)
-                    if self.oracle.app_scope(subject, goal).iter().any(|(other, _)| *other == app)
-                        && (subject == Subject::Named(app) || self.gives_way_to(later)))
-            })
-    }
-
-    fn dependents(&self) -> impl Iterator<Item = Goal> {
-        let spec = &self.oracle.wait.spec;
-        let later = (self.oracle.targets()).filter(|other| spec.depends(*other, self.target));
-        later.map(|other| spec.targets[other].goal)
-    }
-
-    /// Whether this target stops judging what is in a dependent's selector or tree.
-    fn gives_way_to(&self, later: Goal) -> bool {
-        let has_same_roots = match (self.goal, later) {
-            (Goal::Apps(own, _), Goal::Apps(other, _)) => own.picks_like(other),
-            (Goal::Rollouts(own, _), Goal::Rollouts(other, _)) => own.picks_like(other),
-            _ => false,
-        };
-        let holds_when_finished = match self.goal {
-            Goal::Apps(_, goal) => goal.health.accepts(Health::Healthy),
-            Goal::Rollouts(_, goal) => goal.until != Until::Paused,
-        };
-        has_same_roots
-            || !holds_when_finished
-            || matches!(later, Goal::Apps(_, goal) if goal.sync.is_some())
-    }
-
-    /// Whether the app has existed all along, and no commit since has dropped it or one above it.
-    fn stays(&self, app: usize) -> bool {
-        let world = self.world;
-        let mut commits = world.branch.commits[world.head_at(self.released_at)..].iter();
-        self.has_existed(Id::App(app))
-            && world.apps[app].setup.parent.is_none_or(|parent| {
-                self.stays(parent)
-                    && commits
-                        .all(|folders| folders[parent].manifests[Resource::Child(app)].is_some())
-            })
-    }
-
-    /// The judged Rollouts of this app that a dependent takes further from their pause.
-    pub fn handed_on_rollouts(&self, app: usize, goal: &AppGoal) -> Vec<Resource> {
-        let taken = |resource: &Resource| {
-            goal.health.accepts(Health::Suspended)
-                && goal.judges(app, *resource)
-                && self.dependent_judges(Id::Rollout(RolloutId {
-                    app,
-                    resource: *resource,
-                }))
-        };
-        Resource::ROLLOUTS.into_iter().filter(taken).collect()
     }
 }
 
@@ -374,9 +292,13 @@ impl<'a> Member<'a> {
             .is_some_and(|sync| sync.outcome_at(self.seen.from).is_none())
     }
 
-    /// The oldest commit that counts as the latest: the head when the target was released.
     pub fn latest(&self) -> usize {
-        self.view.world.head_at(self.view.released_at)
+        self.view.latest(&self.goal)
+    }
+
+    pub fn is_latest(&self, commit: usize) -> bool {
+        (self.latest()..=self.view.world.head_at(self.view.at))
+            .any(|latest| self.is_same_commit(commit, latest))
     }
 
     /// What was true while this version stood for the app. That begins when its comparison looked,
@@ -387,7 +309,24 @@ impl<'a> Member<'a> {
             .and_then(|sync| sync.ended)
             .map_or(0, |(at, _)| at);
         let reported = if ended <= self.seen.from { ended } else { 0 };
-        let from = self.comparison.read_at.max(reported);
+        let Comparison {
+            read_at, true_at, ..
+        } = *self.comparison;
+        let mut from = read_at.max(reported);
+        if limits::hides_recent_change(self) {
+            from = true_at.max(reported);
+        }
+        if limits::hides_that_cache_lags_sync(self, reported) {
+            from = true_at;
+        }
+        // A status that nobody keeps up soon stands for nothing but the present.
+        let recently = self.seen.until.saturating_sub(FROZEN_AFTER);
+        let mut stops = self.view.world.stops.iter();
+        if stops.any(|stop| stop.start < recently && read_at < stop.end)
+            && !limits::hides_that_argo_stopped(self)
+        {
+            from = from.max(recently);
+        }
         self.view.world.apps[self.app].truths_between(from, self.seen.until)
     }
 }

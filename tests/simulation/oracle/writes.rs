@@ -5,7 +5,7 @@ use crate::{
     controller::time_of,
     history::History,
     model::{Id, Initiator, Sync, SyncOutcome, Time, application::Request, git::Resource},
-    spec::Goal,
+    spec::{Goal, Refresh},
 };
 
 impl Oracle<'_> {
@@ -70,12 +70,13 @@ impl Oracle<'_> {
             .as_ref()
             .is_some_and(|app| app.request.is_none());
         require(idle, "a sync over a running one")?;
+        let is_of = |commit| self.world.is_same_commit(app, commit, request.commit);
         let is_wanted = match sync.override_commit.or(goal.pin) {
             Some(_) if goal.or_later => {
-                (view.readings(goal).iter()).any(|goal| goal.pin == Some(request.commit))
+                (view.readings(goal).iter()).any(|goal| goal.pin.is_some_and(is_of))
             }
-            Some(commit) => request.commit == commit,
-            None => request.commit >= self.world.head_at(view.released_at),
+            Some(commit) => is_of(commit),
+            None => (self.world.head_at(view.released_at)..=self.world.branch.head()).any(is_of),
         };
         require(is_wanted, "a sync of another commit")?;
         view.owners_owed_nothing(app, &view.goal_of(app).unwrap_or(goal), sent_at)?;
@@ -121,7 +122,8 @@ pub fn check_refreshes(history: &History) -> Result<(), Fault> {
             // A pass that was never stored is lost in an outage, and then comes again later.
             let unsure = !oracle.deliveries.outages.is_empty();
             oracle.targets().any(|target| {
-                let early = || oracle.view_from(target, at, at);
+if matches!(oracle.goal(target), Goal::Apps(_, goal) if goal.refresh == Refresh::None) { return false; }
+let early = || oracle.view_from(target, at, at);
                 match oracle.view(target, at).or(unsure.then(early)) {
                     Some(view) => has_cause(view, true),
                     None => oracle.checks_consent(target, at) && has_cause(early(), false),
@@ -138,7 +140,9 @@ pub fn check_refreshes(history: &History) -> Result<(), Fault> {
     };
     for &(at, app) in &history.refreshes {
         require_cause(at, "refresh", &|view, is_released| {
-            (is_released && view.oracle.scope(view.target).contains(&Id::App(app)))
+            (is_released
+                && view.world.may_read(app)
+                && view.oracle.scope(view.target).contains(&Id::App(app)))
                 || view.may_refresh_for_owners(app)
         })?;
     }

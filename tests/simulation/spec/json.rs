@@ -2,16 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::{AppGoal, Filter, GRACE_PERIOD, Goal, RolloutGoal, Spec, Subject, TIMEOUT, target_id};
+use super::{
+    AppGoal, Budget, Filter, GRACE_PERIOD, Goal, POD_GRACE_PERIOD, Refresh, RolloutGoal, Spec,
+    Subject, TIMEOUT, target_id,
+};
 use crate::model::{
-    git::{app_name, sha},
+    deployment::DeploymentId,
+    git::{Resource, app_name},
     json::LABEL,
     rollout::RolloutId,
     set::SET_NAME,
+    source::Source,
 };
 
 impl Spec {
-    pub fn json(&self) -> Value {
+    pub fn json(&self, source: Source) -> Value {
         let mut spec = json!({
             "timeout": format!("{TIMEOUT}ms"),
             "failureGracePeriod": format!("{GRACE_PERIOD}ms"),
@@ -19,9 +24,14 @@ impl Spec {
             "apps": [],
             "rollouts": [],
         });
+        set(
+            &mut spec,
+            "podFailureGracePeriod",
+            self.fails_on_pods.then(|| format!("{POD_GRACE_PERIOD}ms")),
+        );
         for (index, target) in self.targets.iter().enumerate() {
             let (list, mut json) = match target.goal {
-                Goal::Apps(subject, goal) => ("apps", goal.json(subject.json(app_name))),
+                Goal::Apps(subject, goal) => ("apps", goal.json(subject, source)),
                 Goal::Rollouts(subject, goal) => {
                     ("rollouts", goal.json(subject.json(RolloutId::name)))
                 }
@@ -66,9 +76,25 @@ impl<T> Subject<T> {
 }
 
 impl AppGoal {
-    fn json(&self, mut json: Value) -> Value {
+    fn json(&self, subject: Subject<usize>, source: Source) -> Value {
+        let mut json = subject.json(app_name);
+        if let (Subject::Named(app), Some(version)) = (subject, self.image) {
+            let resource = Resource::Web;
+            json["images"] = json!([DeploymentId { app, resource }.image(version)]);
+        }
+        set(&mut json, "until", self.until_deleted.then_some("Deleted"));
+        set(
+            &mut json,
+            "operationStatus",
+            self.any_operation.then_some("Any"),
+        );
+        if self.refresh != Refresh::Normal {
+            json["refresh"] = format!("{:?}", self.refresh).into();
+        }
         json["healthStatus"] = format!("{:?}", self.health).into();
-        set(&mut json, "revision", self.pin.map(sha));
+        if let Some(commit) = self.pin {
+            source.pin(commit, &mut json);
+        }
         set(
             &mut json,
             "revisionPolicy",
@@ -88,11 +114,11 @@ impl AppGoal {
         set(&mut json, "recursive", self.recursive.then_some(true));
         set(&mut json, "resources", self.resources.map(Filter::json));
         set(&mut json, "ignoreResources", self.ignore.map(Filter::json));
-        set(
-            &mut json,
-            "maxFailed",
-            Some(self.max_failed).filter(|most| *most > 0),
-        );
+        match self.max_failed {
+            Budget::None => {}
+            Budget::Count(count) => json["maxFailed"] = count.into(),
+            Budget::Percent(percent) => json["maxFailed"] = format!("{percent}%").into(),
+        }
         if let Some(sync) = self.sync {
             json["sync"] = json!({"prune": sync.prune});
             set(
@@ -109,7 +135,8 @@ impl AppGoal {
             set(
                 &mut json["sync"],
                 "overrideRevision",
-                sync.override_commit.map(sha),
+                sync.override_commit
+                    .map(|commit| source.revisions(commit).remove(0)),
             );
         }
         json

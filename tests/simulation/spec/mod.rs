@@ -1,6 +1,7 @@
 //! The waits of a history: what each asks for.
 
 mod json;
+mod options;
 mod random;
 
 use crate::{
@@ -14,12 +15,15 @@ use crate::{
 
 pub const TIMEOUT: Time = 330 * SECOND;
 pub const GRACE_PERIOD: Time = 30 * SECOND;
+pub const POD_GRACE_PERIOD: Time = 10 * SECOND;
 
 #[derive(Clone, Debug)]
 pub struct Spec {
     /// Each depends only on earlier ones.
     pub targets: Vec<Target>,
     pub stable_for: Time,
+    /// Whether it has `podFailureGracePeriod`.
+    pub fails_on_pods: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +77,40 @@ pub struct AppGoal {
     pub resources: Option<Filter>,
     pub ignore: Option<Filter>,
     pub sync: Option<SyncGoal>,
-    pub max_failed: usize,
+    pub max_failed: Budget,
+    pub refresh: Refresh,
+    /// The version of `Web` whose image is in `images`.
+    pub image: Option<usize>,
+    /// `operationStatus: Any`.
+    pub any_operation: bool,
+    pub until_deleted: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Refresh {
+    #[default]
+    Normal,
+    Hard,
+    None,
+}
+
+/// `maxFailed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Budget {
+    #[default]
+    None,
+    Count(usize),
+    Percent(usize),
+}
+
+impl Budget {
+    pub fn of(self, members: usize) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Count(count) => count,
+            Self::Percent(percent) => members * percent / 100,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -169,6 +206,7 @@ impl AppGoal {
             revision_from: None,
             checks_owners: false,
             is_below: true,
+            image: None,
             resources: None,
             sync: None,
             ..*self
@@ -205,6 +243,7 @@ impl Spec {
 
     pub fn add_features(&self, features: &mut Features) {
         features.add_if(self.stable_for > 0, Feature::StableFor);
+        features.add_if(self.fails_on_pods, Feature::PodGrace);
         for target in &self.targets {
             features.add_if(target.depends_on.is_some(), Feature::DependsOn);
             features.add_if(target.is_a_pause(), Feature::Pause);
@@ -224,7 +263,16 @@ impl Spec {
                         goal.sync.is_some_and(|sync| sync.recursive),
                         Feature::TreeSync,
                     );
-                    features.add_if(goal.max_failed > 0, Feature::MaxFailed);
+                    features.add_if(goal.max_failed != Budget::None, Feature::MaxFailed);
+                    features.add_if(
+                        matches!(goal.max_failed, Budget::Percent(_)),
+                        Feature::Percentage,
+                    );
+                    features.add_if(goal.refresh == Refresh::Hard, Feature::HardRefresh);
+                    features.add_if(goal.refresh == Refresh::None, Feature::NoRefresh);
+                    features.add_if(goal.image.is_some(), Feature::Images);
+                    features.add_if(goal.any_operation, Feature::AnyOperation);
+                    features.add_if(goal.until_deleted, Feature::UntilDeleted);
                     features.add_if(goal.or_later, Feature::OrLater);
                     features.add_if(goal.revision_from.is_some(), Feature::RevisionFrom);
                     features.add_if(goal.pin.is_some(), Feature::Pin);

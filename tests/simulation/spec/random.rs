@@ -1,15 +1,24 @@
 //! Chooses the waits of a history.
 
 use super::{
-    AppGoal, Filter, Goal, HealthStatus, RolloutGoal, Spec, Subject, SyncGoal, Target, Until,
+    AppGoal, Budget, Filter, Goal, HealthStatus, RolloutGoal, Spec, Subject, SyncGoal, Target,
+    Until,
 };
 use crate::{
-    model::{SECOND, World, git::Resource, rollout::RolloutId},
+    model::{SECOND, World, git::Resource, rollout::RolloutId, source::Source},
     theme::Theme,
 };
 
 impl Spec {
     pub fn random(world: &mut World) -> Self {
+        let mut spec = Self::of_theme(world);
+        if world.theme != Theme::Plain {
+            spec.add_options(world);
+        }
+        spec
+    }
+
+    fn of_theme(world: &mut World) -> Self {
         let ready = AppGoal {
             checks_owners: true,
             ..AppGoal::default()
@@ -21,7 +30,51 @@ impl Spec {
             ..SyncGoal::default()
         };
         match world.theme {
-            Theme::Anything | Theme::Children | Theme::Generated => Self::mixed(world),
+            Theme::Tenants if rng.u8(..3) == 0 => {
+                Self::chain([Goal::Apps(Subject::Named(1), ready)])
+            }
+            Theme::Anything | Theme::Children | Theme::Generated | Theme::Tenants => {
+                Self::mixed(world)
+            }
+            Theme::Removal => {
+                let keeps_others = rng.bool();
+                let mut spec = if keeps_others {
+                    Self::mixed(world)
+                } else {
+                    Self::chain([])
+                };
+                spec.add_deletion(world);
+                spec
+            }
+            Theme::Pods | Theme::ArgoBehind => Self {
+                stable_for: rng.choice([0, 0, 10 * SECOND]).unwrap(),
+                ..Self::chain([first_app(AppGoal {
+                    pin: rng.bool().then_some(head),
+                    resources: rng.bool().then_some(Filter::Name(Resource::Web.name(0))),
+                    ..ready
+                })])
+            },
+            Theme::Hydrator => {
+                let pin = rng.bool().then_some(head);
+                let or_later = pin.is_some() && rng.u8(..3) == 0;
+                let mut spec = Self::chain((0..rng.usize(1..=2)).map(|app| {
+                    let sync = (!world.apps[app].setup.auto_sync).then_some(sync);
+                    Goal::Apps(
+                        Subject::Named(app),
+                        AppGoal {
+                            pin,
+                            or_later,
+                            sync,
+                            ..ready
+                        },
+                    )
+                }));
+                if rng.bool() {
+                    spec.targets.last_mut().unwrap().depends_on = None;
+                }
+                spec.stable_for = rng.choice([0, 0, 10 * SECOND]).unwrap();
+                spec
+            }
             Theme::Plain => Self::chain([first_app(AppGoal {
                 pin: (rng.u8(..3) > 0).then_some(head),
                 any_sync_status: rng.u8(..4) == 0,
@@ -62,7 +115,16 @@ impl Spec {
                         ..sync
                     }),
                     recursive: is_tree,
-                    max_failed: rng.choice([0, 0, 1, 2]).unwrap(),
+                    max_failed: rng
+                        .choice([
+                            Budget::None,
+                            Budget::None,
+                            Budget::Count(1),
+                            Budget::Count(2),
+                            Budget::Percent(34),
+                            Budget::Percent(67),
+                        ])
+                        .unwrap(),
                     ..canary
                 };
                 let fleet = match world.set {
@@ -106,6 +168,7 @@ impl Spec {
     fn mixed(world: &mut World) -> Self {
         let mut spec = Self {
             targets: Vec::new(),
+            fails_on_pods: false,
             stable_for: world.rng.choice([0, 0, 0, 0, SECOND, 10 * SECOND]).unwrap(),
         };
         for index in 0..world.rng.choice([1, 1, 1, 2, 2, 3]).unwrap() {
@@ -133,6 +196,7 @@ impl Spec {
         Self {
             targets: goals.into_iter().enumerate().map(target).collect(),
             stable_for: 0,
+            fails_on_pods: false,
         }
     }
 
@@ -203,6 +267,7 @@ fn random_apps(world: &mut World, follows_pause: bool) -> Goal {
     let rng = &mut world.rng;
     let (app, named) = match world.theme {
         theme if theme.is_about_owners() && rng.u8(..6) > 0 => (rng.usize(1..count), rng.bool()),
+        Theme::Tenants => (rng.usize(..count), rng.u8(..3) > 0),
         _ => (
             if rng.bool() { 0 } else { rng.usize(..count) },
             rng.u8(..6) > 0,
@@ -240,10 +305,13 @@ fn random_apps(world: &mut World, follows_pause: bool) -> Goal {
         Some(_) => None,
     };
     let manual = !world.apps[app].setup.auto_sync;
+    // An override names one revision of the source that is synced.
+    let may_override =
+        manual && matches!(world.apps[app].setup.source, Source::Git | Source::Chart);
     let sync = (named && rng.u8(..5) < if manual { 3 } else { 1 }).then(|| SyncGoal {
         prune: rng.u8(..4) > 0,
         resources: if rng.bool() { resources } else { None },
-        override_commit: (manual && rng.u8(..4) == 0).then(|| rng.usize(..=head)),
+        override_commit: (may_override && rng.u8(..4) == 0).then(|| rng.usize(..=head)),
         ..SyncGoal::default()
     });
     let pin = match rng.u8(..20) {

@@ -3,26 +3,25 @@
 //! People push, waits are created, and for a while anything can go wrong. After that people only do
 //! what a release needs of them, so that each wait must reach its true verdict.
 
-use argo_wait::{
-    api::{Phase, Reason},
-    cache::Failure,
-    driver::Command,
-};
+mod steps;
+
+use argo_wait::api::{Phase, Reason};
 use fastrand::Rng;
+
+use self::steps::Actor;
 
 use crate::{
     blindness::Blindness,
     controller::Controller,
     features::{Feature, Features},
-    model::{Process, SECOND, Time, World, people::Action},
-    oracle::{self, Fault, Oracle},
+    model::{SECOND, Time, World, people::Action},
+    oracle::{self, Excuse, Excuses, Fault, Oracle},
     server::StoredWait,
     situations::SITUATIONS,
     spec::Spec,
     theme::Theme,
 };
 
-const MAX_STEPS: usize = 20_000;
 /// Disturbances end this long after the first wait is created.
 const UNRULY: Time = 40 * SECOND;
 /// When people attend to the release after that creation, in seconds.
@@ -43,6 +42,8 @@ pub struct Ending {
     pub features: Features,
     pub situations: Vec<&'static str>,
     pub outcomes: Vec<(Phase, Reason)>,
+    /// Those without which the oracle would have found a fault.
+    pub excuses: Vec<Excuse>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,40 +54,19 @@ enum Disturbance {
     Cancel,
     Skip,
     BreakWatch,
+    StallWatch,
+    /// Someone deletes an app that a wait wants gone.
+    Delete,
     /// Someone edits a wait's metadata, so that the next store conflicts.
     TouchWait,
     CreateWait,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Actor {
-    World(Process),
-    Watch(usize),
-    Server,
-    Answers,
-}
-
-impl Actor {
-    const GROUPS: usize = 10;
-
-    /// Actors of one group are equally slow.
-    fn group(self) -> usize {
-        match self {
-            Self::World(Process::Comparison(_)) => 0,
-            Self::World(Process::Operation(_)) => 1,
-            Self::World(Process::Pods(..)) => 2,
-            Self::World(Process::Rollout(_) | Process::Set) => 3,
-            Self::Server => 4,
-            Self::Answers => 5,
-            Self::Watch(watch) => 6 + watch % 4,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
 enum Routine {
     Attend,
     Poll,
+    StallWatch,
 }
 
 pub struct History {
@@ -94,6 +74,7 @@ pub struct History {
     pub controller: Controller,
     pub blindness: Option<Blindness>,
     pub waits: Vec<StoredWait>,
+    pub excuses: Excuses,
     /// When the controller asked for each refresh that took effect, and of which app.
     pub refreshes: Vec<(Time, usize)>,
     /// The same for each mark on the set, and for each refresh by its annotation.
@@ -133,10 +114,15 @@ impl History {
             self.world.now += 1;
             self.serve_one()?;
         }
-        oracle::check_refreshes(self)?;
+        self.excuses.judge(|| oracle::check_refreshes(self))?;
+        self.controller.poll(self.world.now);
+        if self.controller.watches_workloads() {
+            return Err(Fault::new("harm: a watch outlived the waits", ""));
+        }
         let statuses = self.waits.iter().map(|wait| &wait.status);
         Ok(Ending {
             features: self.world.features,
+            excuses: self.excuses.needed(),
             situations: SITUATIONS
                 .iter()
                 .filter(|(_, test)| test(self))
@@ -155,6 +141,7 @@ impl History {
             Disturbance::Restart,
             Disturbance::ChangeLeader,
             Disturbance::BreakWatch,
+            Disturbance::StallWatch,
             Disturbance::TouchWait,
         ]);
         rng.shuffle(&mut repertoire);
@@ -174,12 +161,22 @@ impl History {
             repertoire.extend((rng.u8(..4) == 0).then_some(Disturbance::Skip));
         }
         repertoire.extend(theme.actions().iter().copied().map(Disturbance::Person));
+        match theme {
+            Theme::Pods => repertoire.push(Disturbance::StallWatch),
+            Theme::Removal => repertoire.extend([Disturbance::Delete; 2]),
+            _ => {}
+        }
         let world = World::new(rng.fork(), theme, traces);
+        if (0..world.apps.len()).any(|app| world.is_hydrated(app)) {
+            repertoire
+                .extend([Action::PushHydrated, Action::CutOffHydrator].map(Disturbance::Person));
+        }
         Self {
-            controller: Controller::new(world.now, blindness),
+            controller: Controller::new(&world, blindness),
             world,
             blindness,
             waits: Vec::new(),
+            excuses: Excuses::default(),
             refreshes: Vec::new(),
             marks: Vec::new(),
             rewrites: Vec::new(),
@@ -199,6 +196,7 @@ impl History {
         Oracle::new(
             &self.world,
             &self.controller.deliveries,
+            &self.excuses,
             &self.waits[wait],
             wait,
         )
@@ -231,6 +229,36 @@ impl History {
             let steps = self.world.rng.choice([0, 0, 3, 10, 30, 100]).unwrap();
             self.take_steps(steps, self.world.now + 10 * SECOND)?;
         }
+        if self.world.theme == Theme::ArgoBehind {
+            self.leave_argo_behind()?;
+        }
+        Ok(())
+    }
+
+    /// Lets the release end, and then changes the cluster in a way that Argo CD has yet to notice.
+    fn leave_argo_behind(&mut self) -> Result<(), Fault> {
+        let script = match self.world.cache_lag {
+            0 => [
+                (Action::Refresh, 30),
+                (Action::StopArgo, 0),
+                (Action::CrashPods, 0),
+                (Action::Undo, 0),
+            ],
+            _ => [
+                (Action::Refresh, 30),
+                (Action::Push, 0),
+                (Action::Refresh, 0),
+                (Action::Revert, 0),
+            ],
+        };
+        for (action, patience) in script {
+            self.world.now += 1;
+            self.world.act(action);
+            self.take_steps(100, self.world.now + patience * SECOND)?;
+        }
+        if self.world.argo_is_stopped() {
+            self.world.now += 3 * SECOND;
+        }
         Ok(())
     }
 
@@ -242,6 +270,11 @@ impl History {
             .map(|at| (now + at * SECOND, Routine::Attend))
             .into();
         self.routines.push((now + POLL, Routine::Poll));
+        if self.world.theme == Theme::Pods {
+            // By then the watches below the app are open.
+            let stalls = [3, 4, 5].map(|at| (now + at * SECOND, Routine::StallWatch));
+            self.routines.extend(stalls);
+        }
         self.routines.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
     }
 
@@ -262,7 +295,7 @@ impl History {
             self.begin_attempt();
         }
         let spec = Spec::random(&mut self.world);
-        let (wait, spec_json) = (self.waits.len(), spec.json().to_string());
+        let (wait, spec_json) = (self.waits.len(), spec.json(self.world.source).to_string());
         spec.add_features(&mut self.world.features);
         self.world.features.add_if(wait > 0, Feature::SeveralWaits);
         self.world
@@ -312,6 +345,8 @@ impl History {
                 }
                 Disturbance::Cancel => self.cancel(),
                 Disturbance::Skip => self.skip(),
+                Disturbance::StallWatch => self.controller.stall_watch(&mut self.world),
+                Disturbance::Delete => self.delete_unwanted_app(),
                 Disturbance::BreakWatch => {
                     self.world.features.add(Feature::BrokenWatch);
                     self.controller.break_watch(&mut self.world);
@@ -320,82 +355,6 @@ impl History {
             self.controller.poll(self.world.now);
         }
         Ok(())
-    }
-
-    /// Takes this many steps, unless all is idle until `idle_limit`.
-    fn take_steps(&mut self, steps: usize, idle_limit: Time) -> Result<(), Fault> {
-        for _ in 0..steps {
-            if !self.step()? && !self.skip_idle_time(idle_limit) {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Lets one actor that has something to do do it. Returns whether there was one.
-    fn step(&mut self) -> Result<bool, Fault> {
-        self.steps += 1;
-        if self.steps > MAX_STEPS {
-            return Err(Fault::new("harm: the history never comes to rest", ""));
-        }
-        let Some(actor) = self.choose_actor() else {
-            return Ok(false);
-        };
-        self.world.now += self.world.rng.u64(1..60);
-        match actor {
-            Actor::World(process) => self.world.run(process),
-            Actor::Watch(watch) => {
-                let lag = if self.is_unruly() {
-                    self.world.rng.usize(..6)
-                } else {
-                    0
-                };
-                self.controller.deliver(&self.world, watch, lag);
-            }
-            Actor::Server => self.serve_one()?,
-            Actor::Answers => self.controller.hear_answer(&mut self.world),
-        }
-        self.run_timers();
-        Ok(true)
-    }
-
-    fn choose_actor(&mut self) -> Option<Actor> {
-        let ready = &mut self.ready;
-        ready.clear();
-        self.world
-            .ready(|process| ready.push(Actor::World(process)));
-        // The controller starts with the first wait, since until then it would only cost time.
-        if !self.waits.is_empty() {
-            (self.controller).ready_watches(&self.world, |watch| ready.push(Actor::Watch(watch)));
-        }
-        ready.extend((!self.controller.requests.is_empty()).then_some(Actor::Server));
-        ready.extend(self.controller.has_answers().then_some(Actor::Answers));
-        let weight = |actor: &Actor| self.weights[actor.group()];
-        let mut ticket = self
-            .world
-            .rng
-            .u32(..ready.iter().map(weight).sum::<u32>().max(1));
-        ready.iter().copied().find(|actor| {
-            let wins = ticket < weight(actor);
-            ticket = ticket.saturating_sub(weight(actor));
-            wins
-        })
-    }
-
-    /// Moves on to the next timer. Returns whether there is one before `limit`.
-    fn skip_idle_time(&mut self, limit: Time) -> bool {
-        let routine = self.routines.last().map(|(at, _)| *at);
-        let timers = [
-            self.world.next_timer(),
-            self.controller.next_wake(),
-            routine,
-        ];
-        let Some(next) = timers.into_iter().flatten().min().filter(|at| *at < limit) else {
-            return false;
-        };
-        self.world.now = next.max(self.world.now + 1);
-        self.run_timers();
-        true
     }
 
     fn run_timers(&mut self) {
@@ -413,6 +372,7 @@ impl History {
         let ours: Vec<_> = (0..self.waits.len()).flat_map(synced).collect();
         match routine {
             Routine::Attend => {
+                self.delete_unwanted_app();
                 // Pauses are brief, so a disturbance alone would seldom find one to abort.
                 let aborts =
                     |kind: &Disturbance| matches!(kind, Disturbance::Person(Action::Abort));
@@ -423,39 +383,18 @@ impl History {
                     .attend(self.promotes, !self.freezes, |app| !ours.contains(&app));
             }
             Routine::Poll => self.world.poll_git(),
+            Routine::StallWatch => self.controller.stall_watch(&mut self.world),
         }
     }
 
-    fn is_unruly(&self) -> bool {
-        self.world.now < self.unruly_until
-    }
-
-    fn serve_one(&mut self) -> Result<(), Fault> {
-        let requests = &mut self.controller.requests;
-        let request = requests.swap_remove(self.world.rng.usize(..requests.len()));
-        let lost = || Failure::new(None, "no answer");
-        let mishap = match self.loses_requests && self.is_unruly() {
-            true => self.world.rng.u8(..12),
-            false => u8::MAX,
-        };
-        if mishap < 3 {
-            self.world.features.add(Feature::LostRequest);
-            if matches!(request.command, Command::Sync(..)) && mishap > 0 {
-                self.controller
-                    .deliveries
-                    .unanswered_syncs
-                    .push(self.world.now);
-            }
-            self.world
-                .trace(|| "  a request or its answer is lost".into());
+    fn delete_unwanted_app(&mut self) {
+        let mut unwanted = Vec::from_iter(
+            (0..self.waits.len()).flat_map(|wait| self.oracle(wait).apps_to_delete()),
+        );
+        unwanted.retain(|app| self.world.apps[*app].object.is_some());
+        if let Some(app) = self.world.rng.choice(unwanted) {
+            self.world.delete_app(app);
+            self.world.record_truth();
         }
-        let result = match mishap {
-            0 => Err(Failure::new(Some(429), "too many requests")),
-            1 => Err(lost()),
-            2 => self.serve(&request)?.and(Err(lost())),
-            _ => self.serve(&request)?,
-        };
-        self.controller.reply(request, result);
-        Ok(())
     }
 }

@@ -1,0 +1,119 @@
+//! Disables one of the engine's rules at a time, and requires a history that the oracle then rejects.
+
+use crate::{
+    HISTORIES,
+    blindness::Blindness::{self, *},
+    history::Mode,
+    play,
+    theme::Theme,
+};
+
+/// Each case has how its fault begins, and the seed that last caught it, which only saves time.
+fn require_caught(theme: Theme, cases: &[(Blindness, &str, u64)]) {
+    let mode = |blindness| Mode {
+        theme,
+        blindness,
+        traces: false,
+    };
+    for &(blindness, promise, first_seed) in cases {
+        let catches = |seed| {
+            let fault = play(seed, mode(Some(blindness))).1.err()?;
+            let is_its_fault = fault.kind.starts_with(promise) && play(seed, mode(None)).1.is_ok();
+            is_its_fault.then_some((seed, fault.kind))
+        };
+        let caught = (first_seed..first_seed + 2 * HISTORIES).find_map(catches);
+        println!("{theme:?}, {blindness:?}: {caught:?}");
+        assert!(
+            caught.is_some(),
+            "nothing was {promise} without {blindness:?}"
+        );
+    }
+}
+
+#[test]
+fn each_rule_of_freshness_is_missed() {
+    require_caught(
+        Theme::Plain,
+        &[
+            (RunningOperation, "green", 2),
+            (FailedOperation, "green", 3),
+            (RefreshRequest, "green", 93),
+            (ReconciledAt, "green", 136),
+            (SyncStatus, "green", 2),
+            (ErrorCondition, "silent", 11),
+            (WriteGuard, "twice", 69),
+        ],
+    );
+}
+
+#[test]
+fn each_proof_that_a_status_is_of_the_present_is_missed() {
+    require_caught(
+        Theme::Plain,
+        &[(UncachedRead, "green", 2), (ComparedTo, "green", 34)],
+    );
+}
+
+#[test]
+fn each_rule_about_parents_is_missed() {
+    require_caught(
+        Theme::Children,
+        &[
+            (TrackingMark, "green: its parent", 1),
+            (ParentsEntry, "green: its parent", 14),
+            (LastApplied, "harm: a refresh", 9),
+        ],
+    );
+}
+
+#[test]
+fn each_rule_about_sets_is_missed() {
+    require_caught(
+        Theme::Generated,
+        &[
+            (OwnerReference, "green: its set", 54),
+            (GitGenerator, "green: its set", 44),
+            (SetMark, "green: its set", 96),
+        ],
+    );
+}
+
+#[test]
+fn each_rule_of_releases_is_missed() {
+    require_caught(
+        Theme::Fleet,
+        &[
+            (MaxParallel, "harm: maxParallel", 0),
+            (Windows, "harm: a sync in a closed window", 7),
+            (HeldOperation, "harm: it left a sync parked", 25),
+            (WriteGuard, "twice", 249),
+        ],
+    );
+    require_caught(
+        Theme::SyncedTree,
+        &[(SyncWave, "harm: a sync before a lower wave", 4)],
+    );
+}
+
+#[test]
+fn each_rule_about_tenants_and_the_hydrator_is_missed() {
+    require_caught(Theme::Tenants, &[(Destination, "leak", 4)]);
+    require_caught(
+        Theme::Hydrator,
+        &[
+            (StableFor, "green: it has not held for stableFor", 0),
+            (HydrateRequest, "green", 11),
+        ],
+    );
+}
+
+#[test]
+fn each_read_of_workloads_and_pods_is_missed() {
+    require_caught(
+        Theme::Pods,
+        &[
+            (WorkloadRead, "green", 149),
+            (WorkloadRead, "red: PodFailing", 53),
+        ],
+    );
+}
