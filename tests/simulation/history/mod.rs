@@ -116,7 +116,10 @@ impl History {
         }
         self.excuses.judge(|| oracle::check_refreshes(self))?;
         self.controller.poll(self.world.now);
-        if self.controller.watches_workloads() {
+        // A new leader may not have heard yet that its predecessor's last status has landed.
+        let outage = self.controller.deliveries.outages.last();
+        let is_new = outage.is_some_and(|at| self.world.now < at + 5 * SECOND);
+        if self.controller.watches_workloads() && !is_new {
             return Err(Fault::new("harm: a watch outlived the waits", ""));
         }
         let statuses = self.waits.iter().map(|wait| &wait.status);

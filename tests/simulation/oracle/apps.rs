@@ -128,7 +128,8 @@ impl Member<'_> {
             return Ok(());
         }
         if !question.demands_proof()
-            && limits::hides_earlier_app(&self.view.oracle, self.object, last)
+            && (limits::hides_earlier_app(&self.view.oracle, self.object, last)
+                || limits::hides_failure_of_hydrated(self, last))
         {
             return Ok(());
         }
@@ -320,7 +321,11 @@ impl Member<'_> {
             self.own_sync_went_well()?;
         }
         let app = &self.view.world.apps[self.app];
-        let mut truths = app.truths_between(self.comparison.read_at, self.seen.until);
+        let from = match limits::hides_recent_change(self) {
+            true => self.comparison.true_at,
+            false => self.comparison.read_at,
+        };
+        let mut truths = app.truths_between(from, self.seen.until);
         require(
             truths.any(is_sound),
             "what no dependent takes further is Degraded",

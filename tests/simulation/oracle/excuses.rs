@@ -25,6 +25,7 @@ excuses! {
     CacheMissesSync,
     DryRunHidesSync,
     DryRunHidesFailure,
+FailureBehindHydratedHead,
     RecreatedApp,
     DriftBehindHead,
     PartialSyncOfOldCommit,

@@ -222,7 +222,8 @@ impl View<'_> {
             let is_aimed_at = goal.pin.is_some() || goal.sync.is_some();
             if is_aimed_at
                 && !question.demands_proof()
-                && limits::hides_replacement(&member, release)
+                && (limits::hides_replacement(&member, release)
+                    || limits::hides_whose_health(&member, release))
             {
                 fidelity = Fidelity::Unchecked;
             }

@@ -46,6 +46,26 @@ pub fn hides_that_cache_lags_sync(member: &Member, ended_at: Time) -> bool {
     )
 }
 
+/// A cache that has yet to hear of a release's sync gives it the previous version's health. That passes
+/// if the head reverts the release, or if the app may be OutOfSync and the cache is slow.
+pub fn hides_whose_health(member: &Member, release: Release) -> bool {
+    let comparison = member.comparison;
+    let last = member.last_sync().filter(|last| last.deployed == release);
+    let is_revert = comparison.synced && comparison.release.commit > release.commit;
+    let is_slow = !comparison.synced && member.view.world.cache_lag > CACHE_ALLOWANCE;
+    (is_revert || is_slow)
+        && (last.and_then(|last| last.ended))
+            .is_some_and(|(at, _)| hides_that_cache_lags_sync(member, at))
+}
+
+/// A failed sync counts only at the revision that is judged, and anyone can move the hydrator's branch past it.
+pub fn hides_failure_of_hydrated(member: &Member, last: &Sync) -> bool {
+    member.excuses(
+        Excuse::FailureBehindHydratedHead,
+        last.request.hydrated < member.comparison.hydrated,
+    )
+}
+
 /// Without diagnosis, images come from a list that has those of old pods too.
 pub fn hides_whose_image(member: &Member) -> bool {
     member.excuses(Excuse::ImageOfOldPod, !member.view.world.diagnoses)

@@ -71,7 +71,10 @@ impl Oracle<'_> {
             .is_some_and(|app| app.request.is_none());
         require(idle, "a sync over a running one")?;
         let is_of = |commit| self.world.is_same_commit(app, commit, request.commit);
-        let is_wanted = match sync.override_commit.or(goal.pin) {
+        // A root's pin is no revision of the branch that a hydrated child syncs.
+        let is_apart =
+            self.world.is_hydrated(app) && view.goal_of(app).is_some_and(|goal| goal.is_below);
+        let is_wanted = match sync.override_commit.or(goal.pin.filter(|_| !is_apart)) {
             Some(_) if goal.or_later => {
                 (view.readings(goal).iter()).any(|goal| goal.pin.is_some_and(is_of))
             }
