@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::TestEngine,
-    fixtures::{A, B, apps, git, patched, ready, settings, wait},
+    fixtures::{A, B, C, apps, git, patched, ready, settings, wait},
 };
 
 fn app(name: &str, health: &str) -> Value {
@@ -211,4 +211,45 @@ fn a_break_behind_the_read_of_a_workload_ref_restarts_the_stability_period() {
     answer_reads(&mut engine);
 
     engine.expect(Waiting, Reason::Stabilizing, "");
+}
+
+/// The pin goes back to the version before a paused one, and the head reverts that again. So the last
+/// comparison finds the paused Rollout Synced, and still says so once the pin's sync has replaced it.
+#[test]
+fn a_pause_that_was_compared_with_a_later_commit_counts_only_after_a_refresh() {
+    let rollout = |fields: Value| {
+        let id =
+            json!({"group": "argoproj.io", "kind": "Rollout", "namespace": "shop", "name": "web"});
+        json!([patched(id, &fields)])
+    };
+    let compared = |sync: &str, health: &str| {
+        json!({"status": {
+            "sync": {"status": sync, "revision": C}, "health": {"status": health}, "resourceHealthSource": null,
+            "resources": rollout(json!({"status": sync, "health": {"status": health}})),
+        }})
+    };
+    let operation = json!({"sync": {"revision": B}});
+    let running = json!({"operation": operation, "phase": "Running", "finishedAt": null});
+    let syncing = json!({"operation": operation, "status": {"operationState": running}});
+    let app = patched(ready("web", git(), B), &syncing);
+    let app = patched(app, &compared("Synced", "Suspended"));
+    let result = json!({"resources": rollout(json!({"status": "Synced", "hookPhase": "Running"}))});
+    let applied = json!({"status": {"operationState": {"syncResult": result}}});
+    let target = json!({"name": "web", "revision": B, "healthStatus": "Suspended"});
+
+    for (sync, health, phase) in [
+        ("OutOfSync", "Progressing", Waiting),
+        ("Synced", "Suspended", Succeeded),
+    ] {
+        let mut engine = TestEngine::new(&wait(&json!({"apps": [target]})), vec![app.clone()]);
+        engine.serve_refreshes(10);
+
+        engine.patch("web", &applied);
+        engine.pass(2);
+        assert_eq!(engine.status.phase, Waiting, "{}", engine.status.message);
+
+        engine.patch("web", &compared(sync, health));
+        engine.serve_refreshes(10);
+        assert_eq!(engine.status.phase, phase, "{}", engine.status.message);
+    }
 }
