@@ -3,8 +3,8 @@
 //! Data flows one way round, and everything that decides is pure, with the time passed in:
 //!
 //! ```text
-//! cluster ──> cache ──> verdict ──> reconcile ──> driver ──> cluster
-//!  (I/O)              one object    one wait                  (I/O)
+//! cluster ──> cache ──> proof ──> kinds ──> members, ledger ──> run ──> driver ──> cluster
+//!  (I/O)                       one object     one target      one wait              (I/O)
 //! ```
 //!
 //! [`api`] is the library's interface. The other modules are public only for this project's own
@@ -25,13 +25,19 @@ pub mod driver;
 mod fair_queue;
 #[doc(hidden)]
 pub mod git;
+mod judge;
+#[doc(hidden)]
+pub mod kinds;
+mod ledger;
+mod members;
 #[doc(hidden)]
 pub mod objects;
 #[doc(hidden)]
 pub mod policy;
 #[doc(hidden)]
-pub mod reconcile;
+pub mod proof;
 mod redact;
+mod run;
 mod text;
 mod time;
 #[doc(hidden)]

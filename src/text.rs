@@ -21,6 +21,11 @@ pub fn plain(text: &str, limit: usize) -> String {
     line
 }
 
+/// A message as a status holds it. The limit keeps that small, whatever Argo's messages hold.
+pub fn line(message: &impl Display) -> String {
+    plain(&message.to_string(), 1000)
+}
+
 /// As [`plain`], but a long text loses its middle, since an error ends with its cause.
 pub fn abridged(text: &str, limit: usize) -> String {
     let line = plain(text, usize::MAX);

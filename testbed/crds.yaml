@@ -1,4 +1,4 @@
-# Argo's kinds without their schemas. As upstream, only the Application lacks a status subresource.
+# Argo's kinds without their schemas. As upstream, only the Application and the Workflow lack a status subresource.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: applications.argoproj.io}
@@ -54,4 +54,17 @@ spec:
       served: true
       storage: true
       subresources: {status: {}}
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: workflows.argoproj.io}
+spec:
+  group: argoproj.io
+  scope: Namespaced
+  names: {kind: Workflow, plural: workflows}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}

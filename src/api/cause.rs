@@ -34,6 +34,9 @@ pub struct Cause {
 }
 
 impl Cause {
+    /// How many a target shows.
+    pub(crate) const SHOWN: usize = 5;
+
     /// Writes what follows the object's name. `image` may be empty.
     pub(crate) fn describe(&self, image: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.container.is_empty() {

@@ -73,6 +73,21 @@ impl<'a> Target<'a> {
         self.selector.map(ToString::to_string).unwrap_or_default()
     }
 
+    /// Whether its action is on more than one object.
+    pub(crate) fn acts_on_many(&self) -> bool {
+        self.app().is_some_and(AppTarget::syncs_many)
+    }
+
+    /// Whether its action is on the objects below its roots too.
+    pub(crate) fn acts_on_tree(&self) -> bool {
+        self.app().is_some_and(AppTarget::syncs_tree)
+    }
+
+    /// How many objects may be between the start of the action and their verdict.
+    pub(crate) fn places(&self) -> usize {
+        (self.app().and_then(|app| app.sync.as_ref())).map_or(0, |sync| sync.places())
+    }
+
     pub fn awaits_deletion(&self) -> bool {
         self.app().is_some_and(|app| app.until == AppUntil::Deleted)
     }

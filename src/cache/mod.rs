@@ -4,7 +4,7 @@
 //! before it concludes: by an uncached read that the watch then catches up with, or by a refresh.
 //! Both are shared among all the waits that need them. Nothing here does I/O.
 
-mod handshake;
+mod answers;
 mod holds;
 mod reads;
 mod refreshes;
@@ -23,7 +23,8 @@ use std::{
 use jiff::Timestamp;
 
 pub use crate::fair_queue::Lane;
-pub use handshake::RefreshKind;
+pub use crate::objects::RefreshKind;
+pub use answers::Answers;
 pub use request::{Failure, Need, Reply, Request, Selection, Seq, Subscription};
 pub use watches::{WatchEvent, WatchScope, WatchState};
 
@@ -133,7 +134,11 @@ impl Cache {
     }
 
     /// Every object of a kind in a namespace, by name.
-    pub fn all(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
+    pub fn all<'c, 'n>(
+        &'c self,
+        kind: Kind,
+        namespace: &'n str,
+    ) -> impl Iterator<Item = &'c Object> + use<'c, 'n> {
         self.named(kind, namespace, "")
     }
 
@@ -171,17 +176,11 @@ impl Cache {
         let watched = self.watches.covering(subscription, true);
         let since = watched.map_or(since, |watched| watched.live_since.max(since));
         self.reads.confirmed(subscription) > since
-            || matches!(subscription, Subscription::Object(key) if self.refreshed(key, since, false).is_some())
+            || matches!(subscription, Subscription::Object(key) if self.answers().refreshed(key, since, false).is_some())
     }
 
-    /// The version that answered a refresh which was requested after `since`.
-    pub fn refreshed(&self, key: &Key, since: Seq, hard: bool) -> Option<Version> {
-        self.refreshes.answered(key, since, hard)
-    }
-
-    /// Whether the app uses the source hydrator, and that has not read git for a request after `since`.
-    pub fn lacks_hydration(&self, object: &Object, since: Seq) -> bool {
-        object.hydration().is_some() && !self.refreshes.is_hydrated(&object.key, since)
+    pub fn answers(&self) -> Answers<'_> {
+        Answers(self)
     }
 
     /// What the last read of a [`Subscription::Unwatched`] found.
@@ -192,29 +191,6 @@ impl Cache {
     /// Why the last read failed, if it was asked for after `since`.
     pub fn read_failure(&self, subscription: &Subscription, since: Seq) -> Option<&Failure> {
         self.reads.failure(subscription, since)
-    }
-
-    pub fn refresh_failure(&self, key: &Key) -> Option<&Failure> {
-        self.refreshes.failure(key, Seq::default())
-    }
-
-    /// What the API server said, if it refused a refresh that was requested after `since`.
-    pub fn refresh_refusal(&self, key: &Key, since: Seq) -> Option<&Failure> {
-        (self.refreshes.failure(key, since)).filter(|failure| failure.is_refusal())
-    }
-
-    /// Whether a whole reconcile of this ApplicationSet began after `since`.
-    pub fn has_reconciled(&self, set: &Key, since: Seq) -> bool {
-        self.sets.has_reconciled(set, since)
-    }
-
-    pub fn reconcile_refusal(&self, set: &Key, since: Seq) -> Option<&Failure> {
-        self.sets.refusal(set, since)
-    }
-
-    /// Whether `revision` contains `pin`, once git has answered.
-    pub fn ancestry(&self, revision: &str, pin: &str) -> Option<&Result<bool, Failure>> {
-        self.ancestry.get(&(revision.into(), pin.into()))?.as_ref()
     }
 
     /// Takes a need of a run, which repeats it at each change for as long as it stands. Needs in

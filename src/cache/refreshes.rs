@@ -12,13 +12,10 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    Failure, Outbox, Reply, Request, Seq, Subscription,
-    handshake::{Handshake, RefreshKind},
-};
+use super::{Failure, Outbox, Reply, Request, Seq, Subscription};
 use crate::{
     fair_queue::{FairQueue, Lane, Places},
-    objects::{Application, Key, Object, Version},
+    objects::{Handshake, Key, Object, RefreshKind, Version},
     time,
 };
 
@@ -49,7 +46,7 @@ struct Refresh {
     /// Holds for one version of the object, the one that its consent was checked on.
     queued: Option<Queued>,
     places: Places,
-    in_flight: Option<Handshake>,
+    in_flight: Option<Handshake<Seq>>,
     answered: Seq,
     answered_hard: Seq,
     hydrated: Seq,
@@ -260,10 +257,7 @@ impl Refreshes {
                 refresh.hold_until = None;
             }
         }
-        let unstarted = object
-            .application()
-            .is_some_and(Application::has_unstarted_sync);
-        if !object.meta.refresh_pending() && !unstarted {
+        if !object.meta.refresh_pending() && !object.has_unstarted_sync() {
             (refresh.pending_since, refresh.nudges) = (None, 0);
         }
         refresh.land(object);

@@ -9,7 +9,7 @@ use super::{RefreshKind, WatchScope};
 use crate::objects::{Key, Kind, Message, Object, Str, Version};
 
 /// A point in the order of this process's requests. It needs no clock, so skew cannot touch it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Seq(pub(super) u64);
 
 /// Something that a wait can follow, and can have read.
@@ -41,6 +41,11 @@ impl Subscription {
     /// The subscription that hears of every [`Change::Membership`](super::Change::Membership) here.
     pub fn all(kind: Kind, namespace: &str) -> Self {
         Self::matching(kind, namespace, String::new())
+    }
+
+    /// Whether following it is what keeps its watch open.
+    pub fn is_on_demand(&self) -> bool {
+        matches!(self, Self::Matching(all) if all.kind.is_on_demand())
     }
 
     pub fn scope(&self) -> (Kind, &str) {

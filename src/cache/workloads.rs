@@ -41,12 +41,12 @@ impl WatchScope {
 
 impl Cache {
     /// The objects of a kind in a namespace whose names begin with `prefix`, by name.
-    pub fn named(
-        &self,
+    pub fn named<'c, 'n>(
+        &'c self,
         kind: Kind,
-        namespace: &str,
-        prefix: &str,
-    ) -> impl Iterator<Item = &Object> {
+        namespace: &'n str,
+        prefix: &'n str,
+    ) -> impl Iterator<Item = &'c Object> + use<'c, 'n> {
         let from = self.objects.range(Key::new(kind, namespace, prefix)..);
         from.map(|(_, object)| &**object)
             .take_while(move |Object { key, .. }| {

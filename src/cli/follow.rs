@@ -18,7 +18,7 @@ use crate::{
     cluster::Collection,
     objects::Version,
     policy::{Authority, Policy},
-    reconcile::WITHDRAWAL_LIMIT,
+    run::WITHDRAWAL_LIMIT,
     time,
     wait::{Wait, WaitId},
 };

@@ -10,7 +10,7 @@ use super::waits::Identity;
 use crate::{
     api::ApplicationWaitStatus as Status,
     objects::Str,
-    reconcile::Trace,
+    run::Trace,
     time,
     wait::{Keeper, Wait},
 };

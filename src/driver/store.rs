@@ -9,7 +9,7 @@ use crate::{
     api::{ApplicationWaitStatus as Status, Phase, TargetStatus},
     cache::{Failure, Reply},
     objects::Version,
-    reconcile::StatusKind,
+    run::StatusKind,
     time,
     wait::Wait,
 };

@@ -6,10 +6,14 @@ use super::{brief::Brief, store::Store};
 use crate::{
     api::ApplicationWaitStatus as Status,
     cache::Subscription,
+    kinds::Judges,
     objects::{Version, fingerprint},
-    reconcile::{self, Run},
+    run,
     wait::{Wait, WaitId},
 };
+
+/// A run, with the kinds of target that this program knows.
+pub(super) type Run = run::Run<Judges>;
 
 /// A wait that is held whole.
 #[derive(Debug)]
@@ -75,7 +79,7 @@ impl Entry {
     pub fn is_settled(&self) -> bool {
         !self.store.is_behind()
             && !self.store.is_writing()
-            && reconcile::is_settled(&self.wait, self.store.stored())
+            && run::is_settled(&self.wait, self.store.stored())
     }
 }
 
@@ -124,7 +128,7 @@ impl Delivery {
             return self;
         };
         let (wait, status) = &**whole;
-        let brief = if reconcile::is_settled(wait, status) {
+        let brief = if run::is_settled(wait, status) {
             Brief::settled(wait, status, None)
         } else if let Some(left) = room.checked_sub(wait.bytes_with(status)) {
             *room = left;

@@ -83,9 +83,8 @@ pub struct Deployment {
 /// The state of the source hydrator, for an app that uses it.
 #[derive(Clone, Debug)]
 pub struct Hydration {
-    /// The dry source, with the dry revisions that the hydrated one stands for.
-    pub dry_source: Source,
-    pub dry_revision: Str,
+    /// The dry source, with the dry commit that the hydrated one stands for.
+    dry: Release,
     /// From Argo CD 3.5: a later dry commit, which is queued or else irrelevant to this app.
     pub later_revision: Option<Str>,
     /// From Argo CD 3.5: it reports the dry commit that it last saw, and may skip a normal request.
@@ -221,31 +220,44 @@ impl Application {
         self.earlier_heads.iter().position(is_same)
     }
 
-    /// Whether these revisions are what the hydrator made of the present dry commit.
-    pub fn is_last_hydration(&self, revisions: &[impl AsRef<str>]) -> bool {
-        matches!((&self.hydration, revisions), (Some(last), [one]) if last.hydrated_revision == one.as_ref())
+    /// Whether the revisions that it syncs are those that a pin names, and no rendering of them.
+    pub fn syncs_what_is_pinned(&self) -> bool {
+        self.hydration.is_none()
+    }
+
+    /// The commit that the head was rendered to, for an app that syncs such a one.
+    pub fn rendering_of_head(&self) -> Option<&Str> {
+        self.hydration.as_ref().map(|last| &last.hydrated_revision)
+    }
+
+    pub fn is_rendering_of_head(&self, revisions: &[impl AsRef<str>]) -> bool {
+        matches!((self.rendering_of_head(), revisions), (Some(last), [one]) if last == one.as_ref())
+    }
+
+    /// Changes when a new rendering may have moved the branch that it syncs.
+    pub fn last_rendering(&self) -> Option<&Str> {
+        self.hydration.as_ref().map(|last| &last.last_result)
     }
 
     /// Whether the last hydration lies on the branch of `hydrateTo`, and not on the one that is synced.
     pub fn awaits_promotion(&self) -> bool {
         self.hydration.as_ref().is_some_and(|last| last.is_staged)
-            && !self.is_last_hydration(&self.compared.revisions)
+            && !self.is_rendering_of_head(&self.compared.revisions)
     }
 
-    /// The sources that a pin is about: under the hydrator, the dry one.
+    /// The sources that a pin is about, with the heads that were last found of them.
+    pub fn pinned(&self) -> &Release {
+        self.hydration
+            .as_ref()
+            .map_or(&self.compared, |last| &last.dry)
+    }
+
     pub fn pinned_sources(&self) -> &[Source] {
-        match &self.hydration {
-            Some(hydration) => std::slice::from_ref(&hydration.dry_source),
-            None => &self.compared.sources,
-        }
+        &self.pinned().sources
     }
 
-    /// What [`Self::pinned_sources`] were last resolved to.
     pub fn pinned_revisions(&self) -> &[Str] {
-        match &self.hydration {
-            Some(hydration) => std::slice::from_ref(&hydration.dry_revision),
-            None => &self.compared.revisions,
-        }
+        &self.pinned().revisions
     }
 
     pub fn applied_revisions(&self) -> &[Str] {
@@ -495,11 +507,13 @@ impl object::Wire for Wire {
         let hydration = spec.source_hydrator.is_object().then(|| {
             let current = status.source_hydrator.current_operation;
             Box::new(Hydration {
-                dry_source: spec.source_hydrator["drySource"].clone().into(),
                 reports_dry_head: !status.source_hydrator.last_compared_dry_revision.is_empty(),
                 later_revision: Some(status.source_hydrator.last_compared_dry_revision)
                     .filter(|later| !later.is_empty() && *later != current.dry_sha),
-                dry_revision: current.dry_sha,
+                dry: Release {
+                    sources: [spec.source_hydrator["drySource"].clone().into()].into(),
+                    revisions: [current.dry_sha].into(),
+                },
                 is_staged: spec.source_hydrator["hydrateTo"].is_object(),
                 hydrated_revision: current.hydrated_sha,
                 last_result: status

@@ -28,6 +28,8 @@ pub enum Kind {
     CronJob,
     Pod,
     Event,
+    /// Read before a sync of a wait that it owns, never watched.
+    Workflow,
 }
 
 impl Kind {
@@ -58,11 +60,21 @@ impl Kind {
         self.group() != "argoproj.io" && self != Self::ReplicaSet
     }
 
+    /// What brings this kind's CRD.
+    pub fn product(self) -> &'static str {
+        match self {
+            Self::Rollout => "Argo Rollouts",
+            _ => "Argo CD",
+        }
+    }
+
     pub fn group(self) -> &'static str {
         match self {
-            Self::Application | Self::ApplicationSet | Self::AppProject | Self::Rollout => {
-                "argoproj.io"
-            }
+            Self::Application
+            | Self::ApplicationSet
+            | Self::AppProject
+            | Self::Rollout
+            | Self::Workflow => "argoproj.io",
             Self::ReplicaSet
             | Self::DeploymentReplicaSet
             | Self::Deployment
@@ -88,6 +100,7 @@ impl Kind {
             Self::CronJob => "CronJob",
             Self::Pod => "Pod",
             Self::Event => "Event",
+            Self::Workflow => "Workflow",
         }
     }
 }

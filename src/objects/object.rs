@@ -7,7 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::{
     Application, ApplicationSet, Health, Hydration, Key, Kind, Message, Meta, Pod, Problem,
     Project, RefreshRequest, Rollout, Workload, application, application_set, pod, project,
-    rollout, source::without_nulls, workload,
+    rollout, source::without_nulls, workflow, workload,
 };
 
 #[derive(Clone, Debug)]
@@ -27,6 +27,10 @@ pub enum Body {
     Pod(Arc<Pod>),
     /// What a Warning tells of its owner, if that is of use.
     Event(Option<Arc<Problem>>),
+    Workflow {
+        /// It was terminated or has failed, so none of its steps goes on.
+        is_aborted: bool,
+    },
     /// A field that a verdict needs has a shape that no known version gives it.
     Unreadable(Message),
 }
@@ -46,6 +50,7 @@ impl Object {
             Kind::Rollout => read::<rollout::Wire>(json),
             Kind::Pod => read::<pod::Wire>(json),
             Kind::Event => read::<pod::WireEvent>(json),
+            Kind::Workflow => read::<workflow::Wire>(json),
             _ => read_with(json, |wire: workload::Wire| wire.split(kind)),
         }?;
         meta.drop_last_applied();
@@ -106,6 +111,15 @@ impl Object {
 
     pub fn hydration(&self) -> Option<&Hydration> {
         self.application()?.hydration.as_deref()
+    }
+
+    pub fn has_dry_source(&self) -> bool {
+        self.hydration().is_some()
+    }
+
+    pub fn has_unstarted_sync(&self) -> bool {
+        self.application()
+            .is_some_and(Application::has_unstarted_sync)
     }
 
     /// Whether Argo CD has yet to answer a request to look again, or to finish the hydration.

@@ -14,7 +14,7 @@ pub use keeper::Keeper;
 
 use crate::{
     api::{ApplicationWaitSpec, ApplicationWaitStatus, CANCEL, InvalidSpec, Phase, SKIP},
-    objects::{Meta, Str, Version, fingerprint},
+    objects::{Key, Kind, Meta, Str, Version, fingerprint},
     time,
 };
 use keeper::HelmMarks;
@@ -63,6 +63,8 @@ pub struct Wait {
     /// The latest time at which this generation of a stored wait can have been created, if that is known.
     pub created_by: Option<Timestamp>,
     pub keeper: Option<Keeper>,
+    /// The Workflow that owns it.
+    pub workflow: Option<Key>,
     /// The shard that wrote its status. The host clears it if that is its own.
     pub other_shard: Option<Str>,
     spec_bytes: usize,
@@ -95,6 +97,7 @@ impl Wait {
             spec_fingerprint: 0,
             created_by: None,
             keeper: None,
+            workflow: None,
             other_shard: None,
             spec_bytes: 0,
             orders: Box::default(),
@@ -144,6 +147,9 @@ impl Wait {
             // The timestamp is rounded down to a second.
             created_by: written.map(|at| time::after(at, Duration::from_secs(1))),
             keeper: Keeper::of(&metadata, &own.annotations),
+            workflow: (metadata.owner.as_ref())
+                .filter(|owner| owner.kind == Kind::Workflow.as_str())
+                .map(|owner| Key::new(Kind::Workflow, &metadata.namespace, &owner.name)),
             version: metadata.version,
             generation: metadata.generation,
             deleting: metadata.deleting,

@@ -22,6 +22,7 @@ impl Kind {
     pub const APPLICATION_SET: Self = Self::new("argoproj.io/v1alpha1", "ApplicationSet");
     pub const APP_PROJECT: Self = Self::new("argoproj.io/v1alpha1", "AppProject");
     pub const ROLLOUT: Self = Self::new("argoproj.io/v1alpha1", "Rollout");
+    pub const WORKFLOW: Self = Self::new("argoproj.io/v1alpha1", "Workflow");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const SECRET: Self = Self::new("v1", "Secret");
     pub const SERVICE: Self = Self::new("v1", "Service");

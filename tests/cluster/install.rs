@@ -66,6 +66,7 @@ fn listed(lines: &[&[&str]]) -> BTreeSet<String> {
 const SERVE: &[&str] = &[
     "list,watch,delete argo-wait.dev/applicationwaits",
     "update argo-wait.dev/applicationwaits/status",
+    "get argoproj.io/workflows",
     "create events.k8s.io/events",
 ];
 const READ: &[&str] = &[

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use testbed::manifests::{config_map, deployment};
 use testbed::{Kind, Scenario, Wait, eventually, json};
 
-use crate::fixtures::unsynced_app;
+use crate::fixtures::{app_with_hook, unsynced_app};
 use crate::{BINARY, scenario};
 
 fn note_of(s: &Scenario, reason: &str) -> String {
@@ -143,4 +143,32 @@ fn two_shards_that_match_one_wait_say_so_and_do_not_fight_over_it() {
             .iter()
             .any(|shard| shard.log().contains("ShardsOverlap"))
     );
+}
+
+#[test]
+fn a_wait_whose_workflow_was_terminated_starts_no_further_sync() {
+    for (shutdown, reason, syncs) in [("Terminate", "Cancelled", 0), ("Stop", "Ready", 1)] {
+        let s = scenario();
+        s.cluster.install_crd(Kind::WORKFLOW);
+        let workflow = s.apply(json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": "release"},
+        }));
+        let (backend, frontend) = (app_with_hook(&s, "backend"), unsynced_app(&s, "frontend"));
+        let mut manifest = s.wait_manifest(json!({"apps": [
+            {"name": backend, "sync": {}},
+            {"name": frontend, "sync": {}, "dependsOn": [backend]},
+        ]}));
+        manifest["metadata"]["ownerReferences"] = json!([{
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "release",
+            "uid": workflow.get()["metadata"]["uid"], "controller": true,
+        }]);
+        let wait = testbed::Wait(s.apply(manifest));
+        s.job("backend-hook").starts();
+
+        workflow.patch(json!({"spec": {"shutdown": shutdown}}));
+        s.job("backend-hook").completes();
+
+        wait.until("has ended", |wait| wait["status"]["reason"] == reason);
+        assert_eq!(frontend.operations().len(), syncs);
+    }
 }

@@ -29,9 +29,8 @@ fn refused(s: &Scenario, target: Value) -> (Status, String) {
     (status, format!("{}{events}", json!(history.versions())))
 }
 
-fn follow_advice(s: &Scenario, refusal: &Status, project: &str) {
+fn follow_advice(s: &Scenario, refusal: &Status) {
     let (_, line) = refusal.message().split_once("kubectl ").expect("a line");
-    let line = line.replace("PROJECT", project);
     run(s.cluster.kubectl().args(line.split(' ')));
 }
 
@@ -59,7 +58,9 @@ fn a_selector_with_another_teams_app_is_refused_and_shows_nothing_of_it() {
     }
     assert!(!theirs.was_refreshed("normal"));
 
-    follow_advice(&a, &refused(&a, fleet(&a)).0, &b.namespace);
+    refused(&a, fleet(&a)).0.mentions(ALLOW_READ);
+    let project = b.cluster.object(Kind::APP_PROJECT, "argocd", &b.namespace);
+    project.annotate(ALLOW_READ, a.namespace.as_str());
     let status = a.wait(json!({"apps": [fleet(&a)]})).succeeds();
     assert_eq!(status.target("fleet")["progress"], "2/2");
 }
@@ -73,13 +74,13 @@ fn a_named_app_is_refused_with_the_line_that_allows_the_wait() {
     let (refusal, shown) = refused(&a, target.clone());
     assert!(!shown.contains(&commit[..7]) && !shown.contains("Deployment"));
     assert!(!theirs.was_refreshed("normal"));
-    follow_advice(&a, &refusal, "");
+    follow_advice(&a, &refusal);
     a.wait(json!({"apps": [target]})).succeeds();
 
     let unsynced = unsynced_app(&b, "jobs");
     unsynced.annotate("argo-wait.dev/allow-sync-from", None);
     let target = json!({"name": unsynced, "sync": {"force": true}});
-    follow_advice(&a, &refused(&a, target.clone()).0, "");
+    follow_advice(&a, &refused(&a, target.clone()).0);
     a.wait(json!({"apps": [target]})).succeeds();
 }
 
@@ -95,6 +96,51 @@ fn an_apps_own_annotation_replaces_its_projects_and_ends_an_open_wait() {
     theirs.annotate(ALLOW_READ, "");
 
     wait.fails("NotAllowed");
+}
+
+#[test]
+fn a_refusal_has_no_line_that_would_take_another_teams_access_away() {
+    let (a, b) = (scenario(), scenario());
+    let theirs = in_own_project(&b, labelled(&b, "web", &b));
+    let project = b.cluster.object(Kind::APP_PROJECT, "argocd", &b.namespace);
+    project.annotate(ALLOW_READ, "auditors");
+
+    let (refusal, shown) = refused(&a, json!({"name": theirs}));
+
+    refusal.mentions("on its AppProject");
+    assert!(!shown.contains("kubectl annotate") && !shown.contains("auditors"));
+}
+
+#[test]
+fn a_push_that_brings_the_annotation_through_a_parent_is_waited_for() {
+    let (a, b) = (scenario(), scenario());
+    let web = labelled(&b, "web", &b);
+    let commit = b.push("root", &[web.manifest()]);
+    b.app("root").auto_sync().create().is_ready_at(&commit);
+    let target = json!({"name": web.handle()});
+    web.handle().is_compared();
+    refused(&a, target.clone());
+
+    let allowed = web.with(json!({"metadata": {"annotations": {ALLOW_READ: a.namespace}}}));
+    b.push("root", &[allowed.manifest()]);
+
+    a.wait(json!({"apps": [target]})).succeeds();
+}
+
+#[test]
+fn a_deletion_passes_though_the_project_that_allowed_it_goes_first() {
+    let (a, b) = (scenario(), scenario());
+    let theirs = in_own_project(&b, labelled(&b, "web", &b));
+    let project = b.cluster.object(Kind::APP_PROJECT, "argocd", &b.namespace);
+    project.annotate(ALLOW_READ, a.namespace.as_str());
+    let wait = a.wait(json!({"apps": [{"name": theirs, "until": "Deleted"}]}));
+    wait.blocks_on("NotDeleted");
+
+    project.delete();
+    refused(&a, json!({"name": theirs}));
+    theirs.delete();
+
+    wait.succeeds();
 }
 
 #[test]
@@ -153,7 +199,7 @@ fn an_owner_that_the_wait_may_not_read_is_checked_and_not_quoted() {
 }
 
 #[test]
-fn a_set_is_read_if_all_of_its_apps_are_and_one_without_apps_is_not_quoted() {
+fn a_set_is_read_if_all_of_its_apps_are_and_is_not_quoted() {
     let (a, b) = (scenario(), scenario());
     a.push("web", &[config_map("web", "v1")]);
     let template = (a.app("{{.team}}").auto_sync())
@@ -180,12 +226,17 @@ fn a_set_is_read_if_all_of_its_apps_are_and_one_without_apps_is_not_quoted() {
     set_of(teams(&[&a]));
     wait.succeeds();
 
+    let elements = json!([{"team": a.namespace}, {"team": a.namespace}]);
+    set_of(json!({"list": {"elements": elements}}));
+    let wait = a.wait(json!({"apps": [target], "failureGracePeriod": "1h"}));
+    wait.blocks_on("GenerationFailed").mentions("more is shown");
+
     set_of(teams(&[&a, &b]));
     a.app(&b.namespace).handle().exists();
     refused(&a, target.clone());
     let own = json!({"selector": {"matchLabels": {"team": a.namespace}}});
     let own = merged(target, own);
-    follow_advice(&a, &refused(&a, own.clone()).0, "");
+    follow_advice(&a, &refused(&a, own.clone()).0);
     a.wait(json!({"apps": [own]})).succeeds();
 }
 

@@ -81,11 +81,12 @@ fn a_flood_of_large_waits_takes_bounded_memory_and_spares_other_namespaces() {
         waits.extend(flood());
         controller.restart();
 
-        let statuses = waits
-            .iter()
-            .map(|wait| wait.until_status("is answered", |_| true));
-        let open = statuses.filter(|status| !status.is_finished()).count();
-        assert!((1..=3).contains(&open), "{open}");
+        // One that was let in may give way to a later one.
+        testbed::eventually("at most three waits to be open", || {
+            let statuses = (waits.iter()).map(|wait| wait.until_status("is answered", |_| true));
+            let open = statuses.filter(|status| !status.is_finished()).count();
+            (1..=3).contains(&open).then_some(())
+        });
         assert!(
             peak_mib(&controller) < most,
             "{} MiB",

@@ -2,10 +2,8 @@
 
 use argo_wait::{
     api::{PinSighting, Reason::*},
-    verdict::{
-        Standing,
-        application::{Evidence, RefreshAccess},
-    },
+    kinds::app::rules::{Evidence, RefreshAccess},
+    verdict::Standing,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -2,11 +2,9 @@
 
 use argo_wait::{
     api::{Reason, SourceRevision, SyncSpec, WantedSync},
+    kinds::app::rules::{Ancestry, Evaluation, Evidence, Objects, Pins, Wanted},
     objects::{Key, Source},
-    verdict::{
-        Evaluation,
-        application::{Ancestry, Evidence, Lookup, Objects, Pins, Wanted},
-    },
+    proof::Lookup,
 };
 use serde_json::{Value, json};
 

@@ -147,7 +147,7 @@ impl Set {
     }
 
     fn has_reconciled(&self, since: Seq) -> bool {
-        self.cache.has_reconciled(&self.key, since)
+        self.cache.answers().has_reconciled(&self.key, since)
     }
 }
 
@@ -193,9 +193,15 @@ fn a_refused_mark_counts_only_for_the_waits_that_had_asked() {
     set.cache
         .answer(&mark, Err(Failure::new(Some(403), "forbidden")), START);
 
-    assert!(set.cache.reconcile_refusal(&set.key, early).is_some());
     assert!(
         set.cache
+            .answers()
+            .reconcile_refusal(&set.key, early)
+            .is_some()
+    );
+    assert!(
+        set.cache
+            .answers()
             .reconcile_refusal(&set.key, set.cache.seq())
             .is_none()
     );

@@ -2,11 +2,9 @@
 
 use argo_wait::{
     api::{AppTarget, Reason, SyncRecord},
+    kinds::app::rules::{self, Evaluation, Evidence, Filters, Pins, Wanted},
     objects::TOKEN_INFO,
-    verdict::{
-        Evaluation, Verdict,
-        application::{self, Evidence, Filters, Pins, Wanted},
-    },
+    verdict::Verdict,
 };
 use serde_json::{Value, json};
 
@@ -59,7 +57,7 @@ pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> Evaluatio
 
 pub fn evaluate(app: &Value, wanted: &Wanted<'_>, evidence: Evidence<'_>) -> Evaluation {
     let object = parse(app);
-    application::evaluate(
+    rules::evaluate(
         &object.meta,
         object.application().unwrap(),
         wanted,

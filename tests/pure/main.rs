@@ -12,6 +12,7 @@ mod hydrator;
 mod hydrator_requests;
 mod judging;
 mod lags;
+mod layers;
 mod lifetimes;
 mod load;
 mod manual;

@@ -2,10 +2,8 @@
 
 use argo_wait::{
     api::{AppTarget, PinSighting, Reason::*, WantedHealth, WantedSync},
-    verdict::{
-        Standing,
-        application::{Evidence, Pins, Wanted},
-    },
+    kinds::app::rules::{Evidence, Pins, Wanted},
+    verdict::Standing,
 };
 use serde_json::{Value, json};
 
@@ -85,14 +83,14 @@ fn a_pause_at_the_pin_outlasts_an_unrelated_commit() {
         "sync": {"revision": C}, "health": {"status": "Suspended"}, "resources": rollout,
         "operationState": {"phase": "Running", "syncResult": {"resources": rollout}},
     }}));
-    assert_eq!(
-        reason(&app, &json!({"revision": B, "healthStatus": "Suspended"})),
-        Ready
-    );
-    assert_eq!(
-        reason(&app, &json!({"revision": A, "healthStatus": "Suspended"})),
-        Syncing
-    );
+    let settled = Evidence {
+        settled: true,
+        ..refreshed()
+    };
+    let pin = |revision: &str| json!({"revision": revision, "healthStatus": "Suspended"});
+    assert_eq!(reason(&app, &pin(B)), Syncing);
+    assert_eq!(judge(&app, &pin(B), settled).reason, Ready);
+    assert_eq!(judge(&app, &pin(A), settled).reason, Syncing);
 }
 
 /// Argo CD's cache of the cluster lags its own sync, and only being Synced shows that it has caught up.

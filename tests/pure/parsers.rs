@@ -4,9 +4,9 @@ use std::mem::discriminant;
 
 use argo_wait::{
     api::{GoDuration, Phase, Reason, RolloutTarget, RolloutUntil},
+    kinds::rollout,
     objects::{Body, Kind, Object, same_image},
     policy::Namespaces,
-    verdict::rollout,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@ use argo_wait::{
     api::{Phase::*, Reason},
     cache::{Failure, Request},
     driver::Input,
+    kinds::app::set,
     objects::{Body, Kind, Object},
-    verdict::application_set,
 };
 use serde_json::{Value, json};
 
@@ -77,7 +77,7 @@ fn a_sets_write_conflict_is_no_failure_to_generate() {
             panic!("{json}");
         };
         assert_eq!(
-            application_set::evaluate(&set, false, Default::default()).reason,
+            set::evaluate(&set, false, Default::default()).reason,
             reason
         );
     }

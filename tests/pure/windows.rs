@@ -1,8 +1,8 @@
 //! Sync windows, read as Argo CD reads them. 2027-03-01 is a Monday.
 
 use argo_wait::{
+    kinds::app::window::{Closure, closure},
     objects::{Kind, Object},
-    verdict::window::{Closure, closure},
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -7,6 +7,10 @@
 - apiGroups: [argo-wait.dev]
   resources: [applicationwaits/status]
   verbs: [update]
+# A wait whose Workflow was terminated starts no sync.
+- apiGroups: [argoproj.io]
+  resources: [workflows]
+  verbs: [get]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]

@@ -31,6 +31,7 @@ const SERVE_WAITS: &[Rule] = &[
         &["list", "watch", "delete"],
     ),
     rule("argo-wait.dev", &["applicationwaits/status"], &["update"]),
+    rule("argoproj.io", &["workflows"], &["get"]),
     rule("events.k8s.io", &["events"], &["create"]),
 ];
 const READ_TARGETS: &[Rule] = &[

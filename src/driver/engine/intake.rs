@@ -15,7 +15,7 @@ use crate::{
         waits::{Entry, Form, Identity, Usage},
     },
     objects::Str,
-    reconcile::{self, Trace},
+    run::{self, Trace},
     time,
     wait::{Wait, WaitId},
 };
@@ -127,7 +127,7 @@ impl Engine {
         if is_restored || before.as_ref().is_some_and(|before| before.is_restored) {
             let known = before.and_then(|before| before.known);
             let (wait, stored) = (&entry.wait, entry.store.stored());
-            let latest = reconcile::after_restore(known.as_ref(), wait, stored, now);
+            let latest = run::after_restore(known.as_ref(), wait, stored, now);
             entry.store.update(latest, None);
             entry.is_restored = true;
         }

@@ -22,7 +22,7 @@ use super::{
     brief::{Brief, Chore},
     index::Index,
     store::Urgency,
-    waits::{Delivery, Entry},
+    waits::{Delivery, Entry, Run},
 };
 use crate::{
     api::ApplicationWaitStatus as Status,
@@ -31,9 +31,11 @@ use crate::{
         WatchState,
     },
     fair_queue::{FairQueue, Lane},
+    ledger::Order,
     objects::{Object, Str, Version, fingerprint},
     policy::Policy,
-    reconcile::{self, Inputs, Limit, Run, StatusKind, SyncOrder},
+    proof::Snapshot,
+    run::{self, Inputs, Limit, StatusKind},
     time,
     wait::{Keeper, WaitId},
 };
@@ -87,7 +89,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Request(Request),
-    Sync(WaitId, SyncOrder),
+    Sync(WaitId, Order),
     /// Replaces the status of this version of the wait. The conditions are still to be added.
     Store {
         id: WaitId,
@@ -333,7 +335,7 @@ impl Engine {
                 entry
                     .run
                     .iter_mut()
-                    .for_each(|run| run.resume(&self.cache, now));
+                    .for_each(|run| run.resume(Snapshot::new(&self.cache, &self.policy, &id, now)));
             }
             self.step(&id, Some(&Change::Everything), now);
         }
@@ -344,7 +346,7 @@ impl Engine {
             Command::Request(request) => self.cache.answer(&request, result, now),
             Command::Sync(id, order) => {
                 if let Some(run) = self.waits.get_mut(&id).and_then(|entry| entry.run.as_mut()) {
-                    run.sync_answered(&order, result.map(drop), now);
+                    run.answered(&order, result.map(drop), now);
                     self.step(&id, None, now);
                 }
             }
@@ -367,7 +369,7 @@ impl Engine {
                 }
                 if is_too_large && entry.wait.version == version {
                     let (latest, stored) = (entry.store.latest(), entry.store.stored());
-                    let failure = reconcile::after_overflow(latest, stored, now);
+                    let failure = run::after_overflow(latest, stored, now);
                     entry.store.update(failure, Some(StatusKind::Ordinary));
                 }
                 self.step(&id, None, now);
@@ -424,13 +426,11 @@ impl Engine {
         let inputs = Inputs {
             wait: &entry.wait,
             stored: entry.store.stored(),
-            cache: &self.cache,
-            policy: &self.policy,
+            snapshot: Snapshot::new(&self.cache, &self.policy, id, now),
             max_members: self.limits.members,
             evicted_by,
-            now,
         };
-        let actions = reconcile::reconcile(&mut entry.run, &mut status, inputs, change);
+        let actions = run::reconcile(&mut entry.run, &mut status, inputs, change);
 
         if !same_run || entry.run.is_none() {
             self.index
@@ -460,7 +460,7 @@ impl Engine {
         }
         self.commands.extend(
             actions
-                .syncs
+                .orders
                 .into_iter()
                 .map(|order| Command::Sync(id.clone(), order)),
         );

@@ -7,7 +7,7 @@ use crate::{
     api::ApplicationWaitStatus as Status,
     driver::Delivery,
     objects::{Str, Version},
-    reconcile::Trace,
+    run::Trace,
     wait::WaitId,
 };
 

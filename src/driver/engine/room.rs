@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Engine;
 use crate::{
     driver::brief::{Brief, Chore},
-    reconcile::Limit,
+    run::Limit,
     time,
     wait::WaitId,
 };

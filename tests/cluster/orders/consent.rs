@@ -60,7 +60,6 @@ fn one_annotation_on_the_project_covers_the_apps_of_a_set() {
     assert_eq!(syncs([&east, &west]), [0, 0]);
 
     let (_, arguments) = refusal.message().split_once("kubectl ").unwrap();
-    let (arguments, _) = arguments.split_once(" (0/2 ready)").unwrap();
     run(s.cluster.kubectl().args(arguments.split(' ')));
     retry(&wait);
 

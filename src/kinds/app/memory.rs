@@ -1,0 +1,272 @@
+//! What a run remembers of its apps, beyond what each member's status keeps.
+
+use std::collections::BTreeMap;
+
+use super::{heads, owners};
+use crate::{
+    api::{
+        AppTarget, ApplicationWaitStatus, Reason, RevisionPolicy, SourceRevision, SyncPhase,
+        SyncRecord, SyncSpec, TargetStatus,
+    },
+    judge::{Passed, Role, Roster, Task},
+    kinds::workloads::{Diagnosed, Diagnoses},
+    objects::{Key, Object, Str},
+    proof::{Hints, Intent},
+    verdict::{Check, Verdict},
+};
+
+#[derive(Debug)]
+pub(crate) struct AppJudge {
+    /// What refreshes in this run have found, on any app.
+    pub(super) heads: Vec<SourceRevision>,
+    /// The sets whose spec a refresh by this run has rewritten.
+    pub(super) rewritten: Vec<Key>,
+    pub(super) diagnoses: Diagnoses,
+    /// For each target.
+    pub(super) targets: Box<[Memory]>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Memory {
+    /// What earlier targets reached, for `revisionFrom` or to compare a sync with.
+    pub earlier: Box<[SourceRevision]>,
+    /// What it had reached when it first passed.
+    passed_with: Box<[SourceRevision]>,
+    pub has_named_sync: bool,
+    pub syncs: Option<Box<Syncs>>,
+    pub owners: Option<Box<owners::Memory>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Syncs {
+    /// What the target's first syncs have deployed, which later ones keep to.
+    chosen: Vec<SourceRevision>,
+    /// The like syncs of the target's dependencies. A canary that is in the fleet too is not synced again.
+    pub done_before: BTreeMap<Key, EarlierSync>,
+    /// What the named app ran before its sync, and whether it has several sources, until it is stored.
+    previous: Option<(Box<[Str]>, bool)>,
+}
+
+/// A sync that a dependency has made in the same way.
+#[derive(Debug)]
+pub(super) struct EarlierSync {
+    pub record: SyncRecord,
+    /// The record has what an override resolved to, and not its name.
+    pub has_same_override: bool,
+}
+
+/// What a judgement adds to the memory.
+pub(crate) struct Lesson(pub(super) Learned);
+
+pub(super) enum Learned {
+    Head(SourceRevision),
+    Rewritten(Key),
+    /// With the target.
+    Owners(usize, owners::Lesson),
+    Diagnosis(Diagnosed),
+}
+
+impl Memory {
+    /// A request that came to nothing has committed the run to no revision.
+    pub fn chosen(&self, task: &Task<'_>) -> &[SourceRevision] {
+        match &self.syncs {
+            Some(syncs) if task.has_acted || task.plan.is_retry => &syncs.chosen,
+            _ => &[],
+        }
+    }
+}
+
+impl AppJudge {
+    pub(in crate::kinds) fn resume(status: &ApplicationWaitStatus) -> Self {
+        let memory = |status: &TargetStatus| Memory {
+            passed_with: status.passed_with.as_slice().into(),
+            has_named_sync: status.sync.is_some(),
+            syncs: (!status.chosen.is_empty()).then(|| {
+                Box::new(Syncs {
+                    chosen: status.chosen.clone(),
+                    ..Syncs::default()
+                })
+            }),
+            ..Memory::default()
+        };
+        Self {
+            heads: status.heads.clone(),
+            rewritten: Vec::new(),
+            diagnoses: Diagnoses::default(),
+            targets: status.targets.iter().map(memory).collect(),
+        }
+    }
+
+    pub(in crate::kinds) fn remember(&mut self, status: &mut ApplicationWaitStatus) {
+        if status.heads != self.heads {
+            status.heads.clone_from(&self.heads);
+        }
+        let is_first_attempt =
+            status.retries == 0 && status.ending.is_none() && !status.phase.is_final();
+        for (memory, target) in self.targets.iter_mut().zip(&mut status.targets) {
+            memory.has_named_sync = target.sync.is_some();
+            let Some(syncs) = &mut memory.syncs else {
+                continue;
+            };
+            // A sync that was withdrawn had begun, so a retry keeps to its revisions.
+            let has_none = target.sync.is_none() && target.syncs.is_empty();
+            if has_none && is_first_attempt && !target.skipped {
+                syncs.chosen.clear();
+            }
+            if target.chosen != syncs.chosen {
+                target.chosen.clone_from(&syncs.chosen);
+            }
+            match syncs.previous.take() {
+                Some((all, true)) => {
+                    target.previous_revisions = all.iter().map(Str::to_string).collect()
+                }
+                Some((one, false)) => target.previous_revision = one.first().map(Str::to_string),
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, Lesson(learned): Lesson) {
+        match learned {
+            Learned::Head(head) => heads::add(&mut self.heads, head),
+            Learned::Rewritten(set) if self.rewritten.contains(&set) => {}
+            Learned::Rewritten(set) => self.rewritten.push(set),
+            Learned::Owners(target, lesson) => {
+                let owners = self.targets[target].owners.get_or_insert_default();
+                owners.learn(lesson);
+            }
+            Learned::Diagnosis(diagnosed) => self.diagnoses.learn(diagnosed),
+        }
+    }
+
+    pub(in crate::kinds) fn start(&mut self, task: &Task<'_>, rosters: &[&dyn Roster]) -> Check {
+        let Some(goal) = task.target.app() else {
+            return Ok(());
+        };
+        self.targets[task.index].earlier = self.earlier_revisions(task, goal)?.into();
+        if goal.syncs_many() {
+            let syncs = self.targets[task.index].syncs.get_or_insert_default();
+            syncs.done_before = earlier_syncs(task, goal, rosters);
+        }
+        Ok(())
+    }
+
+    /// What the target of `revisionFrom` reached, or else, for a sync to be compared with, its dependencies.
+    fn earlier_revisions(&self, task: &Task<'_>, goal: &AppTarget) -> Check<Vec<SourceRevision>> {
+        let plan = &task.plan;
+        let Some(id) = &goal.revision_from else {
+            let dependencies = plan.graph.dependencies(task.index).iter();
+            let reached = dependencies.flat_map(|&from| &self.targets[from].passed_with);
+            return Ok(reached.filter(|_| goal.sync.is_some()).cloned().collect());
+        };
+        let Some(from) = plan.spec.targets().position(|target| target.id() == id) else {
+            return Ok(Vec::new());
+        };
+        let reached = &self.targets[from].passed_with;
+        if plan.skipped[from] && reached.is_empty() {
+            let detail = format!("revisionFrom: {id} was skipped, so it reached no revision");
+            return Err(Verdict::refused(Reason::InvalidSpec, detail)
+                .advising("skip this target too, or pin it"));
+        }
+        Ok(reached.to_vec())
+    }
+
+    pub(in crate::kinds) fn note_pass(
+        &mut self,
+        task: &Task<'_>,
+        members: &[Passed<'_>],
+        status: &mut TargetStatus,
+        hints: Hints<'_>,
+    ) {
+        let is_wanted = |later: &AppTarget| {
+            !later.depends_on.is_empty() && (later.sync.is_some() || later.revision_from.is_some())
+        };
+        let memory = &mut self.targets[task.index];
+        let mut reached = Vec::new();
+        for member in members
+            .iter()
+            .filter(|_| task.plan.spec.apps.iter().any(is_wanted))
+        {
+            // This is the very version that was judged.
+            if let Some(app) = hints.get(member.key).and_then(Object::application) {
+                let goal = (task.target.app()).filter(|goal| {
+                    goal.revision_policy == RevisionPolicy::Exact && member.role != Role::Child
+                });
+                heads::add_reached(&mut reached, app, member, goal, &memory.earlier);
+            }
+        }
+        if heads::is_revision_source(task) {
+            status.passed_with.clone_from(&reached);
+        }
+        memory.passed_with = reached.into();
+    }
+
+    /// What another app has found or chosen decides what an app is synced to, or counts as later.
+    pub(in crate::kinds) fn common_ground(&self, task: &Task<'_>) -> usize {
+        match task.target.app() {
+            Some(goal)
+                if goal.sync.is_some() || goal.revision_policy == RevisionPolicy::OrLater =>
+            {
+                self.heads.len() + self.targets[task.index].chosen(task).len()
+            }
+            _ => 0,
+        }
+    }
+
+    pub(in crate::kinds) fn note_intent(
+        &mut self,
+        task: &Task<'_>,
+        object: &Object,
+        intent: &Intent,
+    ) {
+        let Some(app) = object.application() else {
+            return;
+        };
+        let memory = &mut self.targets[task.index];
+        let mut chosen = memory.chosen(task).to_vec();
+        heads::choose(&mut chosen, &self.heads, object, app, &intent.revisions);
+        let syncs = memory.syncs.get_or_insert_default();
+        syncs.chosen = chosen;
+        syncs.done_before.remove(&object.key);
+        if heads::is_named(task, &object.key) {
+            let last = app.last_recorded().map(|last| last.revisions.clone());
+            syncs.previous = Some((last.unwrap_or_default(), app.multi_source));
+        }
+    }
+}
+
+/// What the targets that this one depends on have synced in the same way.
+fn earlier_syncs(
+    task: &Task<'_>,
+    goal: &AppTarget,
+    rosters: &[&dyn Roster],
+) -> BTreeMap<Key, EarlierSync> {
+    let is_alike = |one: &SyncSpec, other: &SyncSpec| {
+        (one.prune, one.force, &one.options, &one.resources)
+            == (other.prune, other.force, &other.options, &other.resources)
+    };
+    let mut done = BTreeMap::new();
+    for (index, earlier) in task.plan.spec.apps.iter().enumerate() {
+        let Some((own, theirs)) = goal.sync.as_ref().zip(earlier.sync.as_ref()) else {
+            continue;
+        };
+        if !is_alike(own, theirs) || !task.plan.graph.dependents(index).contains(&task.index) {
+            continue;
+        }
+        let has_same_override =
+            own.override_revision.is_some() && own.override_revision == theirs.override_revision;
+        for (key, record) in rosters[index].records() {
+            if record.phase == SyncPhase::Succeeded && !heads::is_named(task, key) {
+                let record = record.clone();
+                done.insert(
+                    key.clone(),
+                    EarlierSync {
+                        record,
+                        has_same_override,
+                    },
+                );
+            }
+        }
+    }
+    done
+}

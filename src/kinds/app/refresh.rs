@@ -1,0 +1,116 @@
+//! When an app is refreshed, and whether it has been.
+
+use std::time::Duration;
+
+use super::{
+    application::Member,
+    context::Context,
+    heads,
+    rules::{RefreshAccess, Wanted},
+};
+use crate::{
+    api::{RefreshMode, Seen},
+    cache::{Need, RefreshKind},
+    objects::{Application, Key, Object, Version},
+    time,
+    verdict::Refresh,
+};
+
+/// Argo CD itself tries a failed comparison again only at its next poll, after the grace period.
+const RETRY: Duration = Duration::from_secs(5);
+
+/// What Argo CD has answered of an app in this run.
+pub(super) struct Refreshes {
+    /// This version has the answer to a refresh.
+    pub is_answered: bool,
+    /// How many of the heads that other apps have shown are this app's pins.
+    pub pinned_heads: usize,
+    /// Its dry source has not been read since the last of those.
+    pub lacks_dry_head: bool,
+    /// Its dry source has not been read since it joined the run.
+    lacks_first_dry_head: bool,
+}
+
+impl Refreshes {
+    /// Notes in `seen` which version carried the answer.
+    pub fn of(
+        object: &Object,
+        app: &Application,
+        wanted: &Wanted<'_>,
+        seen: &mut Seen,
+        cx: &Context<'_>,
+    ) -> Self {
+        let (marks, answers) = (cx.view.marks(), cx.view.answers());
+        let joined = marks.since("joined", ()).seq;
+        let lacks_first_dry_head = answers.lacks_dry_head(object, joined);
+        if seen.refreshed_version.is_none() && !lacks_first_dry_head {
+            let version = answers.refreshed(&object.key, joined, wanted.hard_refresh);
+            seen.refreshed_version = version.map(|version| version.to_string());
+        }
+        let answer = seen.refreshed_version.as_deref().and_then(Version::parse);
+        let (pinned_heads, since) = if wanted.or_later {
+            let count = heads::count_pinned(&cx.run.heads, app, wanted.pins);
+            (count, marks.since("pinned heads", count).seq)
+        } else {
+            (0, joined)
+        };
+        Self {
+            is_answered: answer.is_some_and(|version| object.meta.version >= version),
+            pinned_heads,
+            lacks_dry_head: answers.lacks_dry_head(object, since),
+            lacks_first_dry_head,
+        }
+    }
+}
+
+impl<'a> Member<'a, '_> {
+    /// Asks for the refresh that a verdict needs, and for a nudge if Argo CD may have missed a request.
+    pub fn ask_for_refresh(&self, when: Option<Refresh>, cx: &Context<'a>) {
+        let (Object { key, meta, .. }, view) = (self.object, cx.view);
+        let may_refresh = access(key, cx) == RefreshAccess::Allowed;
+        // When it answers, Argo CD can drop an annotation that was added meanwhile, such as the consent.
+        let has_consent = self.require_consent(false, cx).is_ok();
+        let when = when.filter(|when| has_consent && (may_refresh || *when != Refresh::Later));
+        let retry = view.marks().lasting("retry", when == Some(Refresh::Later));
+        match (retry.map(|since| time::after(since.time, RETRY)), when) {
+            (Some(at), _) if at > view.now() => view.ask(Need::Remind(key.clone(), at)),
+            (_, Some(when)) => view.ask(Need::Refresh {
+                key: key.clone(),
+                kind: self.refresh_kind(when),
+                optional: false,
+            }),
+            _ => {}
+        }
+        if (may_refresh && meta.refresh_pending())
+            || (self.plan.spec().is_some() && self.app.has_unstarted_sync())
+        {
+            view.ask(Need::Nudge(key.clone()));
+        }
+    }
+
+    /// A hydration can push a commit, so it is asked for only where the dry source matters.
+    fn refresh_kind(&self, when: Refresh) -> RefreshKind {
+        let refreshes = &self.refreshes;
+        let needs_dry_head = match when {
+            Refresh::Now if refreshes.is_answered => refreshes.lacks_dry_head,
+            Refresh::Now => refreshes.lacks_first_dry_head,
+            Refresh::Settle => false,
+            Refresh::Later => super::hydrator::may_mend(self.app, self.wanted.pins.is_empty()),
+        };
+        if needs_dry_head {
+            RefreshKind::Hydration
+        } else if self.wanted.hard_refresh && !refreshes.is_answered {
+            RefreshKind::Hard
+        } else {
+            RefreshKind::Normal
+        }
+    }
+}
+
+pub(super) fn access<'a>(key: &Key, cx: &Context<'a>) -> RefreshAccess<'a> {
+    match cx.view.answers().refresh_failure(key) {
+        _ if cx.goal.refresh == RefreshMode::None => RefreshAccess::Off,
+        Some(failure) if failure.is_refusal() => RefreshAccess::Denied(&failure.message),
+        _ => RefreshAccess::Allowed,
+    }
+}

@@ -1,0 +1,270 @@
+//! What an Application's running or failed operation means for a wait.
+
+use super::{Facts, deployed::Lack, pins::Match, pins::short};
+use crate::{
+    api::{Reason, WantedHealth, WantedOperation, WantedSync},
+    objects::{Application, Health, Operation, OperationPhase, ResourceResult},
+    text,
+    verdict::{Check, Suspects, Verdict},
+};
+
+/// The verdict on an app whose operation has not ended.
+pub(super) fn running(app: &Application) -> Verdict {
+    let Some(operation) = app.running_operation() else {
+        let detail = "a sync is requested, and Argo CD has not started it yet";
+        return Verdict::blocked(Reason::Syncing, detail);
+    };
+    let revisions = short(&operation.release.revisions);
+    let verdict = match operation.retries {
+        _ if operation.is_held_by_window() => Verdict::blocked(
+            Reason::SyncWindow,
+            "a sync window of its project holds the sync",
+        ),
+        0 => Verdict::blocked(Reason::Syncing, format!("syncing {revisions}")),
+        retry => Verdict::blocked(
+            Reason::Syncing,
+            format!("syncing {revisions}, retry {retry}"),
+        ),
+    };
+    verdict.quoting(&operation.message)
+}
+
+/// The verdict on an operation that did not succeed, naming the resource or hook where Argo CD does.
+pub fn failure(operation: &Operation) -> Verdict {
+    let statement = format!("the sync to {}", short(&operation.release.revisions));
+    if operation.phase == OperationPhase::Abandoned {
+        let detail = format!(
+            "{statement} was cut short, since its operation was removed from the Application"
+        );
+        return Verdict::faulty(Reason::SyncFailed, detail);
+    }
+    let culprit = |result: &ResourceResult| match result.hook.as_str() {
+        "" => text::detailed(&result.id, &result.message),
+        hook => text::detailed(format!("{hook} hook {}", result.id), &result.message),
+    };
+    let culprits = text::some_of(operation.failures().map(culprit));
+    // Argo CD's own message repeats the culprits, except when it was terminated.
+    let cause = if culprits.is_empty() {
+        operation.message.to_string()
+    } else if operation.message.contains("terminated") {
+        format!("{} ({culprits})", &*operation.message)
+    } else {
+        culprits
+    };
+    Verdict::failed(
+        Reason::SyncFailed,
+        text::detailed(format!("{statement} failed"), &cause),
+    )
+    .suspecting(Suspects::Failed)
+}
+
+impl<'a> Facts<'a> {
+    pub(super) fn failed_operation(&self) -> Option<&'a Operation> {
+        (self.app.real_operation()).filter(|last| {
+            matches!(
+                last.phase,
+                OperationPhase::Failed | OperationPhase::Abandoned
+            )
+        })
+    }
+
+    /// A failed sync of the wanted revision, unless failing is what the target waits for.
+    fn unwanted_failure(&self) -> Option<&'a Operation> {
+        let health = self.wanted.health;
+        if self.wanted.operation == WantedOperation::Any && self.wanted.pins.is_empty() {
+            return None;
+        }
+        let can_pass = self.judged.is_synced() || self.wanted.sync_status == WantedSync::Any;
+        let is_expected = can_pass
+            && (health == WantedHealth::Degraded
+                || (health.names_degraded() && self.app.health == Health::Degraded));
+        // However a sync ended, a pin must have been applied, and so must what follows the run's own.
+        let must_be_applied = !self.wanted.pins.is_empty() || self.evidence.own_sync.is_some();
+        let is_unwanted = |last: &&Operation| {
+            !is_expected
+                || last.phase == OperationPhase::Abandoned
+                || (must_be_applied && self.has_left_some(last))
+        };
+        (self.failed_operation().filter(is_unwanted))
+            .filter(|last| last.local || self.is_wanted(&last.release))
+    }
+
+    /// Whether a failure stopped the sync of the wanted revision before it reached all that is judged.
+    pub(super) fn stopped_short(&self) -> bool {
+        self.unwanted_failure()
+            .is_some_and(|operation| self.has_left_some(operation))
+    }
+
+    fn has_left_some(&self, operation: &Operation) -> bool {
+        let has_rest = match self.head {
+            // The later commit that Argo CD compares may be the revert, so being Synced proves nothing.
+            Match::No => {
+                !self.was_seen_at_pin(self.app.applied_revisions())
+                    && self.judged.iter().any(|resource| !resource.applied)
+            }
+            _ => (self.judged.unsynced())
+                .any(|resource| !resource.applied && !resource.requires_pruning),
+        };
+        has_rest && !operation.is_past_its_waves()
+    }
+
+    /// The verdict while an operation runs, which may be one of an earlier commit.
+    pub(super) fn running(&self) -> Verdict {
+        let verdict = running(self.app);
+        let Some(operation) = self
+            .app
+            .running_operation()
+            .filter(|it| !it.is_held_by_window())
+        else {
+            return verdict;
+        };
+        let release = &operation.release;
+        // A source without a pin may have moved on to the fix.
+        let is_overtaken = self.head == Match::PartlyExact && !self.is_wanted(release);
+        let are_wanted = self.own_operation().is_some()
+            || (self.sync_to_start().is_none() && self.is_under_way(release) && !is_overtaken);
+        let verdict = verdict.suspecting(Suspects::Awaited { are_wanted });
+        let wanted = &self.app.compared.revisions;
+        if are_wanted
+            || self.head == Match::No
+            || self.overrides_revision()
+            || release.revisions.is_empty()
+            || self.app.is_compared_with(release)
+        {
+            return verdict;
+        }
+        let next = match release.revisions == *wanted {
+            true => "its present spec".into(),
+            false => short(wanted),
+        };
+        let (namespace, name) = (&self.meta.namespace, &self.meta.name);
+        Verdict {
+            detail: format!("{}, and {next} waits behind that", verdict.detail).into(),
+            ..verdict
+        }
+        .advising(format!(
+            "if that sync is stuck, end it with: argocd app terminate-op {namespace}/{name}"
+        ))
+    }
+
+    /// Names the window that holds the running operation, where the project can be read.
+    pub(super) fn require_no_window(&self) -> Check {
+        match (self.app.running_operation(), self.evidence.closure) {
+            (Some(operation), Some(closure)) if operation.is_held_by_window() => Err(closure
+                .holding(&format!(
+                    "the sync to {}",
+                    short(&operation.release.revisions)
+                ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a sync failed only on unhealthy children, which the tree judges by themselves.
+    fn failed_on_children(&self, operation: &Operation) -> bool {
+        let is_child = |result: &ResourceResult| {
+            result.unhealthy && result.hook.is_empty() && result.id.is_child()
+        };
+        self.wanted.recursive
+            && operation.failures().next().is_some()
+            && operation.failures().all(is_child)
+    }
+
+    /// A failed hook leaves an app Synced and Healthy, so the operation itself must be read.
+    pub(super) fn require_no_failed_operation(&self) -> Check {
+        let Some(operation) = self.unwanted_failure() else {
+            return Ok(());
+        };
+        // A partial sync does not deploy a pin, so its failure says nothing of one.
+        if self.is_elsewhere() {
+            return Ok(());
+        }
+        if self.wanted.operation == WantedOperation::Any && !self.stopped_short() {
+            return Ok(());
+        }
+        if operation.phase == OperationPhase::Abandoned {
+            return Err(Verdict::stale(failure(operation).detail).advising("sync it again"));
+        }
+        let is_excused = if self.failed_on_children(operation) {
+            // At the head, another sync can still apply the rest.
+            self.head != Match::No || !self.stopped_short()
+        } else {
+            let is_judged = |result: &ResourceResult| self.wanted.filters.includes(&result.id);
+            operation.failures().next().is_some()
+                && !operation.failures().any(is_judged)
+                && !self.stopped_short()
+        };
+        if is_excused {
+            return Ok(());
+        }
+        Err(failure(operation).with_grace_if(self.evidence.inherited, self.head != Match::Moving))
+    }
+
+    /// The history lacks a partial sync, so once the run's own is erased, the last entry may have replaced it.
+    pub(super) fn require_own_sync_not_hidden(&self) -> Check {
+        let app = self.app;
+        let is_hidden = self.syncs_a_part()
+            && app.real_operation().is_none()
+            && (self.evidence.own_sync.zip(app.last_recorded()))
+                .is_some_and(|(own, last)| *last.revisions != own.revisions);
+        let runs_head = self.judged.is_synced() || self.has_tried_head();
+        if !is_hidden || (runs_head && !self.overrides_revision()) {
+            return Ok(());
+        }
+        let detail = "the record of its partial sync was erased, as by a dry run, so nothing shows that no other sync has replaced it";
+        Err(Verdict::stale(detail).advising("sync it"))
+    }
+
+    pub(super) fn note_on_hooks(&self) -> Option<String> {
+        let operation = self
+            .unwanted_failure()
+            .filter(|last| self.failed_on_children(last))?;
+        let children = text::some_of(operation.failures().map(|result| result.id.name()));
+        Some(format!(
+            "its last sync failed on {children}, so its later hooks did not run"
+        ))
+    }
+
+    /// A dry run, a withdrawn sync or a person's partial one erases a failed hook's result and runs no hook itself.
+    /// Only the history, which holds whole syncs that succeeded, then shows that a pin went well.
+    pub(super) fn require_recorded(&self) -> Check {
+        let app = self.app;
+        let has_hooks = || {
+            self.wanted.filters.chosen.is_empty()
+                && app.resources.iter().any(|resource| resource.is_hook())
+        };
+        let what = match &app.operation {
+            Some(last) if last.dry_run => "a dry run",
+            Some(last) if last.partial && !last.automatic && has_hooks() => {
+                "a partial sync, which runs no hooks"
+            }
+            None if app.last_in_history.is_some() && has_hooks() => "withdrawn or erased",
+            _ => return Ok(()),
+        };
+        let is_recorded = app.last_recorded().is_some_and(|last| {
+            self.is_wanted(last) || self.has_pins(last) || self.was_seen_at_pin(&last.revisions)
+        });
+        if is_recorded
+            || self.head == Match::Moving
+            || self.deployed() == Err(Lack::NotYet)
+            || self.evidence.own_sync.is_some()
+            || self.wanted.operation == WantedOperation::Any
+        {
+            return Ok(());
+        }
+        let detail = format!(
+            "its last operation was {what}, and its history has no sync of the wanted revision that succeeded"
+        );
+        Err(Verdict::stale(detail).advising("sync it"))
+    }
+
+    /// Whether the running sync has applied everything, and a comparison has seen that. A later
+    /// commit may come before it ends, and the pin is then never compared again.
+    pub(super) fn is_only_running_hooks(&self) -> bool {
+        self.head != Match::No
+            && self.app.running_operation().is_some_and(|operation| {
+                !operation.dry_run
+                    && operation.is_past_its_waves()
+                    && self.app.reconciled_at > operation.started_at
+            })
+    }
+}

@@ -1,0 +1,89 @@
+//! The one way for an Application to pass while its operation runs: a pause that holds it.
+
+use super::{
+    Facts,
+    deployed::Basis,
+    health::{Known, PERSIST_HEALTH, can_pause},
+    pins::Match,
+};
+use crate::{
+    api::Reason,
+    objects::{Health, Operation, Resource, SyncState},
+    verdict::{Check, Refresh, Verdict},
+};
+
+impl Facts<'_> {
+    /// A paused Rollout keeps the operation running, so `Suspended` alone can pass before it ends.
+    pub(super) fn require_pause(&self) -> Check<Basis> {
+        let running = self.running();
+        if !self.wanted.health.names_suspended() || self.is_elsewhere() {
+            return Err(running);
+        }
+        match self.health_of(self.judged.iter()) {
+            Known::Exactly(Health::Suspended) => {}
+            Known::NoWorseThan(Health::Suspended) => {
+                return Err(running.advising(format!(
+                    "to see which resource is Suspended, {PERSIST_HEALTH}"
+                )));
+            }
+            _ => return Err(running),
+        }
+        if self.overrides_revision() && self.deployed() == Ok(Basis::OwnSync) {
+            let detail = "Suspended while its sync runs, and under overrideRevision nothing shows that the pause is the new version's";
+            return Err(
+                Verdict::blocked(Reason::Syncing, detail).advising("wait for the Rollout itself")
+            );
+        }
+        let is_wanted = |operation: &Operation| {
+            self.own_operation().is_some()
+                || self.is_under_way(&operation.release)
+                || (self.head != Match::No && self.app.sync == SyncState::Synced)
+        };
+        let is_held = (self.app.running_operation())
+            .is_some_and(|operation| !operation.dry_run && is_wanted(operation))
+            && self.is_held_by_pause()
+            && self.chosen_but_absent().next().is_none();
+        if !is_held {
+            return Err(running);
+        }
+        // Against another revision, what the sync has just replaced can still read Synced and Suspended.
+        let is_compared = (self.app.running_operation())
+            .is_some_and(|operation| operation.release.revisions == self.app.compared.revisions);
+        if !is_compared && !self.evidence.settled {
+            return Err(running.needing(Refresh::Settle));
+        }
+        self.require_chosen()?;
+        self.require_children_applied()?;
+        Ok(Basis::Paused)
+    }
+
+    /// Whether the pause belongs to what this operation applied, and not to the previous version.
+    fn is_held_by_pause(&self) -> bool {
+        let is_unsynced = |resource: &Resource| !resource.requires_pruning && !resource.is_synced();
+        // Argo CD's cache has not caught up. Only later waves stay OutOfSync through a pause.
+        if self
+            .judged
+            .iter()
+            .any(|resource| is_unsynced(resource) && resource.applied)
+        {
+            return false;
+        }
+        let mut awaited = self.judged.iter().filter(|resource| resource.is_awaited());
+        if self.app.resource_health_known {
+            return awaited.any(|resource| resource.health == Some(Health::Suspended));
+        }
+        // Argo CD does not say which resource is Suspended, so nothing else may be a likely cause.
+        let awaits_rollout = awaited
+            .clone()
+            .any(|resource| resource.id.is_argo("Rollout"));
+        let is_rival = |resource: &Resource| match awaits_rollout {
+            true => resource.id.is_argo("Rollout") && is_unsynced(resource),
+            false => can_pause(&resource.id),
+        };
+        awaited.any(|resource| can_pause(&resource.id))
+            && !self
+                .judged
+                .iter()
+                .any(|resource| is_rival(resource) && !resource.applied)
+    }
+}

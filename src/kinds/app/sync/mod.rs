@@ -1,0 +1,10 @@
+//! The sync of an app: when it may start, the request, and how its operation is followed.
+
+mod action;
+mod plan;
+mod request;
+
+pub(in crate::kinds) use action::action;
+pub(super) use plan::{
+    SyncPlan, is_rolled_out_by_set, propose, require_may_start, require_no_failure,
+};
