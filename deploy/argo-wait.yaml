@@ -97,6 +97,10 @@ rules:
   - apiGroups: [argo-wait.dev]
     resources: [applicationwaits/status]
     verbs: [update]
+  # A wait whose Workflow was terminated starts no sync.
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [get]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

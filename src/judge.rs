@@ -191,6 +191,8 @@ pub(crate) struct Task<'a> {
     pub has_passed: bool,
     /// Whether it has an action on record, for any object.
     pub has_acted: bool,
+    /// When its `stableFor` last ran out. What the members showed before then does not confirm it.
+    pub stable_at: Option<Seq>,
 }
 
 /// The member that is judged.

@@ -26,14 +26,14 @@ pub fn line(message: &impl Display) -> String {
     plain(&message.to_string(), 1000)
 }
 
-/// As [`plain`], but a long text loses its middle, since an error ends with its cause.
+/// As [`plain`], but a long text loses its middle, since its cause is at one end or the other.
 pub fn abridged(text: &str, limit: usize) -> String {
     let line = plain(text, usize::MAX);
     if line.len() <= limit {
         return line;
     }
     let room = limit.saturating_sub(ELLIPSIS.len_utf8());
-    let head = line.floor_char_boundary(room / 3);
+    let head = line.floor_char_boundary(room / 2);
     let tail = line.ceil_char_boundary(line.len() - (room - head));
     format!("{}{ELLIPSIS}{}", &line[..head], &line[tail..])
 }
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn a_long_error_keeps_its_cause() {
         let error = format!("failed: {} no such chart", "é".repeat(500));
-        assert_eq!(abridged(&error, 31), "failed: …ééé no such chart");
+        assert_eq!(abridged(&error, 31), "failed: ééé… no such chart");
         assert_eq!(abridged("a\nb", 31), "a b");
     }
 

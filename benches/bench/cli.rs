@@ -79,7 +79,7 @@ fn start_to_exit<const N: usize>(mut commands: [Command; N], size: Size) -> [Dur
 
 fn ours(rig: &Rig, app: &str) -> Command {
     let mut command = rig.cluster.command(BINARY);
-    command.args(["app", app, "--revision", REVISION]);
+    command.args(["app", app, "--revision", REVISION, "--refresh=none"]);
     command
 }
 

@@ -1,4 +1,4 @@
-//! Applications as Argo CD 3 leaves them after a sync, and waits for them.
+//! Applications as Argo CD 3 leaves them after a sync to another cluster, and waits for them.
 
 use testbed::{ARGOCD_NAMESPACE, Kind, Value, json};
 
@@ -50,8 +50,7 @@ fn app_of(name: &str, mut resources: Vec<Value>) -> Value {
         result["syncPhase"] = "Sync".into();
     }
     let source = json!({"repoURL": "https://git.invalid/shop/deploy.git", "path": name, "targetRevision": "main"});
-    let destination =
-        json!({"server": "https://kubernetes.default.svc", "namespace": "production"});
+    let destination = json!({"server": "https://spoke.invalid", "namespace": "production"});
     let history: Vec<_> = (0..resources.len().min(10))
         .map(|id| {
             json!({
@@ -86,12 +85,12 @@ fn app_of(name: &str, mut resources: Vec<Value>) -> Value {
     })
 }
 
-/// A wait for one app at [`REVISION`], which needs no refresh.
+/// A wait for one app at [`REVISION`], which asks for no refresh.
 pub fn wait(namespace: &str, name: &str, app: &str) -> Value {
     json!({
         "apiVersion": Kind::WAIT.api_version, "kind": Kind::WAIT.kind,
         "metadata": {"name": name, "namespace": namespace},
-        "spec": {"timeout": "1h", "apps": [{"name": app, "revision": REVISION}]},
+        "spec": {"timeout": "1h", "apps": [{"name": app, "revision": REVISION, "refresh": "None"}]},
     })
 }
 

@@ -35,9 +35,10 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         let resource = json!({
             "group": "apps", "version": "v1", "kind": "Deployment", "namespace": namespace(index), "name": name, "status": "Synced",
         });
+        let local = json!({"destination": {"server": "https://kubernetes.default.svc"}});
         merged(
             fixtures::app(name, 1),
-            json!({"status": {"resources": [resource]}}),
+            json!({"spec": local, "status": {"resources": [resource], "sync": {"comparedTo": local}}}),
         )
     };
     rig.create(APPS, apps.iter().enumerate().map(app));

@@ -77,6 +77,7 @@ impl Rig {
             "--wait-selector",
             &format!("!{BARE}"),
             "--max-wait-memory=1024",
+            "--readable-namespaces=argocd",
         ])
     }
 

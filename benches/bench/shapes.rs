@@ -131,7 +131,7 @@ fn apps(engine: &mut BareEngine, count: usize, resources: usize) -> Value {
 }
 
 fn selector(id: &str) -> Value {
-    json!({"id": id, "selector": {"matchLabels": {"team": "shop"}}, "revision": REVISION})
+    json!({"id": id, "selector": {"matchLabels": {"team": "shop"}}, "revision": REVISION, "refresh": "None"})
 }
 
 fn applications(engine: &mut BareEngine, count: usize) -> (Reason, Kind, Value) {
@@ -144,7 +144,7 @@ fn applications(engine: &mut BareEngine, count: usize) -> (Reason, Kind, Value) 
 
 fn targets(engine: &mut BareEngine, count: usize) -> (Reason, Kind, Value) {
     let app = apps(engine, count, 5);
-    let target = |name| json!({"name": name, "revision": REVISION});
+    let target = |name| json!({"name": name, "revision": REVISION, "refresh": "None"});
     let targets = Vec::from_iter(names("app", 0..count).into_iter().map(target));
     engine.create_wait(wait_with("wait", json!({"apps": targets})));
     (Reason::Progressing, Kind::Application, app)
@@ -177,7 +177,7 @@ fn resources(engine: &mut BareEngine, count: usize) -> (Reason, Kind, Value) {
     state.remove("finishedAt");
     app["operation"] = state["operation"].clone();
     engine.apply(Kind::Application, app.clone());
-    let target = json!({"name": "app", "revision": REVISION, "healthStatus": "Suspended"});
+    let target = json!({"name": "app", "revision": REVISION, "refresh": "None", "healthStatus": "Suspended"});
     let spec = json!({"stableFor": "30m", "apps": [target]});
     engine.create_wait(wait_with("wait", spec));
     (Reason::Stabilizing, Kind::Application, app)

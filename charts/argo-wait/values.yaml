@@ -36,8 +36,8 @@ maxWaitMemory: 64
 # json or text.
 logFormat: json
 diagnosis:
-  # Look at workloads and pods, to say why a wait is blocked and to judge
-  # filters and images. Turning it off also drops the rights to read them.
+  # Look at workloads and pods, to confirm a pass, to say why a wait is blocked,
+  # and to judge filters and images. Turning it off also drops the rights to read them.
   enabled: true
 
 # One pod leads. The others keep warm caches and stand by.

@@ -181,6 +181,9 @@ pub struct AppTarget {
     /// How to make Argo CD look: Normal (the default), Hard (bypasses its manifest cache, and needs the app's consent) or None (never writes, and trusts its last comparison).
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub refresh: RefreshMode,
+    /// Lets a named app pass with no resources, and a sync prune all of them. Otherwise that is taken for a broken source.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub allow_empty: bool,
     /// Also waits for every Application below this one, through ApplicationSets too, each at its own latest revision.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub recursive: bool,
@@ -456,6 +459,7 @@ impl ApplicationWaitSpec {
     pub fn run_hash(&self) -> String {
         let apps = self.apps.iter().map(|app| AppTarget {
             owner_policy: OwnerPolicy::default(),
+            allow_empty: false,
             max_failed: None,
             sync: (app.sync.clone()).map(|sync| SyncSpec {
                 max_parallel: None,

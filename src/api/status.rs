@@ -245,6 +245,9 @@ pub struct TargetStatus {
     /// For a selector or tree: the first few apps that are between the start of their sync and their verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub syncing: Vec<String>,
+    /// What a pass rests on Argo CD's status alone for, since it could not be checked: Refresh, Workloads or Owner.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<Witness>,
     /// Someone has told the run to pass over this target. Nothing is known of its objects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: bool,
@@ -270,6 +273,16 @@ pub struct TargetStatus {
     /// The revision that the target's syncs deploy of each repository and branch, in a retry too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chosen: Vec<SourceRevision>,
+}
+
+/// Something that a pass needs beside an app's status.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Witness {
+    Refresh,
+    Workloads,
+    Owner,
 }
 
 /// An object of a selector or tree that has failed.

@@ -142,6 +142,8 @@ impl Reads {
             }
             Ok(Reply::Object(object)) => read.confirm(asked, Some(object)),
             Ok(Reply::Absent) if !cached => read.confirm(asked, None),
+            // Nobody asks again for what is optional, so the next to ask has a reason of its own.
+            Err(failure) if !read.required && failure.is_withheld() => {}
             // An absence has no version to catch up with, so a cache that differs is asked again.
             Ok(Reply::Absent | Reply::Contains(_)) | Err(_) => {
                 read.failures += 1;

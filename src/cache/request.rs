@@ -242,6 +242,11 @@ impl Failure {
         self.code == Some(404)
     }
 
+    /// It is forbidden, or its kind is not installed.
+    pub fn is_withheld(&self) -> bool {
+        matches!(self.code, Some(403 | 404))
+    }
+
     pub fn is_forbidden(&self) -> bool {
         matches!(self.code, Some(401 | 403))
     }

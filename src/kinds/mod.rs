@@ -93,7 +93,7 @@ impl Kinds for Judges {
     fn resume(status: &ApplicationWaitStatus) -> Self {
         Self {
             app: AppJudge::resume(status),
-            rollout: RolloutJudge::default(),
+            rollout: RolloutJudge::resume(status),
         }
     }
 
@@ -113,6 +113,7 @@ impl Kinds for Judges {
         hints: Hints<'_>,
     ) {
         self.app.note_pass(task, members, status, hints);
+        self.rollout.note_pass(task, members);
     }
 
     fn common_ground(&self, task: &Task<'_>) -> usize {

@@ -1,11 +1,15 @@
 //! The members that do not hold, kept in order so that no summary has to look at them all.
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use jiff::Timestamp;
 
 use super::{member::Member, tree::Node};
 use crate::{
+    api::Witness,
     judge::MustHold,
     objects::Key,
     verdict::{Doubt, Standing},
@@ -21,6 +25,8 @@ pub(super) struct Blockers {
     faults: BTreeSet<(Timestamp, Key)>,
     /// The members that have notes, whether they hold or not.
     pub noted: BTreeSet<Key>,
+    /// How many members have had to do without each witness.
+    pub unchecked: BTreeMap<Witness, usize>,
     /// How many members' watches are being listed.
     pub unwatched: usize,
     /// How many members have a verdict that is in doubt, even if it shows a blocker.
@@ -82,6 +88,9 @@ impl Blockers {
     }
 
     fn count(&mut self, member: &Member, apply: impl Fn(&mut usize, usize)) {
+        for witness in &member.unchecked {
+            apply(self.unchecked.entry(*witness).or_default(), 1);
+        }
         let doubt = member.verdict.doubt;
         let is_unexplored = !member.has_shown_children
             && !member.is_ready_for_action()

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{Cause, Reason, Seen},
+    api::{Cause, Reason, Seen, Witness},
     cache::Subscription,
     judge::MustHold,
     proof::{Children, Permit, Reached, Ruling},
@@ -14,6 +14,7 @@ use crate::{
 pub(super) struct Member {
     pub verdict: Verdict,
     pub notes: Box<[String]>,
+    pub unchecked: Box<[Witness]>,
     pub causes: Box<[Cause]>,
     pub seen: Seen,
     pub reached: Reached,
@@ -41,6 +42,7 @@ impl Member {
         Self {
             verdict: Verdict::unsure(Doubt::Reading, Reason::Observing, ""),
             notes: Box::default(),
+            unchecked: Box::default(),
             causes: Box::default(),
             seen,
             reached: Reached::Nothing,
@@ -82,6 +84,7 @@ impl Member {
         }
         // Copy the notes, so that their unused capacity is freed.
         self.notes = findings.notes.iter().map(|it| it.as_str().into()).collect();
+        self.unchecked = findings.unchecked.into();
         self.causes = match verdict.suspects {
             Some(_) => findings.causes.into(),
             None => Box::default(),

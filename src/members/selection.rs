@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    api::{Reason, Seen, Target},
+    api::{Reason, Seen, Target, Witness},
     cache::{Change, Subscription},
     judge::Matches,
     objects::{Key, Object},
@@ -19,6 +19,7 @@ pub(super) struct Selection {
     /// Whether the matches are proven to be all that there are.
     known: Check,
     pub notes: Vec<String>,
+    pub unchecked: Vec<Witness>,
     /// Since when a fault has kept them from being known.
     pub fault_since: Option<Timestamp>,
     pub matched: BTreeSet<Key>,
@@ -46,6 +47,7 @@ impl Selection {
             subscription,
             known: Err(Verdict::unsure(Doubt::Reading, Reason::Observing, "")),
             notes: Vec::new(),
+            unchecked: Vec::new(),
             fault_since: None,
             matched: BTreeSet::new(),
             withheld: BTreeSet::new(),
@@ -129,7 +131,7 @@ impl Selection {
             Standing::Passed | Standing::Blocked | Standing::Failed => None,
         };
         self.is_outgoing = (findings.seen).is_some_and(|seen| seen.outgoing == Some(true));
-        self.notes = findings.notes;
+        (self.notes, self.unchecked) = (findings.notes, findings.unchecked);
         self.known = match verdict.standing {
             Standing::Passed => Ok(()),
             _ => Err(verdict),

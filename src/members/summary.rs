@@ -1,6 +1,6 @@
 //! One verdict for all the members, and what the status says of them.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use super::{
     failures::Toll,
@@ -8,7 +8,7 @@ use super::{
     selection::Selection,
 };
 use crate::{
-    api::{Cause, Reason, Target, TargetStatus},
+    api::{Cause, Reason, Target, TargetStatus, Witness},
     judge::MAX_DEPTH,
     objects::Key,
     proof::Reached,
@@ -25,6 +25,7 @@ pub(crate) struct Summary {
     pub verdict: Verdict,
     count: Option<Count>,
     pub notes: Vec<String>,
+    pub unchecked: Vec<Witness>,
     pub causes: Vec<Cause>,
 }
 
@@ -46,6 +47,7 @@ impl From<Verdict> for Summary {
             verdict,
             count: None,
             notes: Vec::new(),
+            unchecked: Vec::new(),
             causes: Vec::new(),
         }
     }
@@ -95,6 +97,7 @@ impl Members {
             Some((key, Standing::Blocked)) if is_only_count => self.cause_of(key, target),
             _ => Summary {
                 notes: self.notes(target),
+                unchecked: self.unchecked(),
                 ..whole.into()
             },
         }
@@ -211,6 +214,7 @@ impl Members {
             verdict: self.verdict_of(key, target),
             count: target.is_set().then_some(count),
             notes: self.notes(target),
+            unchecked: self.unchecked(),
         }
     }
 
@@ -223,6 +227,13 @@ impl Members {
             verdict.path.reverse();
         }
         verdict
+    }
+
+    fn unchecked(&self) -> Vec<Witness> {
+        let of_members = (self.blockers.unchecked.iter()).filter(|(_, count)| **count > 0);
+        let of_matches = self.selection().into_iter().flat_map(|it| &it.unchecked);
+        let all = BTreeSet::from_iter(of_members.map(|(witness, _)| witness).chain(of_matches));
+        all.into_iter().copied().collect()
     }
 
     /// Members that share an owner share its note, which is shown once.
@@ -248,6 +259,13 @@ impl Members {
             }
         }
         notes.truncate(NOTES_SHOWN);
+        // An owner that was left out has a note of its own.
+        let unchecked = self
+            .unchecked()
+            .into_iter()
+            .filter(|it| *it != Witness::Owner);
+        let names = Vec::from_iter(unchecked.map(|witness| format!("{witness:?}")));
+        notes.extend((!names.is_empty()).then(|| format!("unchecked: {}", names.join(", "))));
         notes
     }
 }

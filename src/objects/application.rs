@@ -32,6 +32,8 @@ pub struct Application {
     /// Whether `resources` carry their health. Argo CD 3 leaves it out by default.
     pub resource_health_known: bool,
     pub images: Box<[Str]>,
+    /// Its `ignoreDifferences` may leave containers to someone else.
+    pub ignores_templates: bool,
     /// Whether an operation is requested or running, as the top-level `operation` shows.
     pub is_busy: bool,
     pub requested_token: Option<Str>,
@@ -60,6 +62,7 @@ type EarlierHead = (u8, [u8; 12]);
 pub struct AutoSync {
     pub prune: bool,
     pub self_heal: bool,
+    pub allows_empty: bool,
 }
 
 /// Parts that the spec leaves out are empty.
@@ -552,7 +555,11 @@ impl object::Wire for Wire {
             release.share(&sources);
         }
         let automated = &spec.sync_policy.automated;
+        let ignored = spec.ignore_differences.to_string();
         let application = Application {
+            ignores_templates: ["containers", "image", "managedFieldsManagers"]
+                .iter()
+                .any(|word| ignored.contains(word)),
             compared: Release { sources, revisions },
             sources_json,
             multi_source,
@@ -585,6 +592,7 @@ impl object::Wire for Wire {
             auto_sync: spec.sync_policy.is_automated().then(|| AutoSync {
                 prune: automated["prune"] == true,
                 self_heal: automated["selfHeal"] == true,
+                allows_empty: automated["allowEmpty"] == true,
             }),
             sync_options: spec.sync_policy.sync_options,
             retry: spec.sync_policy.retry,

@@ -73,6 +73,13 @@ impl<'a> Reference<'a> {
     }
 }
 
+/// The tag, or else the digest. An image with neither is `latest`.
+pub(super) fn tag_of(image: &str) -> &str {
+    let (name, digest) = image.split_once('@').unwrap_or((image, "latest"));
+    let last = name.rsplit('/').next().unwrap_or(name);
+    last.split_once(':').map_or(digest, |(_, tag)| tag)
+}
+
 #[cfg(test)]
 mod tests {
     use super::same_image;

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Message, Release, Resource, ResourceId, Source, Str,
+    Message, Release, Resource, ResourceId, Source, Str, fingerprint,
+    image::tag_of,
     resource::{Scope, Scopes},
     source::WireRelease,
 };
@@ -34,6 +35,10 @@ pub struct Operation {
     pub release: Release,
     /// What it has applied so far. Once it has succeeded, only the children that the app does not list.
     pub results: Box<[ResourceResult]>,
+    pub has_run_hooks: bool,
+    /// Stands for each workload that it has applied, with each tag of its images. Argo CD 3.1 began to
+    /// record those.
+    tags: Box<[(u64, u64)]>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -86,6 +91,14 @@ impl Operation {
     /// Whether it has applied all that it will, and only hooks are left.
     pub fn is_past_its_waves(&self) -> bool {
         self.results.iter().any(|result| result.hook == "PostSync")
+    }
+
+    /// Whether it has applied this workload with an image tag that none of these images has. Webhooks
+    /// rewrite registries and add containers, so no more is compared.
+    pub fn has_applied_other_than(&self, workload: &ResourceId, images: &[Str]) -> bool {
+        let id = fingerprint((workload.kind(), workload.namespace(), workload.name()));
+        let is_kept = |tag: u64| images.iter().any(|image| fingerprint(tag_of(image)) == tag);
+        (self.tags.iter()).any(|(applied, tag)| *applied == id && !is_kept(*tag))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &ResourceResult> + Clone {
@@ -177,6 +190,7 @@ struct WireResult {
     hook_type: Str,
     hook_phase: Str,
     message: Str,
+    images: Vec<Str>,
 }
 
 impl WireState {
@@ -243,6 +257,13 @@ impl Operation {
         let is_new_child = |result: &WireResult| {
             result.is_applied_child() && !children.contains(&(&*result.kind, &*result.name))
         };
+        let has_run_hooks = (outcome.resources.iter()).any(|it| !it.hook_type.is_empty());
+        let applied = outcome.resources.iter().filter(|it| it.status == "Synced");
+        let tags = applied.flat_map(|result| {
+            let id = fingerprint((&*result.kind, &*result.namespace, &*result.name));
+            (result.images.iter()).map(move |image| (id, fingerprint(tag_of(image))))
+        });
+        let tags = tags.collect();
         let results = (outcome.resources.into_iter())
             .filter(|result| wire.phase != OperationPhase::Succeeded || is_new_child(result));
         let mut scopes = Scopes::default();
@@ -258,6 +279,8 @@ impl Operation {
             finished_at: wire.finished_at,
             retries: wire.retry_count,
             token,
+            has_run_hooks,
+            tags,
             automatic: wire.operation.initiated_by.is_argo_cd(),
             dry_run: asked.dry_run,
             partial: !asked.resources.is_empty(),

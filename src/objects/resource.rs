@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Key, Kind, Message, Str};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub enum SyncState {
     Synced,
     OutOfSync,
@@ -16,7 +16,7 @@ pub enum SyncState {
 }
 
 /// In Argo CD's order, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub enum Health {
     Healthy,
     Suspended,

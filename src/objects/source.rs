@@ -75,6 +75,12 @@ impl Source {
         bare_url(&self.repo_url).eq_ignore_ascii_case(bare_url(url))
     }
 
+    /// Whether `url` may name its repository too: as a template, or by another protocol or mirror.
+    pub fn may_be_at(&self, url: &str) -> bool {
+        let name = |url| bare_url(url).rsplit(['/', ':']).next().unwrap_or_default();
+        url.contains("{{") || name(url).eq_ignore_ascii_case(name(&self.repo_url))
+    }
+
     /// Stands for its repository and chart in a status. The URL itself may hold a password.
     pub fn origin(&self) -> String {
         text::digest(&format!(

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 
-use super::{Body, Class, Health, Kind, Meta, Problem, Rollout, Str};
+use super::{Body, Class, Health, Kind, Meta, Problem, Rollout, Str, fingerprint};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
     pub images: Box<[Str]>,
+    /// Stands for the spec of its pods, which a restart leaves as it is.
+    pub template: u64,
     pub replicas: i64,
     pub available: i64,
     /// The `replicas` of its Rollout when the Rollouts controller last scaled it.
@@ -22,8 +24,6 @@ pub struct Workload {
     pub is_finished: bool,
     /// It wants pods, and none is of its present template.
     pub lacks_updated_pod: bool,
-    /// For a Job: when it started, in Unix seconds.
-    start: u32,
     /// What marks the ReplicaSet or the pods of its template. Empty if all are of that template.
     pub revision: Str,
     /// For a ReplicaSet: why its pods are refused.
@@ -33,10 +33,6 @@ pub struct Workload {
 impl Workload {
     pub(super) const REVISION: &str = "deployment.kubernetes.io/revision";
     pub(super) const GENERATION: &str = "deprecated.daemonset.template.generation";
-
-    pub fn has_started_since(&self, time: Timestamp) -> bool {
-        i64::from(self.start) >= time.as_second()
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -91,7 +87,6 @@ struct WireStatus {
     desired_number_scheduled: Option<i64>,
     current_revision: Str,
     update_revision: Str,
-    start_time: Option<Timestamp>,
     conditions: Vec<WireCondition>,
 }
 
@@ -111,7 +106,14 @@ pub(super) fn condition<'a>(all: &'a [WireCondition], r#type: &str) -> Option<&'
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct WireTemplate {
-    spec: WirePod,
+    #[serde(deserialize_with = "with_fingerprint")]
+    spec: (WirePod, u64),
+}
+
+fn with_fingerprint<'de, D: Deserializer<'de>>(spec: D) -> Result<(WirePod, u64), D::Error> {
+    let json = Box::<RawValue>::deserialize(spec)?;
+    let pod = serde_json::from_str(json.get()).map_err(de::Error::custom)?;
+    Ok((pod, fingerprint(json.get())))
 }
 
 #[derive(Default, Deserialize)]
@@ -136,7 +138,7 @@ impl WirePod {
 
 impl WireTemplate {
     pub(super) fn images(self) -> Box<[Str]> {
-        self.spec.images()
+        self.spec.0.images()
     }
 }
 
@@ -214,10 +216,9 @@ impl Wire {
             .filter(|it| it.reason == "FailedCreate");
         let is_job = matches!(kind, Kind::Job | Kind::CronJob);
         let is_updated = self.is_observed() && self.status.updated_replicas > 0;
-        let start = self.status.start_time.map_or(0, Timestamp::as_second);
         let workload = Workload {
             lacks_updated_pod: !is_job && self.replicas() > 0 && !is_updated,
-            start: start.try_into().unwrap_or_default(),
+            template: template.spec.1,
             images: template.images(),
             replicas: self.replicas(),
             available: self.status.available_replicas,

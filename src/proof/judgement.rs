@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    api::{Cause, Seen, SyncRecord},
+    api::{Cause, Seen, SyncRecord, Witness},
     objects::{Key, Str, Version},
     verdict::{Standing, Verdict},
 };
@@ -25,6 +25,8 @@ pub(crate) struct Findings {
     pub reached: Option<Reached>,
     /// What a user should know, though it does not block.
     pub notes: Vec<String>,
+    /// What it had to do without.
+    pub unchecked: Vec<Witness>,
     pub causes: Vec<Cause>,
     /// The object shows that the goal does not hold, even if a doubt keeps the verdict from saying so.
     pub shows_break: bool,

@@ -164,7 +164,7 @@ impl<'a> Snapshot<'a> {
         }
         let (kind, _) = read.subscription.scope();
         match self.cache.read_failure(&read.subscription, read.since) {
-            Some(failure) if read.is_optional && matches!(failure.code, Some(403 | 404)) => Ok(()),
+            Some(failure) if read.is_optional && failure.is_withheld() => Ok(()),
             Some(failure) => {
                 let detail = format!("cannot read {kind}s");
                 Err(

@@ -162,14 +162,20 @@ impl<'a> View<'a> {
     }
 
     /// The same for evidence that is left out if it may not be read.
-    pub fn try_fetch(&self, key: &Key, since: Seq) -> Lookup<'a> {
+    pub fn try_fetch(&self, key: &Key, since: Seq) -> (Lookup<'a>, Check) {
         let (cache, subscription) = (self.snapshot.cache, Subscription::Unwatched(key.clone()));
         self.follow(subscription.clone());
         self.record(subscription.clone(), since, Weight::Input, true);
-        if cache.is_current(&subscription, self.proofs.floor) {
-            cache.fetched(&subscription).into()
+        let proof = self.check_last();
+        // A read that was refused says nothing, whatever an earlier one found.
+        let counts_from = if proof.is_ok() {
+            since.max(self.floor)
         } else {
-            Lookup::Unknown
+            self.proofs.floor
+        };
+        match cache.is_current(&subscription, counts_from) {
+            true => (cache.fetched(&subscription).into(), proof),
+            false => (Lookup::Unknown, proof),
         }
     }
 

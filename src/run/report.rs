@@ -70,6 +70,7 @@ pub(super) fn target(status: &mut TargetStatus, summary: &Summary) {
     status.reason = Some(summary.verdict.reason);
     status.message = line(summary);
     status.object = (summary.verdict.path.last()).map(|key| key.to_path().into());
+    status.unchecked.clone_from(&summary.unchecked);
     status.causes = summary.causes.as_slice().into();
 }
 

@@ -34,6 +34,7 @@ pub(super) struct TargetRun {
     /// The judge's common ground when the members that block were last judged.
     common_ground: usize,
     holding_since: Option<Timestamp>,
+    stable_at: Option<Seq>,
     period: Period,
     /// Whether every member has been asked once if a dependent takes it further.
     has_asked_all: bool,
@@ -66,6 +67,7 @@ impl TargetRun {
             has_passed: status.passed_at.is_some(),
             common_ground: 0,
             holding_since: None,
+            stable_at: None,
             period: Period::default(),
             has_asked_all: false,
         }
@@ -82,6 +84,7 @@ impl TargetRun {
             target,
             has_passed: self.has_passed,
             has_acted: self.recorded() > 0,
+            stable_at: self.stable_at,
         }
     }
 
@@ -278,7 +281,10 @@ impl TargetRun {
                             pass.actions.wake_at(end);
                             summary.verdict = report::stabilizing(&summary.verdict, spec);
                         }
-                        Lapse::Unconfirmed => break Aggregate::Recheck(Recheck::All),
+                        Lapse::Unconfirmed => {
+                            self.stable_at = Some(pass.snapshot.seq());
+                            break Aggregate::Recheck(Recheck::All);
+                        }
                         Lapse::Over => {}
                     }
                 }

@@ -198,6 +198,7 @@ fn suspended_succeeds_while_the_operation_still_runs() {
     let paused = merged(deployment("web", "v1"), json!({"spec": {"paused": true}}));
     s.push("web", &[paused, hook("smoke-test", "PostSync")]);
     let app = s.app("web").auto_sync().create();
+    s.deployment("web").runs("v1");
 
     s.wait(json!({"apps": [{"name": app}], "healthStatus": "Suspended"}))
         .succeeds();

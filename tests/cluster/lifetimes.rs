@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use testbed::manifests::{config_map, deployment};
 use testbed::{Kind, Scenario, Wait, eventually, json};
 
-use crate::fixtures::{app_with_hook, unsynced_app};
+use crate::fixtures::{app_with_hook, scenario_with_all_health, unsynced_app};
 use crate::{BINARY, scenario};
 
 fn note_of(s: &Scenario, reason: &str) -> String {
@@ -148,7 +148,8 @@ fn two_shards_that_match_one_wait_say_so_and_do_not_fight_over_it() {
 #[test]
 fn a_wait_whose_workflow_was_terminated_starts_no_further_sync() {
     for (shutdown, reason, syncs) in [("Terminate", "Cancelled", 0), ("Stop", "Ready", 1)] {
-        let s = scenario();
+        // With this CRD, a garbage collector would delete the waits of every Workflow that is played.
+        let s = scenario_with_all_health();
         s.cluster.install_crd(Kind::WORKFLOW);
         let workflow = s.apply(json!({
             "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": "release"},

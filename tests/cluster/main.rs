@@ -31,6 +31,7 @@ mod syncs;
 mod tenants;
 mod trees;
 mod upgrades;
+mod witnesses;
 mod workflows;
 
 use std::sync::LazyLock;

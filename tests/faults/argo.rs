@@ -3,7 +3,7 @@
 use testbed::Component::{ApplicationController, RepoServer};
 use testbed::{Kind, Scenario, json};
 
-use crate::fixtures::{app_with_hook, unsynced_app};
+use crate::fixtures::{app_with_hook, running_app, unsynced_app};
 use crate::flight::Flight;
 use crate::{BINARY, alone};
 
@@ -31,6 +31,30 @@ fn argo_cds_controller_is_stopped() {
         latest.blocks_on("Progressing");
         flight.lands(&flight.moves_on());
         latest.succeeds();
+    });
+}
+
+#[test]
+fn nothing_passes_on_the_status_that_a_stopped_argo_cd_has_left() {
+    alone(|s| {
+        let _controller = s.own_controller(BINARY).start();
+        let (app, _) = running_app(s);
+        let config = unsynced_app(s, "config");
+        config.sync();
+        let pinned = json!({"name": config, "revision": s.repo.head()});
+        let stable = s.wait(json!({"apps": [pinned], "stableFor": "20s"}));
+        stable.blocks_on("Stabilizing");
+
+        s.cluster.kill(ApplicationController);
+        s.deployment("web").degrades("v1");
+
+        s.wait(json!({"apps": [pinned]})).blocks_on("Refreshing");
+        let trusting = s.wait(json!({"apps": [{"name": app, "refresh": "None"}]}));
+        trusting.says("though Argo CD says Healthy");
+        stable.blocks_on("Refreshing");
+        s.deployment("web").0.delete();
+        let gone = s.wait(json!({"apps": [{"name": app, "refresh": "None"}]}));
+        gone.says("Missing, though");
     });
 }
 

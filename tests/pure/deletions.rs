@@ -39,7 +39,7 @@ fn old_gone_after(id: &str) -> Value {
 
 /// Waits for `first` to be ready, and then for the old generation to go.
 fn before_a_deletion(first: &Value) -> Value {
-    let first = patched(json!({"id": "up", "revision": B}), first);
+    let first = patched(json!({"id": "up", "revision": B, "refresh": "None"}), first);
     wait(&json!({"apps": [first, old_gone_after("up")]}))
 }
 
@@ -109,7 +109,7 @@ fn a_selector_keeps_its_count_beside_the_deletion_of_other_apps() {
 
 #[test]
 fn a_deletion_of_something_else_excuses_no_match_of_a_selector() {
-    let new = json!({"selector": {"matchLabels": {"generation": "new"}}, "revision": B});
+    let new = json!({"selector": {"matchLabels": {"generation": "new"}}, "revision": B, "refresh": "None"});
     let mut spec = before_a_deletion(&patched(new.clone(), &json!({"minCount": 2})));
     let next = patched(new, &json!({"id": "next", "dependsOn": ["up"]}));
     spec["spec"]["apps"].as_array_mut().unwrap().push(next);
@@ -147,7 +147,7 @@ fn a_child_may_go_with_its_tree_before_the_deletion_is_waited_for() {
         targets[1].take(),
         &json!({"recursive": true, "dependsOn": ["up", "slow"]}),
     );
-    targets.push(json!({"name": "slow", "revision": B}));
+    targets.push(json!({"name": "slow", "revision": B, "refresh": "None"}));
     let apps = vec![
         patched(labelled("root", "old"), &lists(&["web"])),
         tracked("web", "root"),
@@ -225,7 +225,7 @@ fn a_child_is_not_excused_by_a_label_that_its_parent_has_lost() {
     let mut spec = before_a_deletion(&json!({"name": "web", "ownerPolicy": "Ignore"}));
     let targets = spec["spec"]["apps"].as_array_mut().unwrap();
     (targets[1]["recursive"], targets[1]["dependsOn"]) = (true.into(), json!(["up", "slow"]));
-    targets.push(json!({"name": "slow", "revision": B}));
+    targets.push(json!({"name": "slow", "revision": B, "refresh": "None"}));
     let root = patched(labelled("root", "old"), &lists(&["web"]));
     let slow = patched(ready("slow", git(), B), &health("Progressing"));
     let mut engine = TestEngine::new(&spec, vec![root, tracked("web", "root"), slow]);
@@ -270,7 +270,7 @@ fn an_awaited_deletion_does_not_shrink_a_percentage() {
 #[test]
 fn a_child_that_went_with_a_named_tree_stays_excused_after_a_restart() {
     let gone = json!({"name": "root", "recursive": true, "until": "Deleted", "dependsOn": ["web"]});
-    let spec = wait(&json!({"apps": [{"name": "web", "revision": B}, gone]}));
+    let spec = wait(&json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}, gone]}));
     let root = patched(ready("root", git(), B), &lists(&["web"]));
     let mut engine = TestEngine::new(&spec, vec![root, tracked("web", "root")]);
     engine.delete("web");
@@ -357,7 +357,7 @@ fn an_awaited_deletion_does_not_shrink_the_percentage_of_a_tree() {
     let spec = wait(&json!({"apps": [
         {"name": "root", "recursive": true, "refresh": "None", "maxFailed": "25%"},
         {"name": "db", "until": "Deleted", "dependsOn": ["root"]},
-        {"name": "slow", "revision": B},
+        {"name": "slow", "revision": B, "refresh": "None"},
     ]}));
     let apps = vec![
         patched(ready("root", git(), B), &lists(&["a", "b", "db"])),
@@ -380,7 +380,7 @@ fn an_awaited_deletion_does_not_shrink_the_percentage_of_a_tree() {
 
 #[test]
 fn the_same_selector_keeps_its_percentage_after_a_restart() {
-    let first = json!({"id": "up", "selector": old(), "revision": B, "maxFailed": "25%"});
+    let first = json!({"id": "up", "selector": old(), "revision": B, "refresh": "None", "maxFailed": "25%"});
     let spec = wait(&json!({"apps": [first, old_gone_after("up")]}));
     let mut apps = ["a", "b", "c", "d"].map(|name| labelled(name, "old"));
     apps[0] = patched(apps[0].take(), &health("Degraded"));
@@ -399,7 +399,7 @@ fn the_same_selector_keeps_its_percentage_after_a_restart() {
 #[test]
 fn the_skip_of_an_unrelated_deletion_keeps_an_excuse() {
     let spec = wait(&json!({"apps": [
-        {"name": "web", "revision": B}, old_gone_after("web"), {"name": "other", "until": "Deleted"},
+        {"name": "web", "revision": B, "refresh": "None"}, old_gone_after("web"), {"name": "other", "until": "Deleted"},
     ]}));
     let mut engine = TestEngine::new(
         &spec,
@@ -419,7 +419,7 @@ fn the_skip_of_an_unrelated_deletion_keeps_an_excuse() {
 #[test]
 fn a_child_whose_selected_parent_went_first_stays_excused_after_a_restart() {
     let gone = patched(old_gone_after("web"), &json!({"recursive": true}));
-    let spec = wait(&json!({"apps": [{"name": "web", "revision": B}, gone]}));
+    let spec = wait(&json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}, gone]}));
     for restarts in [false, true] {
         let root = patched(labelled("root", "old"), &lists(&["web"]));
         let apps = vec![root, tracked("web", "root"), labelled("db", "old")];
@@ -446,7 +446,7 @@ fn a_child_whose_selected_parent_went_first_stays_excused_after_a_restart() {
 #[test]
 fn a_percentage_waits_for_min_count() {
     let spec = wait(&json!({"apps": [
-        {"id": "fleet", "selector": old(), "revision": B, "minCount": 4, "maxFailed": "25%"},
+        {"id": "fleet", "selector": old(), "revision": B, "refresh": "None", "minCount": 4, "maxFailed": "25%"},
     ]}));
     let bad = patched(labelled("a", "old"), &health("Degraded"));
     let mut engine = TestEngine::new(&spec, vec![bad, labelled("b", "old")]);

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use argo_wait::{
     api::{ApplicationWaitStatus, Phase, Reason},
-    cache::{Failure, Reply, Request, WatchEvent, WatchScope},
+    cache::{Failure, Reply, Request, Subscription, WatchEvent, WatchScope},
     driver::{Command, Delivery, Engine, Input, Settings},
     objects::{Kind, Object, Version},
     wait::{Wait, WaitId},
@@ -42,6 +42,7 @@ pub struct TestEngine {
     /// The open watches of workloads and pods, which list at once.
     pub watches: Vec<WatchScope>,
     pub ever_watched: Vec<Kind>,
+    pub has_workloads: bool,
     api: ApiServer,
     objects: BTreeMap<Version, Object>,
     /// Lists of workloads and pods are as old as this.
@@ -76,6 +77,7 @@ impl TestEngine {
             writes: Vec::new(),
             watches: Vec::new(),
             ever_watched: Vec::new(),
+            has_workloads: false,
             api: ApiServer::default(),
             objects: BTreeMap::new(),
             listed: Version::default(),
@@ -210,6 +212,7 @@ impl TestEngine {
 
     /// The same behind the back of lists and watches. Gives the event that they owe.
     pub fn put_unseen(&mut self, kind: Kind, mut json: Value) -> Input {
+        self.has_workloads |= Kind::WORKLOADS.contains(&kind);
         let object = self.write(kind, &mut json);
         Input::Objects(
             WatchScope::on_demand(kind, object.key.namespace()),
@@ -271,6 +274,11 @@ impl TestEngine {
                     (self.engine).handle(Input::Answer(command, Err(failure)), self.now);
                     continue;
                 }
+                if self.is_unmodelled(&command) {
+                    let refusal = Failure::new(Some(403), "forbidden");
+                    (self.engine).handle(Input::Answer(command, Err(refusal)), self.now);
+                    continue;
+                }
                 let Some(reply) = self.reply_to(&command) else {
                     continue;
                 };
@@ -282,6 +290,13 @@ impl TestEngine {
                 }
             }
         }
+    }
+
+    /// A test that has put no workload stands for a controller that may read none.
+    fn is_unmodelled(&self, command: &Command) -> bool {
+        let is_workload = |kind| Kind::WORKLOADS.contains(&kind);
+        matches!(command, Command::Request(Request::Read { subscription: Subscription::Unwatched(key), .. })
+            if is_workload(key.kind()) && !self.has_workloads)
     }
 
     fn reply_to(&mut self, command: &Command) -> Option<Reply> {

@@ -62,7 +62,7 @@ pub fn ready(name: &str, source: Value, revision: &str) -> Value {
             "sync": {"status": "Synced", "revision": revision, "comparedTo": {"source": source, "destination": destination}},
             "health": {"status": "Healthy"},
             "reconciledAt": "2026-01-01T00:01:00Z",
-            "resources": [{"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "web", "status": "Synced"}],
+            "resources": [{"group": "apps", "kind": "Deployment", "namespace": "shop", "name": name, "status": "Synced"}],
             "resourceHealthSource": "appTree",
             "operationState": {
                 "phase": "Succeeded", "startedAt": "2026-01-01T00:00:00Z", "finishedAt": "2026-01-01T00:00:00Z",

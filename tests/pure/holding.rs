@@ -98,7 +98,7 @@ fn a_tree_that_cannot_reach_a_rollouts_app_does_not_hide_its_failure() {
 
 #[test]
 fn an_incomplete_tree_does_not_hide_the_failure_of_what_its_filters_leave_out() {
-    let stuck = json!({"name": "shop", "revision": C});
+    let stuck = json!({"name": "shop", "revision": C, "refresh": "None"});
     assert_eq!(restart_tracked_by("shop", &stuck).status.phase, Waiting);
     for filter in [
         json!({"resources": [{"kind": "Deployment"}]}),
@@ -120,7 +120,7 @@ fn a_suspended_app_is_handed_on_to_its_tree() {
         &wait(&spec),
         vec![app_of("root", "Application", "argocd", "shop"), shop],
     );
-    engine.pass(1);
+    engine.pass(4);
     engine.expect(Waiting, Reason::Unhealthy, "root > shop: Suspended");
     engine.patch("shop", &health("Healthy"));
     engine.expect(Succeeded, Reason::Ready, "all 2 targets hold");

@@ -218,8 +218,9 @@ fn a_queued_dry_commit_passes_only_once_it_runs() {
 
         engine.patch(
             "web",
-            &json!({"status": {"sync": {"status": "Synced"}, "resources": []}}),
+            &json!({"status": {"sync": {"status": "Synced"}, "resources": [{"kind": "Secret", "name": "web", "status": "Synced"}]}}),
         );
+        serve(&mut engine, C, D);
         engine.expect(Succeeded, Reason::Ready, "ccccccc");
     }
 }

@@ -1,7 +1,7 @@
 //! Judges one version of an Application.
 
 use argo_wait::{
-    api::{AppTarget, Reason, SyncRecord},
+    api::{AppTarget, Reason, RevisionPolicy, SyncRecord},
     kinds::app::rules::{self, Evaluation, Evidence, Filters, Pins, Wanted},
     objects::TOKEN_INFO,
     verdict::Verdict,
@@ -38,6 +38,7 @@ pub fn examine(app: &Value, target: &Value, evidence: Evidence<'_>) -> Evaluatio
         health: target.health_status.unwrap_or_default(),
         sync_status: target.sync_status.unwrap_or_default(),
         pins: Pins::of(&target),
+        or_later: target.revision_policy == RevisionPolicy::OrLater,
         images: &target.images,
         filters: Filters::of(&target, true),
         recursive: target.recursive,

@@ -21,7 +21,9 @@ fn app(name: &str, health: &str) -> Value {
 
 #[test]
 fn a_timeout_that_was_stored_without_a_reply_stands() {
-    let gate = wait(&json!({"timeout": "10s", "apps": [{"name": "web", "revision": B}]}));
+    let gate = wait(
+        &json!({"timeout": "10s", "apps": [{"name": "web", "revision": B, "refresh": "None"}]}),
+    );
     let mut engine = TestEngine::new(&gate, vec![app("web", "Progressing")]);
     engine.held_stores = Some(Vec::new());
     engine.pass(9);
@@ -49,7 +51,7 @@ fn writes_that_keep_failing_do_not_pile_up() {
     let mut engine = TestEngine::empty(settings());
     engine.held_stores = Some(Vec::new());
     engine.list_apps(vec![app("web", "Progressing")]);
-    let spec = json!({"apps": [{"name": "web", "revision": B}]});
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]});
     engine.list_wait(&wait(&spec));
     engine.add_wait("other", &spec);
     let [early, late] = [20, 100].map(|tries| {

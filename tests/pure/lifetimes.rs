@@ -14,7 +14,10 @@ use crate::{
 };
 
 fn gate(fields: &Value, metadata: &Value) -> Value {
-    let spec = patched(json!({"apps": [{"name": "web", "revision": B}]}), fields);
+    let spec = patched(
+        json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]}),
+        fields,
+    );
     patched(wait(&spec), &json!({"metadata": metadata}))
 }
 
@@ -28,7 +31,7 @@ fn remarks(engine: &mut TestEngine) -> Vec<Remark> {
 }
 
 fn syncing_since(seconds: u64, timeout: &str) -> Value {
-    let spec = json!({"apps": [{"name": "web", "revision": B, "sync": {}}], "timeout": timeout});
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}], "timeout": timeout});
     gate(
         &spec,
         &json!({"creationTimestamp": START - Duration::from_secs(seconds)}),

@@ -29,7 +29,7 @@ fn refresh(request: Option<&str>) -> Value {
 
 /// So many targets, each of which selects every app at its revision.
 fn selectors(count: usize) -> Value {
-    let target = |id| json!({"id": format!("all-{id}"), "selector": {"matchLabels": {"team": "shop"}}, "revision": A});
+    let target = |id| json!({"id": format!("all-{id}"), "selector": {"matchLabels": {"team": "shop"}}, "revision": A, "refresh": "None"});
     json!({"apps": Vec::from_iter((0..count).map(target))})
 }
 

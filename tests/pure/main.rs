@@ -30,6 +30,7 @@ mod stored;
 mod trees;
 mod versions;
 mod windows;
+mod witnesses;
 
 use proptest::test_runner::{Config, RngSeed};
 

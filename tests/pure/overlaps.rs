@@ -126,8 +126,7 @@ fn a_pinned_trees_child_never_gets_the_head_in_place_of_the_pin() {
         root("root", "leaf", A),
         &json!({"status": {"sync": {"revision": B}}}),
     );
-    let tree =
-        json!({"name": "root", "revision": A, "recursive": true, "sync": {"recursive": true}});
+    let tree = json!({"name": "root", "revision": A, "refresh": "None", "recursive": true, "sync": {"recursive": true}});
     let mut engine = start(&[tree], vec![carried, behind("leaf")]);
     let Command::Sync(_, order) = engine.syncs.remove(0) else {
         unreachable!()
@@ -236,7 +235,7 @@ fn revision_from_hands_on_the_pin_and_not_a_later_commit_that_changed_nothing() 
         &json!({"status": {"sync": {"revision": B}}}),
     );
     let targets = [
-        json!({"name": "dev", "revision": A}),
+        json!({"name": "dev", "revision": A, "refresh": "None"}),
         json!({"name": "prod", "dependsOn": ["dev"], "revisionFrom": "dev"}),
     ];
 

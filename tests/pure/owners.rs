@@ -61,7 +61,11 @@ fn a_difference_blocks_only_if_a_sync_is_due_or_git_has_changed() {
         (B, &auto, true, None),
         (B, &healing, true, Some("has yet to apply")),
     ] {
-        let engine = engine(synced, automated.clone(), is_patched);
+        let mut engine = engine(synced, automated.clone(), is_patched);
+        let is_of_root =
+            |it: &Request| matches!(it, Request::Refresh { key, .. } if key.name() == "root");
+        assert!(!engine.writes.iter().any(is_of_root), "it shows the pin");
+        engine.serve_refreshes(2);
         match blocker {
             Some(blocker) => engine.expect(Phase::Waiting, Reason::OwnerPending, blocker),
             None => engine.expect(
@@ -70,11 +74,6 @@ fn a_difference_blocks_only_if_a_sync_is_due_or_git_has_changed() {
                 "differs from what its owner",
             ),
         }
-        assert_eq!(
-            engine.writes,
-            [],
-            "both show the pin, so neither needs a refresh"
-        );
     }
 }
 
@@ -172,6 +171,7 @@ fn a_selector_waits_for_a_parents_later_waves_unless_they_may_wait_for_it() {
         "root",
         &json!({"status": {"operationState": {"syncResult": {"resources": [hook]}}}}),
     );
+    engine.serve_refreshes(2);
 
     engine.expect(Phase::Succeeded, Reason::Ready, "");
 }
@@ -187,6 +187,7 @@ fn a_parents_later_waves_count_again_once_its_hook_has_ended_by_itself() {
     let target = json!({"id": "a", "selector": {"matchLabels": {"tier": "a"}}, "revision": A});
     let spec = json!({"stableFor": "30s", "apps": [target]});
     let mut engine = TestEngine::new(&wait(&spec), vec![patched(root, &hook("Running")), child()]);
+    engine.serve_refreshes(2);
     engine.expect(Phase::Waiting, Reason::Stabilizing, "");
 
     engine.patch("root", &hook("Succeeded"));
@@ -351,6 +352,12 @@ fn an_app_that_the_targets_set_has_just_deleted_does_not_count() {
                 };
                 engine.feed(Input::Answer(read, Ok(reply)));
             } else if let Some(write) = engine.writes.pop() {
+                if matches!(&write, Request::Refresh { key, .. } if key.kind() == Kind::Application)
+                {
+                    let refusal = Failure::new(Some(403), "forbidden");
+                    engine.feed(Input::Answer(Command::Request(write), Err(refusal)));
+                    continue;
+                }
                 version += 1;
                 let written = Ok(Reply::Version(Version(version)));
                 engine.feed(Input::Answer(Command::Request(write), written));

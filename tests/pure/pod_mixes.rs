@@ -54,6 +54,7 @@ fn an_image_does_not_pass_before_a_pod_is_made_with_it() {
     };
     for (replicas, updated) in [(1, 1), (0, 0)] {
         let mut engine = cluster(&listing(entry("apps", "StatefulSet", "db"), &["db:1"]));
+        engine.put(Kind::Deployment, deployment(1, 1));
         engine.put(Kind::StatefulSet, on_delete(1, 0));
         begin(&mut engine, json!({}), wants("db:2"));
         engine.expect(Waiting, Reason::Progressing, "no pod has the wanted image");
@@ -162,22 +163,21 @@ fn an_operator_has_time_to_bring_an_image_that_no_template_has_a_version_of() {
 
 #[test]
 fn a_finished_jobs_tag_counts_where_it_cannot_stand_in_for_the_running_one() {
-    let (before, during) = ("2025-12-31T00:00:00Z", "2026-01-01T00:00:00Z");
-    for (is_hook, start, wanted, phase) in [
-        (true, during, &["web:migrate"][..], Succeeded),
-        (true, before, &["web:migrate"], Waiting),
-        (false, during, &["web:migrate"], Waiting),
-        (false, before, &["web:migrate", "web:1"], Succeeded),
+    for (is_hook, wanted, phase) in [
+        (true, &["web:migrate"][..], Waiting),
+        (false, &["web:migrate"], Waiting),
+        (true, &["web:migrate", "web:1"], Succeeded),
     ] {
         let job = patched(entry("batch", "Job", "once"), &json!({"hook": is_hook}));
         let mut engine = cluster(&listing(job, &["web:1", "web:migrate"]));
         let job = json!({
             "metadata": marked("batch/Job", "once"), "spec": {"template": {"spec": template("web:migrate")}},
-            "status": {"startTime": start, "conditions": [{"type": "Complete", "status": "True"}]},
+            "status": {"conditions": [{"type": "Complete", "status": "True"}]},
         });
         engine.put(Kind::Job, job);
+        engine.put(Kind::Deployment, deployment(1, 1));
         begin(&mut engine, json!({}), json!({"images": wanted}));
-        assert_eq!(engine.status.phase, phase, "{is_hook} {start} {wanted:?}");
+        assert_eq!(engine.status.phase, phase, "{is_hook} {wanted:?}");
     }
 }
 
@@ -379,7 +379,7 @@ fn a_child_that_max_failed_covers_fails_on_its_pod_and_lets_go_of_its_watches() 
     engine.put(Kind::Deployment, deployment(1, 0));
     engine.put(Kind::DeploymentReplicaSet, set(1));
     engine.put(Kind::Pod, pod("web-1-a", crashing(1)));
-    let tree = json!({"name": "root", "revision": B, "recursive": true, "maxFailed": 1});
+    let tree = json!({"name": "root", "revision": B, "refresh": "None", "recursive": true, "maxFailed": 1});
     begin(&mut engine, impatient(), tree);
     assert_eq!(engine.watches.len(), 3);
 

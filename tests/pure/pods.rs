@@ -231,6 +231,7 @@ fn a_wait_that_passes_at_once_asks_for_no_pods() {
         (json!({"images": ["web:1"]}), vec![Kind::Deployment]),
     ] {
         let mut engine = cluster(&json!({"status": {"summary": {"images": ["web:1"]}}}));
+        engine.put(Kind::Deployment, deployment(1, 1));
         begin(&mut engine, json!({}), target);
         engine.expect(Phase::Succeeded, Reason::Ready, "");
         assert_eq!((engine.ever_watched, engine.watches), (kinds, vec![]));
@@ -246,11 +247,13 @@ fn watches_are_for_one_namespace_and_close_once_nothing_is_blocked() {
         ["Deployments in shop", "ReplicaSets in shop", "Pods in shop"]
     );
 
+    engine.put(Kind::Deployment, deployment(1, 1));
     engine.patch("web", &health("Healthy"));
     engine.pass(1);
     engine.expect(Phase::Waiting, Reason::Stabilizing, "");
     assert_eq!(engine.watches, []);
 
+    engine.put(Kind::Deployment, deployment(1, 0));
     engine.put(Kind::Pod, pod("web-1-a", crashing(1)));
     engine.patch("web", &health("Progressing"));
     engine.pass(1);
@@ -404,7 +407,7 @@ fn a_filter_does_not_pass_on_a_workload_whose_watch_lags() {
     let event = engine.put_unseen(Kind::Deployment, deployment(2, 0));
     begin(&mut engine, json!({}), target);
     engine.pass(30);
-    engine.expect(Phase::Waiting, Reason::Observing, "");
+    engine.expect(Phase::Waiting, Reason::Progressing, "though Argo CD says");
 
     engine.feed(event);
     engine.pass(1);
@@ -421,6 +424,7 @@ fn a_filter_passes_on_a_workload_only_after_argo_cd_has_compared_again() {
         json!({}),
         patched(target, &json!({"refresh": "Normal"})),
     );
+    engine.serve_refreshes(2);
     assert_eq!(engine.writes, []);
 
     // As after `kubectl rollout undo`, which Argo CD has yet to notice.
@@ -530,7 +534,9 @@ fn the_waits_of_one_namespace_bring_about_only_so_many_watches() {
             &resources,
         )
     };
-    let targets = Vec::from_iter((0..18).map(|app| json!({"name": name(app), "revision": A})));
+    let targets = Vec::from_iter(
+        (0..18).map(|app| json!({"name": name(app), "revision": A, "refresh": "None"})),
+    );
     let engine = TestEngine::new(&wait(&json!({"apps": targets})), (0..18).map(app).collect());
 
     assert_eq!(engine.watches.len(), 192);

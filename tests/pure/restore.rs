@@ -19,7 +19,7 @@ fn web() -> Vec<Value> {
 }
 
 fn syncing() -> Value {
-    wait(&json!({"apps": [{"name": "web", "revision": B, "sync": {}}]}))
+    wait(&json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]}))
 }
 
 fn with_status(wait: &Value, engine: &TestEngine) -> Value {
@@ -114,7 +114,9 @@ fn a_version_that_the_watch_has_passed_and_never_delivered_proves_nothing() {
     engine.held_reads = Some(Vec::new());
     let listed = WatchEvent::Listed(web().iter().map(parse).collect(), Version(1000));
     engine.feed(Input::Objects(apps(), listed));
-    engine.list_wait(&wait(&json!({"apps": [{"name": "web", "revision": B}]})));
+    engine.list_wait(&wait(
+        &json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]}),
+    ));
 
     let (read, _) = engine.held_reads.as_mut().unwrap().pop().unwrap();
     engine.feed(Input::Answer(read, Ok(Reply::Version(Version(510)))));
@@ -137,7 +139,7 @@ fn a_run_that_has_synced_nothing_carries_on_with_its_deadline() {
 /// An API server that outlives the restore serves its old cache, and only reads reach etcd.
 #[test]
 fn a_read_that_is_older_than_the_cache_proves_nothing() {
-    let pinned = wait(&json!({"apps": [{"name": "web", "revision": B}]}));
+    let pinned = wait(&json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]}));
     let mut engine = TestEngine::new(&pinned, Vec::new());
     engine.held_reads = Some(Vec::new());
     engine.feed(Input::Waits(None, WatchEvent::Listed(vec![], Version(9))));
@@ -348,7 +350,7 @@ fn a_record_that_goes_back_to_intended_shows_the_restore() {
 
 #[test]
 fn a_verdict_that_is_stored_stands_if_a_later_status_does_not_fit() {
-    let gate = wait(&json!({"apps": [{"name": "web", "revision": B}]}));
+    let gate = wait(&json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]}));
     let mut engine = TestEngine::new(&gate, web());
     engine.expect(Succeeded, Reason::Ready, "");
 

@@ -15,7 +15,10 @@ use crate::{
 };
 
 fn pinned(clocks: &Value, status: &str) -> TestEngine {
-    let spec = patched(json!({"apps": [{"name": "web", "revision": B}]}), clocks);
+    let spec = patched(
+        json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]}),
+        clocks,
+    );
     TestEngine::new(
         &wait(&spec),
         vec![patched(ready("web", git(), B), &health(status))],
@@ -134,11 +137,9 @@ fn a_sync_that_argo_cd_misses_is_nudged_a_few_times_and_not_sent_again() {
 
 #[test]
 fn a_refresh_that_argo_cd_misses_is_nudged_a_few_times() {
-    let mut engine = pinned(&json!({}), "Progressing");
-    engine.patch(
-        "web",
-        &json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}),
-    );
+    let asked = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
+    let spec = json!({"apps": [{"name": "web", "revision": B}]});
+    let mut engine = TestEngine::new(&wait(&spec), vec![patched(ready("web", git(), B), &asked)]);
     for _ in 0..60 {
         engine.pass(10);
         engine.patch("web", &json!({}));
@@ -197,7 +198,7 @@ fn a_pin_that_held_through_a_later_commit_can_still_be_superseded() {
 
 #[test]
 fn a_leader_that_was_away_does_not_trust_that_its_sync_never_ran() {
-    let spec = json!({"apps": [{"name": "web", "revision": B, "sync": {}}]});
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]});
     let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);
     let order = engine.syncs.pop().unwrap();
     engine.feed(Input::Answer(
@@ -277,7 +278,7 @@ fn a_status_whose_reply_was_lost_is_still_its_own_after_a_later_one_was_sent() {
 
 #[test]
 fn a_broken_watch_does_not_end_a_run_whose_sync_is_parked() {
-    let spec = json!({"timeout": "1m", "apps": [{"name": "web", "revision": B, "sync": {}}]});
+    let spec = json!({"timeout": "1m", "apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]});
     let mut engine = TestEngine::new(&wait(&spec), vec![ready("web", git(), B)]);
     let Some(Command::Sync(_, order)) = engine.syncs.pop() else {
         panic!("{:#?}", engine.status);

@@ -129,7 +129,9 @@ impl Fixture {
                             Reply::Version(*refreshed.get(key).unwrap_or(&found.meta.version))
                         })
                     }
-                    _ => Reply::Version(Version(1)),
+                    Subscription::Unwatched(key) => (self.find(key))
+                        .map_or(Reply::Absent, |(found, _)| Reply::Object(Box::new(found))),
+                    Subscription::Matching(_) => Reply::Version(Version(1)),
                 })]
             }
             Command::Request(Request::Refresh { key, .. }) => {
@@ -191,14 +193,12 @@ fn an_open_run_keeps_its_grace_period() {
     let web = patched(ready("web", git(), B), &health("Degraded"));
     engine.list_apps(vec![ready("db", git(), B), web]);
     engine.put(Kind::Deployment, pods::deployment(1, 0));
+    let db = json!({"metadata": {"name": "db"}});
+    engine.put(Kind::Deployment, patched(pods::deployment(1, 1), &db));
     engine.list_wait(&stored);
-    engine.pass(28);
-    assert_eq!(
-        (engine.stores, engine.writes.len(), engine.syncs.len()),
-        (0, 0, 0),
-        "{:#?}",
-        engine.status
-    );
+    engine.serve_refreshes(28);
+    engine.expect(Phase::Waiting, Reason::Degraded, "web: Degraded");
+    assert!(engine.syncs.is_empty());
     engine.pass(1);
     engine.expect(Phase::Failed, Reason::Degraded, "web: Degraded");
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 fn spec() -> Value {
-    json!({"apps": [{"name": "web", "revision": B, "sync": {}}]})
+    json!({"apps": [{"name": "web", "revision": B, "refresh": "None", "sync": {}}]})
 }
 
 /// An open run whose sync has succeeded, with notes of a later release in its status.
@@ -117,7 +117,7 @@ fn a_finished_run_whose_spec_is_pruned_stays_as_it_is() {
 
 #[test]
 fn an_open_run_is_held_while_its_spec_is_pruned_and_carries_on_when_the_fields_are_back() {
-    let spec = json!({"apps": [{"name": "web", "revision": B}]});
+    let spec = json!({"apps": [{"name": "web", "revision": B, "refresh": "None"}]});
     for is_restarted in [false, true] {
         let app = patched(ready("web", git(), B), &health("Progressing"));
         let mut engine = TestEngine::new(&wait(&spec), vec![app]);

@@ -48,10 +48,9 @@ fn each_rule_of_freshness_is_missed() {
 
 #[test]
 fn each_proof_that_a_status_is_of_the_present_is_missed() {
-    require_caught(
-        Theme::Plain,
-        &[(UncachedRead, "green", 2), (ComparedTo, "green", 34)],
-    );
+    require_caught(Theme::Plain, &[(ComparedTo, "green", 484)]);
+    // A pass has other witnesses too, so a failure is where the read is missed.
+    require_caught(Theme::Plain, &[(UncachedRead, "red", 30)]);
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl Theme {
                 Action::Strand,
                 Action::Strand,
             ],
-            Self::TwoPauses => &[Action::Abort],
+            Self::TwoPauses => &[Action::Abort, Action::Abort],
         }
     }
 }

@@ -54,6 +54,11 @@ spec:
                 items:
                   description: One Application, or all that a selector matches.
                   properties:
+                    allowEmpty:
+                      description: >-
+                        Lets a named app pass with no resources, and a sync prune all of them.
+                        Otherwise that is taken for a broken source.
+                      type: boolean
                     applicationSet:
                       description: "In place of name: the Applications that this ApplicationSet generates, once it has seen the latest push. A selector narrows them."
                       maxLength: 253
@@ -1171,6 +1176,16 @@ spec:
                         - phase
                         - resourceVersion
                         type: object
+                      type: array
+                    unchecked:
+                      description: "What a pass rests on Argo CD's status alone for, since it could not be checked: Refresh, Workloads or Owner."
+                      items:
+                        description: Something that a pass needs beside an app's status.
+                        enum:
+                        - Refresh
+                        - Workloads
+                        - Owner
+                        type: string
                       type: array
                   required:
                   - id

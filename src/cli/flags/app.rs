@@ -90,6 +90,9 @@ pub struct AppArgs {
         ignore_case = true
     )]
     owner_policy: OwnerPolicy,
+    /// Let an app pass with no resources, and a sync prune all of them
+    #[arg(long)]
+    allow_empty: bool,
     /// Judge only GROUP:KIND:[NAMESPACE/]NAME, or with a leading ! all but that; repeatable
     #[arg(long = "resource", value_name = "RESOURCE", value_parser = syntax::choice)]
     resources: Vec<syntax::Choice>,
@@ -249,6 +252,7 @@ impl AppArgs {
             },
             refresh: self.refresh,
             owner_policy: self.owner_policy,
+            allow_empty: self.allow_empty,
             recursive: self.recursive,
             resources: chosen(false).collect(),
             ignore_resources: chosen(true).chain(self.ignore_resources.clone()).collect(),

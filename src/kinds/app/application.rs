@@ -10,7 +10,7 @@ use super::{
     window::{self, Closure},
 };
 use crate::{
-    api::{RefreshMode, RevisionPolicy, Seen},
+    api::{RefreshMode, RevisionPolicy, Seen, WantedSync},
     judge::{MustHold, Role, Subject},
     kinds::{
         presence,
@@ -81,6 +81,14 @@ pub(super) fn judge<'a>(
         Ok(notes) => evaluation.with_notes(notes),
         Err(obstacle) => evaluation.behind(obstacle),
     };
+    match member.require_witnesses(&evaluation, cx) {
+        Ok(unchecked) => evaluation.unchecked.extend(unchecked),
+        Err(dissent) => {
+            evaluation.shows_break |= dissent.standing >= Standing::Blocked;
+            evaluation.verdict = dissent;
+            evaluation.to_sync = None;
+        }
+    }
     evaluation.notes.extend(gap);
     member.note_heads(&evaluation, cx);
     if cx.view.is_subject_current() {
@@ -117,6 +125,8 @@ fn wanted<'a>(subject: &Subject<'_>, plan: &'a SyncPlan<'a>, cx: &Context<'a>) -
         syncs_tree: goal.syncs_tree(),
         or_later: goal.revision_policy == RevisionPolicy::OrLater,
         shows_head: false,
+        needs_resources: role == Role::Named && !goal.allow_empty,
+        may_prune_all: goal.allow_empty,
         gate: cx.gate(),
     }
 }
@@ -131,7 +141,7 @@ impl<'a> Member<'a, '_> {
             if !cx.plan.spec.stability_period().is_zero()
                 && let Ok(mut survey) = Survey::for_words(self.object, cx.view)
             {
-                survey.findings(app, &judged, &[]);
+                survey.findings(app, &judged, Default::default());
             }
             judged.clear();
         }
@@ -139,9 +149,19 @@ impl<'a> Member<'a, '_> {
             return Default::default();
         }
         match Survey::for_evidence(self.object, cx.view) {
-            Ok(mut survey) => (survey.findings(app, &judged, images), survey.gap(true)),
+            Ok(mut survey) => (
+                survey.findings(app, &judged, (images, self.wanted.filters)),
+                survey.gap(true),
+            ),
             Err(gap) => (Findings::default(), Some(gap)),
         }
+    }
+
+    /// That matters only where an app may pass though it is OutOfSync.
+    fn is_synced_by_set(&self, cx: &Context<'a>) -> bool {
+        self.wanted.sync_status == WantedSync::Any
+            && self.app.sync != SyncState::Synced
+            && sync::is_rolled_out_by_set(self.object, cx.view).unwrap_or(true)
     }
 
     /// The window that holds the run's sync, or may be holding someone else's.
@@ -176,7 +196,8 @@ impl<'a> Member<'a, '_> {
             refreshed: self.refreshes.is_answered,
             settled: cx.view.answers().refreshed(key, epoch, false).is_some(),
             lacks_dry_head: self.refreshes.lacks_dry_head,
-            has_passed: subject.has_passed,
+            has_passed: subject.has_passed || self.was_vouched_for(cx),
+            is_synced_by_set: self.is_synced_by_set(cx),
             pin: subject.seen.pin.as_ref(),
             own_sync: self.plan.record(),
             inherited: presence::is_inherited(rules::ended_operation(app), cx.view),
@@ -193,7 +214,11 @@ impl<'a> Member<'a, '_> {
 
     /// Requires that its owners owe the app no change, and that its sync, if one is due, may start.
     /// Gives the notes on the owners.
-    fn require_way_clear(&self, evaluation: &Evaluation, cx: &Context<'a>) -> Check<Vec<String>> {
+    fn require_way_clear(
+        &self,
+        evaluation: &Evaluation,
+        cx: &Context<'a>,
+    ) -> Check<Vec<owners::Note>> {
         // A tree has judged a child's parent, and the owners of an app that has gone on were checked before.
         let has_gone_on =
             self.plan.record().is_some() || (self.role == Role::Named && cx.task.has_passed);
@@ -247,6 +272,7 @@ impl<'a> Member<'a, '_> {
             findings: proof::Findings {
                 reached: Some(evaluation.reached),
                 notes: evaluation.notes,
+                unchecked: evaluation.unchecked,
                 shows_break: evaluation.shows_break,
                 children: evaluation.children,
                 ..proof::Findings::default()

@@ -1,6 +1,9 @@
 //! An object under `until: Deleted`, and what must go with it in a tree.
 
+use std::collections::BTreeSet;
+
 use super::{
+    access,
     context::Context,
     rules::{self, Filters},
 };
@@ -8,7 +11,7 @@ use crate::{
     api::{Reason, Seen},
     cache::{Seq, Subscription},
     judge::{Role, Subject},
-    objects::{Kind, Object, ResourceId},
+    objects::{Key, Kind, Object, ResourceId},
     proof::{Children, Judgement},
     text,
     verdict::{Check, Verdict},
@@ -51,7 +54,8 @@ pub(super) fn judge(
         match object.map(|object| (object, rules::listed_children(object, filters, cx))) {
             Some((object, Err(remote))) if !object.meta.deleting => return Err(remote),
             Some((_, Ok(keys))) => keys,
-            _ => Default::default(),
+            Some(_) => Default::default(),
+            None => orphans(key, filters, cx)?,
         }
     };
     judgement.findings.children = Some(Children {
@@ -59,6 +63,26 @@ pub(super) fn judge(
         ..Children::default()
     });
     Ok(judgement)
+}
+
+/// The children of an app that has gone, by their tracking marks.
+fn orphans(parent: &Key, filters: Filters<'_>, cx: &Context<'_>) -> Check<BTreeSet<Key>> {
+    let (view, home) = (cx.view, &cx.plan.policy.argocd_namespace);
+    let all = Subscription::all(Kind::Application, parent.namespace());
+    let apps = view.list(&all, Seq::default())?;
+    let sets = view.details(
+        (Kind::ApplicationSet, parent.namespace()),
+        "",
+        Seq::default(),
+    );
+    let children = apps.chain(sets.into_iter().flatten()).filter(|child| {
+        child.tracker(home).as_ref() == Some(parent)
+            && filters.includes(&ResourceId::from(&child.key))
+    });
+    // No parent that the wait may read has shown it their names.
+    children
+        .map(|child| access::require_of_match(child, cx).map(|()| child.key.clone()))
+        .collect()
 }
 
 fn still_present(object: &Object) -> Verdict {

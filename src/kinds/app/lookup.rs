@@ -54,7 +54,7 @@ impl Objects for Context<'_> {
         let view = self.view;
         match (key.kind(), view.subject()) {
             // The app lists it, so whoever may read the app may learn that it exists.
-            (Kind::Deployment, _) => view.try_fetch(key, view.since_version()),
+            (Kind::Deployment, _) => view.try_fetch(key, view.since_version()).0,
             (Kind::PodTemplate, _) | (_, Err(_) | Ok(None)) => Lookup::Unknown,
             (_, Ok(Some(app))) => {
                 view.follow(Subscription::Object(key.clone()));

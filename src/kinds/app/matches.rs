@@ -15,11 +15,15 @@ pub(super) fn judge(matches: &Matches<'_>, cx: &Context<'_>) -> Judgement {
     let is_outgoing = cx.task.has_passed && handover::is_all_outgoing(cx.task);
     let mut notes = Vec::new();
     let known = require_none_withheld(matches, cx).and_then(|()| {
-        if let Some(name) = &cx.goal.application_set
-            && !cx.task.target.awaits_deletion()
-            && !is_outgoing
-        {
-            notes = require_set(name, matches, cx)?;
+        match &cx.goal.application_set {
+            // The set has yet to see the commit that removes them. Whatever it answers, they must go.
+            Some(name) if cx.task.target.awaits_deletion() && !matches.keys.is_empty() => {
+                require_set(name, matches, cx).ok();
+            }
+            Some(name) if !cx.task.target.awaits_deletion() && !is_outgoing => {
+                notes = require_set(name, matches, cx)?;
+            }
+            _ => {}
         }
         // An owner that has been checked since the last list may have written new apps.
         let listed = cx
@@ -28,7 +32,10 @@ pub(super) fn judge(matches: &Matches<'_>, cx: &Context<'_>) -> Judgement {
         listed.map(drop)
     });
     let mut judgement = Judgement::from(Verdict::of(known));
-    judgement.findings.notes = notes;
+    for note in notes {
+        judgement.findings.unchecked.extend(note.unchecked);
+        judgement.findings.notes.push(note.text);
+    }
     judgement.findings.seen = Some(Seen {
         outgoing: Some(is_outgoing),
         ..Seen::default()
@@ -49,7 +56,7 @@ fn require_none_withheld(matches: &Matches<'_>, cx: &Context<'_>) -> Check {
 }
 
 /// Requires that the target's ApplicationSet has seen the latest push, and gives the notes on it.
-fn require_set(name: &str, matches: &Matches<'_>, cx: &Context<'_>) -> Check<Vec<String>> {
+fn require_set(name: &str, matches: &Matches<'_>, cx: &Context<'_>) -> Check<Vec<owners::Note>> {
     let (view, hints) = (cx.view, cx.view.hints());
     let key = Key::new(Kind::ApplicationSet, matches.subscription.scope().1, name);
     let Some(object) = view.require(&key, Seq::default())? else {
@@ -90,6 +97,6 @@ fn require_set(name: &str, matches: &Matches<'_>, cx: &Context<'_>) -> Check<Vec
         OwnerPolicy::Check => owners::check_chain(object, &query, cx)?,
         OwnerPolicy::Ignore => Vec::new(),
     };
-    notes.extend(set::require_generated(object, generator, &query, cx)?);
+    notes.extend(set::require_generated(object, generator, &query, cx)?.map(Into::into));
     Ok(notes)
 }

@@ -6,6 +6,7 @@
 //! | Is its status of this run? | `refresh`, `hydrator` |
 //! | Have those who write it seen the push? | `owners`, `set` |
 //! | Does it run what is wanted, and is it healthy? | `rules` |
+//! | Do its workloads agree? | `witness` |
 //! | Which revisions does it take from other apps? | `heads` |
 //! | When and how is it synced? | `sync`, `window`, `preflight` |
 
@@ -27,6 +28,7 @@ pub mod rules;
 pub mod set;
 mod sync;
 pub mod window;
+mod witness;
 
 pub(super) use memory::AppJudge;
 pub(super) use rules::Filters;

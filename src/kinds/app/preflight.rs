@@ -36,6 +36,7 @@ impl AppJudge {
                 target: goal.into(),
                 has_passed: false,
                 has_acted: false,
+                stable_at: None,
             };
             let is_readable = plan.may_read(plan.namespace_of(&task.target));
             if plan.skipped[index] || (goal.sync.is_none() && is_readable) {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{RefreshMode, Seen},
-    cache::{Need, RefreshKind},
+    cache::{Need, RefreshKind, Seq},
     objects::{Application, Key, Object, Version},
     time,
     verdict::Refresh,
@@ -23,6 +23,8 @@ const RETRY: Duration = Duration::from_secs(5);
 pub(super) struct Refreshes {
     /// This version has the answer to a refresh.
     pub is_answered: bool,
+    /// When it joined the run.
+    pub joined: Seq,
     /// How many of the heads that other apps have shown are this app's pins.
     pub pinned_heads: usize,
     /// Its dry source has not been read since the last of those.
@@ -54,8 +56,10 @@ impl Refreshes {
         } else {
             (0, joined)
         };
+        let is_answered = answer.is_some_and(|version| object.meta.version >= version);
         Self {
-            is_answered: answer.is_some_and(|version| object.meta.version >= version),
+            is_answered,
+            joined,
             pinned_heads,
             lacks_dry_head: answers.lacks_dry_head(object, since),
             lacks_first_dry_head,

@@ -4,23 +4,78 @@ mod pause;
 mod phase;
 mod rules;
 
-pub use rules::{Evaluation, Evidence, evaluate, replica_set_key};
+pub use rules::{Evaluation, Evidence, evaluate, health, replica_set_key};
+
+use std::collections::BTreeMap;
 
 use super::{
     presence,
     workloads::{Diagnosed, Diagnoses},
 };
 use crate::{
-    api::{Goal, Reason, RolloutTarget, Seen},
-    judge::{Judge, MustHold, Subject, Task},
+    api::{ApplicationWaitStatus, Goal, Reason, RolloutTarget, Seen, Target},
+    judge::{Judge, MustHold, Passed, Role, Subject, Task},
     objects::{Body, Key, Object},
-    proof::{Judgement, View},
+    proof::{Judgement, Reached, View},
     verdict::Check,
 };
 
 #[derive(Debug, Default)]
 pub(crate) struct RolloutJudge {
     diagnoses: Diagnoses,
+    /// The version at which each target that names its Rollout has passed.
+    passed_with: BTreeMap<usize, String>,
+}
+
+impl RolloutJudge {
+    pub(super) fn resume(status: &ApplicationWaitStatus) -> Self {
+        let passed = (status.targets.iter().enumerate()).filter(|(_, it)| it.passed_at.is_some());
+        Self {
+            passed_with: passed
+                .filter_map(|(index, it)| Some((index, it.pod_hash.clone()?)))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn note_pass(&mut self, task: &Task<'_>, members: &[Passed<'_>]) {
+        if let [
+            Passed {
+                role: Role::Named,
+                reached: Reached::Rollout { hash, .. },
+                ..
+            },
+        ] = members
+        {
+            self.passed_with.insert(task.index, hash.to_string());
+        }
+    }
+
+    /// The version that a dependency has reached of the same Rollout. Without a pin of its own, or a
+    /// sync in between, a target is about that version, so that a rollback does not pass for it.
+    fn inherited_pin(&self, task: &Task<'_>, goal: &RolloutTarget, key: &Key) -> Option<&String> {
+        if goal.pod_hash.is_some() || !goal.images.is_empty() {
+            return None;
+        }
+        let plan = &task.plan;
+        let leads_here = |index| plan.graph.dependents(index).contains(&task.index);
+        let syncs = |index: usize| {
+            plan.spec
+                .apps
+                .get(index)
+                .is_some_and(|app| app.sync.is_some())
+        };
+        let mut earlier = (plan.graph.order().iter().rev())
+            .filter_map(|&index| Some((index, self.passed_with.get(&index)?)));
+        let (index, hash) = earlier.find(|&(index, _)| {
+            let is_same = |it: Target<'_>| {
+                it.name == Some(key.name()) && plan.namespace_of(&it) == key.namespace()
+            };
+            leads_here(index) && plan.spec.targets().nth(index).is_some_and(is_same)
+        })?;
+        let mut between = plan.graph.dependents(index).into_iter();
+        (!between.any(|it| syncs(it) && leads_here(it))).then_some(hash)
+    }
 }
 
 impl Judge for RolloutJudge {
@@ -39,6 +94,14 @@ impl Judge for RolloutJudge {
             (Ok(_), _) => return (presence::absent(subject).into(), None),
         };
         let mut seen = subject.seen.clone();
+        let inherited = self.inherited_pin(task, goal, subject.key).map(|hash| {
+            seen.pin.get_or_insert_default();
+            RolloutTarget {
+                pod_hash: Some(hash.clone()),
+                ..goal.clone()
+            }
+        });
+        let goal = inherited.as_ref().unwrap_or(goal);
         let mut judgement =
             presence::require_same(object, subject.role, &task.target, &mut seen, view)
                 .and_then(|()| judge(object, goal, &mut seen, view))

@@ -7,10 +7,10 @@
 use super::{pause, phase};
 use crate::{
     api::{Reason, RolloutTarget, RolloutUntil},
-    objects::{Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
+    objects::{Health, Key, Kind, Meta, Object, Rollout, RolloutPhase, Workload, fingerprint},
     proof::Reached,
     text,
-    verdict::{Check, Suspects, Verdict, require_images},
+    verdict::{Check, Standing, Suspects, Verdict, require_images},
 };
 
 const CHECK_CONTROLLER: &str = "if that lasts, check that Argo Rollouts is running";
@@ -65,6 +65,30 @@ pub fn outcome(rollout: &Rollout, target: &RolloutTarget) -> Option<u64> {
     let status = &rollout.status;
     (phase::is_aborted(rollout) || phase::is_promoted(rollout) || pause::is_past(rollout, target))
         .then(|| fingerprint((&status.current_pod_hash, status.aborted_at)))
+}
+
+/// Its health in Argo CD's terms, by these rules. Argo CD goes by the phase, which can be the previous
+/// version's. The second value says whether the status is of the present spec.
+pub fn health(meta: &Meta, rollout: &Rollout, evidence: Evidence<'_>) -> (Option<Health>, bool) {
+    let target = &RolloutTarget {
+        until: RolloutUntil::PausedOrCompleted,
+        ..Default::default()
+    };
+    let standing = evaluate(meta, rollout, target, evidence).verdict.standing;
+    let health = match (standing, rollout.status.phase) {
+        (Standing::Faulty | Standing::Failed, _) => Some(Health::Degraded),
+        (Standing::Passed, Some(RolloutPhase::Healthy)) => Some(Health::Healthy),
+        (Standing::Passed, Some(RolloutPhase::Paused)) => Some(Health::Suspended),
+        (Standing::Passed, _) => None,
+        (Standing::Unsure | Standing::Blocked, _) => Some(Health::Progressing),
+    };
+    let judge = Judge {
+        meta,
+        rollout,
+        target,
+        evidence,
+    };
+    (health, judge.require_observed().is_ok())
 }
 
 pub fn evaluate(

@@ -2,13 +2,11 @@
 
 use super::Survey;
 use crate::{
-    api::{RolloutTarget, RolloutUntil},
-    kinds::rollout,
+    kinds::{app::Filters, rollout},
     objects::{
-        Application, Body, Health, Key, Kind, Object, Resource, ResourceId, RolloutPhase, Stage,
-        Str, fingerprint, has_image, same_image, same_repository,
+        Application, Body, Health, Key, Kind, Object, Resource, ResourceId, Stage, Str,
+        fingerprint, has_image, same_image, same_repository,
     },
-    verdict::Standing,
 };
 
 #[derive(Debug, Default)]
@@ -56,11 +54,8 @@ fn is_custom(resource: &&Resource) -> bool {
     resource.id.group().contains('.') && resource.id.workload().is_none()
 }
 
-/// Whether this is a hook that the last sync ran, and no leftover of an earlier one.
-fn is_last_hook(app: &Application, entry: &Resource, job: &Object) -> bool {
-    let began = app.real_operation().and_then(|last| last.started_at);
-    entry.is_hook()
-        && (job.workload().zip(began)).is_some_and(|(job, at)| job.has_started_since(at))
+fn is_batch(workload: &Object) -> bool {
+    matches!(workload.key.kind(), Kind::Job | Kind::CronJob)
 }
 
 impl<'a> Survey<'a> {
@@ -68,11 +63,11 @@ impl<'a> Survey<'a> {
         &mut self,
         app: &Application,
         judged: &[&Resource],
-        images: &[String],
+        (images, filters): (&[String], Filters<'_>),
     ) -> Findings {
         let mut findings = Findings::default();
         if !images.is_empty() {
-            findings.images = self.images(app, images, &mut findings.epoch);
+            findings.images = self.images(app, images, filters, &mut findings.epoch);
         }
         for Resource { id, .. } in judged {
             let key = id
@@ -96,7 +91,6 @@ impl<'a> Survey<'a> {
             Body::Rollout(rollout) => rollout,
             _ => return workload.workload()?.health,
         };
-        // Argo CD goes by a Rollout's phase, which can be the previous version's.
         let evidence = rollout::Evidence {
             replica_set: self.get(&rollout::replica_set_key(&workload.meta, rollout))?,
             workload: match &rollout.workload {
@@ -105,18 +99,7 @@ impl<'a> Survey<'a> {
             },
             ..Default::default()
         };
-        let goal = RolloutTarget {
-            until: RolloutUntil::PausedOrCompleted,
-            ..Default::default()
-        };
-        let verdict = rollout::evaluate(&workload.meta, rollout, &goal, evidence).verdict;
-        Some(match (verdict.standing, rollout.status.phase) {
-            (Standing::Faulty | Standing::Failed, _) => Health::Degraded,
-            (Standing::Passed, Some(RolloutPhase::Healthy)) => Health::Healthy,
-            (Standing::Passed, Some(RolloutPhase::Paused)) => Health::Suspended,
-            (Standing::Passed, _) => return None,
-            (Standing::Unsure | Standing::Blocked, _) => Health::Progressing,
-        })
+        rollout::health(&workload.meta, rollout, evidence).0
     }
 
     /// The app's own Deployment that a Rollout takes its template from.
@@ -137,7 +120,13 @@ impl<'a> Survey<'a> {
         rollout.replicas > 0 && !set.is_some_and(|it| it.replicas > 0 && it.images.contains(image))
     }
 
-    fn images(&mut self, app: &Application, wanted: &[String], epoch: &mut u64) -> Option<Images> {
+    fn images(
+        &mut self,
+        app: &Application,
+        wanted: &[String],
+        filters: Filters<'_>,
+        epoch: &mut u64,
+    ) -> Option<Images> {
         let listed = (app.resources.iter()).filter_map(|it| Some((it, it.id.workload()?)));
         let (bare_pods, templated): (Vec<_>, Vec<_>) =
             listed.partition(|(_, key)| key.kind() == Kind::Pod);
@@ -152,19 +141,18 @@ impl<'a> Survey<'a> {
         if self.is_blind {
             return None;
         }
-        workloads.sort_by_key(|(_, workload)| is_finished(workload));
-        let (mut images, mut running) = (Images::default(), 0);
+        workloads.sort_by_key(|(_, workload)| is_batch(workload));
+        let (mut images, mut serving) = (Images::default(), Vec::new());
+        // What a Job runs must not stand in for another version that serves.
+        let has_rival = |serving: &[Str], image: &Str| {
+            let is_unwanted = |it: &Str| !wanted.iter().any(|own| same_image(own, it));
+            (serving.iter()).any(|it| same_repository(it, image) && is_unwanted(it))
+        };
         for (entry, workload) in &workloads {
             for image in template(self.referenced(workload).unwrap_or(workload)) {
-                // What a Job once ran must not stand in for another version that runs.
-                let is_rival = |it: &Str| {
-                    same_repository(it, image) && !wanted.iter().any(|own| same_image(own, it))
-                };
-                if !is_finished(workload) {
-                    running += 1;
-                } else if images.present[..running].iter().any(is_rival)
-                    && !is_last_hook(app, entry, workload)
-                {
+                if !is_batch(workload) {
+                    serving.extend(filters.includes(&entry.id).then(|| image.clone()));
+                } else if has_rival(&serving, image) {
                     continue;
                 }
                 images.present.push(image.clone());
@@ -196,7 +184,8 @@ impl<'a> Survey<'a> {
             let is_unexplained = |it: &&String| !has_image(&live, it) && !has_image(&left_over, it);
             *epoch = fingerprint(Vec::from_iter(wanted.iter().filter(is_unexplained)));
             added.retain(|image| {
-                live.contains(image) || !left_over.contains(image) || self.is_operated(app, image)
+                let is_explained = left_over.contains(image) || has_rival(&serving, image);
+                live.contains(image) || !is_explained || self.is_operated(app, image)
             });
         }
         let present = &mut images.present;
@@ -222,8 +211,7 @@ impl<'a> Survey<'a> {
             self.pods_in.insert(workload.key.namespace().into());
             for maker in self.makers(workload) {
                 for (_, pod, is_current) in self.pods(maker) {
-                    let is_live =
-                        is_current && pod.stage != Stage::Finished && !is_finished(maker.object);
+                    let is_live = is_current && pod.stage != Stage::Finished && !is_batch(workload);
                     if is_live { &mut live } else { &mut left_over }.extend_from_slice(&pod.images);
                 }
             }

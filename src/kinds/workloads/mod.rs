@@ -6,12 +6,14 @@
 mod causes;
 mod diagnosis;
 mod findings;
+mod live;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use causes::Cause;
 pub(super) use diagnosis::{Diagnosed, Diagnoses};
 pub use findings::Findings;
+pub(super) use live::{Live, Reader};
 
 use super::rollout::replica_set_key;
 use crate::{
@@ -51,6 +53,33 @@ pub(super) struct Survey<'a> {
 struct Maker<'a> {
     object: &'a Object,
     is_current: bool,
+}
+
+/// Whether a workload's tracking mark names this app.
+fn is_own(workload: &Object, root: &Object, view: &View<'_>) -> bool {
+    let Some(app) = root.application() else {
+        return false;
+    };
+    let (is_readable, default) = (
+        view.may_read(workload.key.namespace()),
+        view.policy().argocd_namespace.as_str(),
+    );
+    // Whoever writes an app can forge its status, and so could claim a namesake's workloads.
+    let home = if is_readable {
+        app.argocd_namespace_or(default)
+    } else {
+        default
+    };
+    let is_deployed = || {
+        let id = ResourceId::from(&workload.key);
+        let mut results = app.operation.iter().flat_map(|last| &last.results);
+        (app.resources.iter()).any(|it| it.id == id && (it.is_synced() || it.applied))
+            || results.any(|it| it.id == id && (it.awaited || it.unhealthy))
+    };
+    !matches!(workload.body, Body::Unreadable(_))
+        && workload.tracker(home).as_ref() == Some(&root.key)
+        // Helm gives a release's objects the same label, and anyone can name an app after one.
+        && (workload.tracking_id().is_some() || is_readable || is_deployed())
 }
 
 impl<'a> Survey<'a> {
@@ -150,48 +179,16 @@ impl<'a> Survey<'a> {
         (!matches!(lookup, Lookup::Unknown)).then(|| lookup.found())
     }
 
-    /// The namespace of the Application that a tracking mark with a bare name stands for. Whoever
-    /// writes an app can forge its status, and so could claim a namesake's workloads.
-    fn home(&self, workload: &Key) -> &'a str {
-        let default = &self.view.policy().argocd_namespace;
-        match self.root.application() {
-            Some(app) if self.view.may_read(workload.namespace()) => {
-                app.argocd_namespace_or(default)
-            }
-            _ => default,
-        }
-    }
-
     /// The workload, if it is the root or the root's own.
     fn own(&mut self, key: &Key) -> Option<&'a Object> {
         if *key == self.root.key {
             return Some(self.root);
         }
-        let home = self.home(key);
-        let found = self.get(key)?;
-        let is_own = |object: &&Object| {
-            !matches!(object.body, Body::Unreadable(_))
-                && object.tracker(home).as_ref() == Some(&self.root.key)
-                // Helm gives a release's objects the same label, and anyone can name an app after one.
-                && (object.tracking_id().is_some()
-                    || self.view.may_read(key.namespace())
-                    || self.is_deployed(key))
-        };
-        let own = found.filter(is_own);
+        let own = self.get(key)?.filter(|it| is_own(it, self.root, self.view));
         if own.is_none() {
             self.unmarked.get_or_insert_with(|| key.clone());
         }
         own
-    }
-
-    /// Whether Argo CD has applied this for the root, or found it to be what the root specifies.
-    fn is_deployed(&self, key: &Key) -> bool {
-        let id = ResourceId::from(key);
-        self.root.application().is_some_and(|app| {
-            let mut results = app.operation.iter().flat_map(|last| &last.results);
-            (app.resources.iter()).any(|it| it.id == id && (it.is_synced() || it.applied))
-                || results.any(|it| it.id == id && (it.awaited || it.unhealthy))
-        })
     }
 
     /// The objects of a kind that `owner` controls, or that are Events about it.

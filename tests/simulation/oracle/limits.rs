@@ -291,8 +291,9 @@ pub fn hides_success(member: &Member, release: Release) -> bool {
         _ if is_compared => was_last_synced || !goal.any_sync_status,
         _ => was_last_synced && (comparison.synced || goal.any_sync_status || is_own),
     };
+    let shows_dry_run = (object.operation.as_ref()).is_some_and(|last| last.request.dry_run);
     let is_erased = object.result_is_erased()
-        && (goal.pin.is_some() || goal.sync.is_some())
+        && (goal.pin.is_some() || goal.sync.is_some() || shows_dry_run)
         && object.last_in_history() != Some(release);
     let is_filtered_blindly = is_filtered_without_health(member)
         && !member.is_judged_by_workloads()

@@ -179,11 +179,17 @@ impl View<'_> {
         )?;
         let is_wanted = goal.pin.is_none_or(|pin| pin == rollout.template);
         if reason == Reason::Superseded {
-            let was_wanted = (self.since(self.released_at)).any(|view| {
-                view.rollout(id)
-                    .is_some_and(|seen| Some(seen.object.template) == goal.pin)
-            });
-            return require(was_wanted && !is_wanted, "no version replaced the pin");
+            // Without a pin, a dependent is about the version that was handed on to it.
+            let mut templates = (self.since(self.released_at))
+                .filter_map(|view| Some(view.rollout(id)?.object.template));
+            let is_dependent = self.oracle.wait.spec.targets[self.target]
+                .depends_on
+                .is_some();
+            let was_wanted = match goal.pin {
+                Some(pin) => !is_wanted && templates.any(|template| template == pin),
+                None => is_dependent && templates.any(|template| template != rollout.template),
+            };
+            return require(was_wanted, "no version replaced the pin");
         }
         require(
             is_wanted && rollout.is_current(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{parent, query::Query, rounds};
+use super::{note::Note, parent, query::Query, rounds};
 use crate::{
     api::{AppTarget, OwnerPolicy, RefreshMode, Target},
     cache::Need,
@@ -26,7 +26,7 @@ pub(super) struct Chain<'a> {
     /// The owner at which the search ended, since its own owners have been checked.
     pub settled: Option<&'a Object>,
     /// On the owner that was left out.
-    pub note: Option<String>,
+    pub note: Option<Note>,
     /// The object's parent does not list it. That may be since it is new, so it is checked each time.
     pub is_unlisted: bool,
     /// That the cache is current for all that was looked at.
@@ -39,10 +39,6 @@ pub(super) enum Settled {
     /// No owner was involved.
     Alone,
     Checked,
-}
-
-pub(super) fn left_out(owner: &Key, why: &str) -> String {
-    format!("its owner, {owner}, was not checked, since {why}")
 }
 
 pub(super) fn of<'a>(
@@ -73,7 +69,7 @@ pub(super) fn of<'a>(
         };
         chain.proof = chain.proof.clone().and(proof);
         let owner = why
-            .map_err(|why| chain.note = why.map(|why| left_out(key, why)))
+            .map_err(|why| chain.note = why.map(|why| Note::left_out(key, why)))
             .ok()?;
         chain.objects.push(owner);
         let state = settled(owner);

@@ -3,6 +3,7 @@
 use super::{
     chain::{self, Settled},
     memory::{Lesson, Memory},
+    note::Note,
     parent::{self, Parent},
     query::Query,
     rounds,
@@ -29,7 +30,7 @@ pub(in crate::kinds::app) fn check<'a>(
     app: &Application,
     pins: Pins<'_>,
     cx: &Context<'a>,
-) -> Check<Vec<String>> {
+) -> Check<Vec<Note>> {
     // The set that a target names always counts, since it may just have changed or deleted the app.
     if cx.goal.owner_policy == OwnerPolicy::Ignore && cx.goal.application_set.is_none() {
         return Ok(Vec::new());
@@ -48,7 +49,7 @@ pub(in crate::kinds::app) fn check_chain(
     child: &Object,
     query: &Query<'_>,
     cx: &Context<'_>,
-) -> Check<Vec<String>> {
+) -> Check<Vec<Note>> {
     if lineage::owner_of(child, query.home).is_none() {
         return Ok(Vec::new());
     }
@@ -68,7 +69,11 @@ pub(in crate::kinds::app) fn check_chain(
     if marks.recall("reported", ()).is_none() {
         marks.renew("reported");
         if !has_first_sources && query.pins.is_empty() {
-            notes.push("its owner changed its source during the wait".into());
+            notes.push(
+                "its owner changed its source during the wait"
+                    .to_owned()
+                    .into(),
+            );
             Lesson::Notes(child.key.clone(), notes.clone()).teach(cx);
         }
     }
@@ -76,7 +81,7 @@ pub(in crate::kinds::app) fn check_chain(
 }
 
 /// What the last check of an object's owners had to say.
-pub(in crate::kinds::app) fn notes(key: &Key, cx: &Context<'_>) -> Vec<String> {
+pub(in crate::kinds::app) fn notes(key: &Key, cx: &Context<'_>) -> Vec<Note> {
     Memory::of(cx).notes.get(key).cloned().unwrap_or_default()
 }
 
@@ -129,7 +134,7 @@ impl<'l> Links<'l> {
             })
     }
 
-    fn note_settled(&self, object: &Object, how: Option<Settled>, notes: &[String]) {
+    fn note_settled(&self, object: &Object, how: Option<Settled>, notes: &[Note]) {
         if let Some(how) = how {
             let marks = self.cx.view.marks_about(Some(&object.key));
             marks.since(SETTLED, (how, &object.meta.uid, self.round));
@@ -148,7 +153,7 @@ impl<'l> Links<'l> {
     }
 
     /// Parents are refreshed side by side, and a set once all above it is settled.
-    fn settle(&self, child: &'l Object) -> Check<Vec<String>> {
+    fn settle(&self, child: &'l Object) -> Check<Vec<Note>> {
         let cx = self.cx;
         let chain = chain::of(child, self.query, |it| Some(self.settled(it)?.0), cx);
         let mut notes = match chain.settled {
@@ -187,7 +192,7 @@ impl<'l> Links<'l> {
         owner: &Object,
         app: &Application,
         child: &Object,
-    ) -> Check<Option<String>> {
+    ) -> Check<Option<Note>> {
         let (cx, query) = (self.cx, self.query);
         self.require_refreshed(owner, app, child)?;
         let parent = Parent {
@@ -197,7 +202,7 @@ impl<'l> Links<'l> {
             has_synced_pin: (app.last_recorded())
                 .is_some_and(|last| query.is_at_pin(last.iter()) && app.has_sources_of(last)),
         };
-        let note = parent.require_nothing_owed(&child.key)?;
+        let note = parent.require_nothing_owed(&child.key)?.map(Note::from);
         if cx.goal.name.is_some() || cx.goal.application_set.is_some() {
             return Ok(note);
         }
@@ -250,7 +255,7 @@ impl<'l> Links<'l> {
         Ok(())
     }
 
-    fn check_set(&self, owner: &Object) -> Check<Option<String>> {
+    fn check_set(&self, owner: &Object) -> Check<Option<Note>> {
         let is_target = self.cx.goal.application_set.as_deref() == Some(owner.key.name());
         let may_rewrite = || Ok(is_target || !self.is_managed(owner)?);
         let regenerated = sets::regenerate(owner, may_rewrite, self.query, self.cx);
@@ -263,11 +268,11 @@ impl<'l> Links<'l> {
             Regenerated::Pending => {
                 return Err(unanswered(&owner.key, "generate its Applications again"));
             }
-            Regenerated::Yes(note) => return Ok(note),
+            Regenerated::Yes(note) => return Ok(note.map(Note::from)),
             Regenerated::Refused(_) => "it may not be refreshed",
             Regenerated::No(why) => why,
         };
-        Ok(Some(chain::left_out(&owner.key, why)))
+        Ok(Some(Note::left_out(&owner.key, why)))
     }
 
     /// Whether a parent may apply this set, and so would see a rewrite of it as drift.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::note::Note;
 use crate::{
     kinds::app::{context::Context, memory::Learned},
     objects::Key,
@@ -10,7 +11,7 @@ use crate::{
 #[derive(Debug, Default)]
 pub(in crate::kinds::app) struct Memory {
     /// What the last check of an object's owners had to say.
-    pub(super) notes: BTreeMap<Key, Vec<String>>,
+    pub(super) notes: BTreeMap<Key, Vec<Note>>,
     /// The parents whose later waves were not waited for, since their syncs may wait for this run.
     pub(super) at_gate: Vec<Key>,
     /// How often one of those has gone on by itself.
@@ -20,7 +21,7 @@ pub(in crate::kinds::app) struct Memory {
 }
 
 pub(in crate::kinds::app) enum Lesson {
-    Notes(Key, Vec<String>),
+    Notes(Key, Vec<Note>),
     AtGate(Key),
     PastGate(Key),
     Reader((Key, usize), Key),

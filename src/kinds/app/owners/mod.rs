@@ -7,6 +7,7 @@
 mod chain;
 mod links;
 mod memory;
+mod note;
 mod parent;
 mod query;
 mod rounds;
@@ -14,6 +15,7 @@ mod sets;
 
 pub(super) use links::{check, check_chain, notes};
 pub(super) use memory::{Lesson, Memory};
+pub(super) use note::Note;
 pub(super) use query::Query;
 pub(super) use rounds::{last_news, note_push};
 pub(super) use sets::{Regenerated, regenerate};

@@ -18,7 +18,7 @@ pub(in crate::kinds::app) struct Query<'q> {
 }
 
 impl Query<'_> {
-    /// An exact pin involves only the owners that read the pinned repository.
+    /// An exact pin involves only the owners that may read the pinned repository.
     pub(super) fn involves(&self, owner: &Object) -> bool {
         let Some(exact) = self.exact else {
             return true;
@@ -26,7 +26,7 @@ impl Query<'_> {
         let sources = (owner.application().into_iter()).flat_map(Application::pinned_sources);
         let generated = (owner.application_set().into_iter()).flat_map(|set| &set.repositories);
         let mut urls = sources.map(|source| &source.repo_url).chain(generated);
-        urls.any(|url| exact.iter().any(|(source, _)| source.is_at(url)))
+        urls.any(|url| exact.iter().any(|(source, _)| source.may_be_at(url)))
     }
 
     /// Whether these revisions are the pins, as far as they are of the pinned repositories.

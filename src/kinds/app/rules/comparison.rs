@@ -1,16 +1,17 @@
 //! Does the status describe the present spec, the latest push and the last operation?
 
-use jiff::SignedDuration;
+use std::time::Duration;
 
 use super::{Facts, Wanted, hydrator, images::has_images, operation, pins::Match};
 use crate::{
     api::{Reason, WantedHealth, WantedSync},
     objects::{Application, Condition, Message, OperationPhase, SyncState, fingerprint},
+    time,
     verdict::{Check, Refresh, Verdict},
 };
 
 /// How long Argo CD's cache of the cluster is given to show what a sync has applied.
-const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
+pub const CACHE_LAG: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RefreshAccess<'a> {
@@ -42,12 +43,20 @@ pub fn ended_operation(app: &Application) -> Option<u64> {
     Some(fingerprint((last.started_at, last.finished_at, revisions)))
 }
 
+/// Whether the last comparison may have been made before Argo CD's cache showed the last sync.
+pub fn is_just_synced(app: &Application) -> bool {
+    let finished_at = app.real_operation().and_then(|last| last.finished_at);
+    (app.reconciled_at.zip(finished_at))
+        .is_some_and(|(compared, finished)| compared < time::after(finished, CACHE_LAG))
+}
+
 impl<'a> Facts<'a> {
     pub(super) fn refreshing(&self) -> Verdict {
         hydrator::refreshing(self.app)
     }
 
-    /// Requires that Argo CD has looked at the source in this run, where that matters.
+    /// Requires that Argo CD has looked at the source in this run, where that decides what is wanted.
+    /// An exact pin is noted, or synced, before a refresh can move the head on.
     pub(super) fn require_refresh(&self) -> Check {
         if self.meta.is_set(Application::SKIP_RECONCILE) {
             return Err(Verdict::stale(format!(
@@ -189,10 +198,7 @@ impl<'a> Facts<'a> {
     /// For an app whose sync status cannot show that Argo CD's cache has caught up with a sync.
     /// Until it has, the health is the previous version's, and only time tells.
     pub(super) fn require_cache_caught_up(&self) -> Check {
-        let finished_at = self.app.real_operation().and_then(|last| last.finished_at);
-        let is_recent = (self.app.reconciled_at.zip(finished_at))
-            .is_some_and(|(compared, finished)| compared.duration_since(finished) < CACHE_LAG);
-        if !is_recent || self.wanted.health == WantedHealth::Any {
+        if !is_just_synced(self.app) || self.wanted.health == WantedHealth::Any {
             return Ok(());
         }
         let detail = "its sync has only just ended, so its health may be the previous version's; waiting for a later comparison";

@@ -163,8 +163,12 @@ impl<'a> Facts<'a> {
     }
 
     fn auto_sync_has_work(&self) -> bool {
-        self.app.auto_sync.is_some_and(|auto_sync| {
-            (self.judged.unsynced()).any(|resource| auto_sync.prune || !resource.requires_pruning)
+        let by_set = self.evidence.is_synced_by_set.then_some(false);
+        let prunes = self.app.auto_sync.map(|it| it.prune).or(by_set);
+        prunes.is_some_and(|prunes| {
+            self.judged
+                .unsynced()
+                .any(|it| prunes || !it.requires_pruning)
         })
     }
 

@@ -1,7 +1,8 @@
 //! All that the rules say of one version of an app.
 
 use crate::{
-    api::PinSighting,
+    api::{PinSighting, Witness},
+    kinds::app::owners::Note,
     objects::Str,
     proof::{Children, Reached},
     verdict::{Standing, Verdict},
@@ -14,6 +15,9 @@ pub struct Evaluation {
     pub shows_break: bool,
     /// What a user should know, though it does not block.
     pub notes: Vec<String>,
+    pub unchecked: Vec<Witness>,
+    /// Argo CD compares a later revision, so only the last sync shows that the wanted one was deployed.
+    pub rests_on_last_sync: bool,
     pub reached: Reached,
     /// What the run should remember of its pin from now on.
     pub pin: Option<PinSighting>,
@@ -33,6 +37,8 @@ impl From<Verdict> for Evaluation {
             shows_break: verdict.standing >= Standing::Blocked,
             verdict,
             notes: Vec::new(),
+            unchecked: Vec::new(),
+            rests_on_last_sync: false,
             reached: Reached::Nothing,
             pin: None,
             ancestry: Vec::new(),
@@ -44,8 +50,11 @@ impl From<Verdict> for Evaluation {
 }
 
 impl Evaluation {
-    pub(in crate::kinds::app) fn with_notes(mut self, notes: Vec<String>) -> Self {
-        self.notes.extend(notes);
+    pub(in crate::kinds::app) fn with_notes(mut self, notes: Vec<Note>) -> Self {
+        for note in notes {
+            self.unchecked.extend(note.unchecked);
+            self.notes.push(note.text);
+        }
         self
     }
 

@@ -21,22 +21,20 @@ static WHICH_ONE: LazyLock<String> =
     LazyLock::new(|| format!("that may be any one of these, and to see which, {PERSIST_HEALTH}"));
 
 /// Kinds that can never be the cause of an app's bad health.
-const WITHOUT_HEALTH: [&str; 11] = [
-    "AppProject",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "ConfigMap",
-    "CustomResourceDefinition",
-    "Namespace",
-    "NetworkPolicy",
-    "Role",
-    "RoleBinding",
-    "Secret",
-    "ServiceAccount",
+const WITHOUT_HEALTH: [(&str, &[&str]); 5] = [
+    ("", &["ConfigMap", "Namespace", "Secret", "ServiceAccount"]),
+    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
+    ("argoproj.io", &["AppProject"]),
+    ("networking.k8s.io", &["NetworkPolicy"]),
+    (
+        "rbac.authorization.k8s.io",
+        &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"],
+    ),
 ];
 
 fn has_health(id: &ResourceId) -> bool {
-    !WITHOUT_HEALTH.contains(&id.kind())
+    !(WITHOUT_HEALTH.iter())
+        .any(|(group, kinds)| id.group() == *group && kinds.contains(&id.kind()))
 }
 
 /// Whether Argo CD may have a health check for the kind that can say Suspended.
@@ -45,7 +43,7 @@ pub(super) fn can_pause(id: &ResourceId) -> bool {
     is_custom || id.is("apps", "Deployment") || id.group() == "batch"
 }
 
-pub(super) fn accepts(wanted: WantedHealth, health: Health) -> bool {
+pub fn accepts(wanted: WantedHealth, health: Health) -> bool {
     wanted == WantedHealth::Any
         || match health {
             Health::Healthy => wanted.names_healthy(),
@@ -107,6 +105,10 @@ impl<'a> Facts<'a> {
             && let Err(verdict) = self.require_health()
             && matches!(verdict.standing, Standing::Faulty | Standing::Unsure)
         {
+            // Just after a sync, the drift and the fault may both be a cache's that lags.
+            if self.evidence.access == RefreshAccess::Allowed {
+                self.require_cache_caught_up()?;
+            }
             // The drift may be a rollback, whose pods are not of the wanted version.
             return Err(verdict.suspecting(Suspects::Judged { are_wanted: false }));
         }
@@ -141,6 +143,9 @@ impl<'a> Facts<'a> {
             }
             (Err(Lack::NotYet), _) if self.app.has_attempted_compared() => {
                 "only a dry run has tried that, after which auto-sync does not; sync it".into()
+            }
+            (Err(Lack::NotYet), _) if self.evidence.is_synced_by_set => {
+                "its ApplicationSet has RollingSync, and has yet to come to it".into()
             }
             (Err(Lack::NotYet), _) if self.app.auto_sync.is_some() => {
                 "auto-sync has not applied that yet, as in a closed sync window".into()

@@ -2,11 +2,14 @@
 
 use super::{Facts, Lookup};
 use crate::{
-    api::{AppTarget, Reason, ResourceFilter},
+    api::{AppTarget, Reason, ResourceFilter, SyncSpec},
     objects::{Application, Health, Key, OperationPhase, Resource, ResourceId, SyncState},
     text,
     verdict::{Check, Verdict},
 };
+
+const IF_EMPTY: &str =
+    "check its path and that its files are valid YAML, or set allowEmpty (--allow-empty)";
 
 /// A target's `resources` and `ignoreResources`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -129,6 +132,37 @@ impl Facts<'_> {
             return Err(Verdict::blocked(Reason::NoMatch, detail));
         }
         Ok(())
+    }
+
+    /// Argo CD skips a broken file that does not look like a manifest, and calls what is left Healthy.
+    pub(super) fn require_resources(&self) -> Check {
+        let app = self.app;
+        let has_run_hooks = app.real_operation().is_some_and(|last| last.has_run_hooks);
+        let is_empty = app.resources.is_empty() && app.error().is_none() && !has_run_hooks;
+        if !is_empty || !self.wanted.needs_resources || self.allows_empty() {
+            return Ok(());
+        }
+        Err(Verdict::faulty(Reason::NoMatch, "its source has no manifests").advising(IF_EMPTY))
+    }
+
+    /// The same of a sync that would leave it so.
+    pub(super) fn require_something_kept(&self, sync: &SyncSpec) -> Check {
+        let resources = &self.app.resources;
+        let prunes_all = sync.prune
+            && sync.resources.is_none()
+            && compared(self.app).next().is_some()
+            && resources
+                .iter()
+                .all(|it| it.requires_pruning || it.is_hook());
+        if !prunes_all || self.wanted.may_prune_all || self.allows_empty() {
+            return Ok(());
+        }
+        let detail = "its source has no manifests, so the sync would prune everything";
+        Err(Verdict::failed(Reason::NoMatch, detail).advising(IF_EMPTY))
+    }
+
+    fn allows_empty(&self) -> bool {
+        self.app.auto_sync.is_some_and(|it| it.allows_empty)
     }
 
     /// The resources that `resources` names, and that may not exist. An app's health omits those.

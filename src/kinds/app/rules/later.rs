@@ -37,6 +37,12 @@ pub(super) fn branches(app: &Application) -> String {
     text::digest(&branches.collect::<String>())
 }
 
+/// Prereleases of one version are often named after commits, and so show no order.
+fn is_later(version: &Version, pin: &Version) -> bool {
+    let rank = |it: &Version| (it.major, it.minor, it.patch, it.pre.is_empty());
+    rank(version) > rank(pin)
+}
+
 impl<'a> Later<'a> {
     /// `is_head` says that `revision` is the present head of what the source tracks.
     pub fn contains(&self, source: &Source, revision: &str, pin: &str, is_head: bool) -> bool {
@@ -44,7 +50,7 @@ impl<'a> Later<'a> {
         match source.r#type() {
             _ if !self.wanted.or_later => false,
             SourceType::Chart => (version(revision).zip(version(pin)))
-                .is_some_and(|(revision, pin)| revision.cmp_precedence(&pin).is_gt()),
+                .is_some_and(|(revision, pin)| is_later(&revision, &pin)),
             SourceType::Git if is_sha(pin) && is_sha(revision) => {
                 self.by_git(revision, pin).unwrap_or_else(|| {
                     is_head && !self.is_denied_by_git(pin) && self.follows(source, revision, pin)

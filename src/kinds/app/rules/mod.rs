@@ -19,9 +19,11 @@ mod pins;
 mod sync;
 
 pub use children::listed_children;
+pub(super) use comparison::{CACHE_LAG, is_just_synced};
 pub use comparison::{RefreshAccess, ended_operation, epoch};
 pub use evaluation::Evaluation;
 pub use gate::Gate;
+pub(super) use health::accepts;
 pub use health::of_unknown_health;
 pub use images::has_images;
 pub use judged::Filters;
@@ -59,9 +61,12 @@ pub struct Wanted<'a> {
     pub images: &'a [String],
     pub filters: Filters<'a>,
     pub recursive: bool,
+    /// Having no resources is taken for a broken source.
+    pub needs_resources: bool,
+    pub may_prune_all: bool,
     /// A refresh is needed even for an exact pin.
     pub hard_refresh: bool,
-    /// A refresh is worth having even at the pin, as evidence that the pin is the head.
+    /// Even at the pin, the source is to be read, as evidence that the pin is the head.
     pub shows_head: bool,
     /// How the run is to sync the app.
     pub sync: Option<&'a SyncSpec>,
@@ -83,6 +88,8 @@ pub struct Evidence<'a> {
     pub access: RefreshAccess<'a>,
     /// Argo CD has answered a refresh that was asked for in this run.
     pub refreshed: bool,
+    /// Its ApplicationSet syncs it, when its step comes.
+    pub is_synced_by_set: bool,
     /// It has answered one that was asked for after the run saw the present [`epoch`].
     pub settled: bool,
     /// It has a dry source, which has not been read since other apps showed the pin as the head.
@@ -207,6 +214,9 @@ impl<'a> Facts<'a> {
     fn evaluate(&self, valid_pins: Check) -> Evaluation {
         let mut evaluation = Evaluation {
             reached: self.reached(),
+            rests_on_last_sync: self.is_behind_head()
+                && (self.own_operation().is_some()
+                    || self.app.applied().is_some_and(|last| self.has_pins(last))),
             pin: self.sighting(false, false),
             ..Verdict::stale("").into()
         };
@@ -283,7 +293,10 @@ impl<'a> Facts<'a> {
             match running.and_then(|()| self.require_synced()) {
                 Ok(basis) => {
                     self.require_health_not_held()?;
-                    self.require_health().map(|()| basis)
+                    (self.require_resources())
+                        .and_then(|()| self.require_health())
+                        .and_then(|()| self.require_no_failed_hook())
+                        .map(|()| basis)
                 }
                 Err(verdict) => Err(verdict),
             }

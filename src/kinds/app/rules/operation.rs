@@ -3,9 +3,9 @@
 use super::{Facts, deployed::Lack, pins::Match, pins::short};
 use crate::{
     api::{Reason, WantedHealth, WantedOperation, WantedSync},
-    objects::{Application, Health, Operation, OperationPhase, ResourceResult},
+    objects::{Application, Health, Operation, OperationPhase, ResourceResult, SyncState},
     text,
-    verdict::{Check, Suspects, Verdict},
+    verdict::{Check, Standing, Suspects, Verdict},
 };
 
 /// The verdict on an app whose operation has not ended.
@@ -199,6 +199,25 @@ impl<'a> Facts<'a> {
         Err(failure(operation).with_grace_if(self.evidence.inherited, self.head != Match::Moving))
     }
 
+    /// A later commit that changes nothing runs no hook, so it does not mend one that has failed.
+    pub(super) fn require_no_failed_hook(&self) -> Check {
+        let is_counted = |result: &ResourceResult| {
+            matches!(&*result.hook, "Sync" | "PostSync") && self.wanted.filters.includes(&result.id)
+        };
+        let matters = self.wanted.operation == WantedOperation::Succeeded
+            && !(self.wanted.health.names_degraded() && self.app.health == Health::Degraded);
+        match self
+            .failed_operation()
+            .filter(|last| matters && last.failures().any(is_counted))
+        {
+            Some(last) => Err(Verdict {
+                standing: Standing::Faulty,
+                ..failure(last).advising("no sync has succeeded since, so sync it")
+            }),
+            None => Ok(()),
+        }
+    }
+
     /// The history lacks a partial sync, so once the run's own is erased, the last entry may have replaced it.
     pub(super) fn require_own_sync_not_hidden(&self) -> Check {
         let app = self.app;
@@ -230,7 +249,11 @@ impl<'a> Facts<'a> {
         let app = self.app;
         let has_hooks = || {
             self.wanted.filters.chosen.is_empty()
-                && app.resources.iter().any(|resource| resource.is_hook())
+                && (app.resources.iter().any(|resource| resource.is_hook())
+                    || app
+                        .operation
+                        .as_ref()
+                        .is_some_and(|last| last.has_run_hooks))
         };
         let what = match &app.operation {
             Some(last) if last.dry_run => "a dry run",
@@ -243,8 +266,13 @@ impl<'a> Facts<'a> {
         let is_recorded = app.last_recorded().is_some_and(|last| {
             self.is_wanted(last) || self.has_pins(last) || self.was_seen_at_pin(&last.revisions)
         });
-        if is_recorded
-            || self.head == Match::Moving
+        // A later sync whose hook failed would have left it Synced too.
+        let may_be_replaced = self.head == Match::No
+            && app.sync == SyncState::Synced
+            && self.evidence.pin.is_none()
+            && has_hooks();
+        if (is_recorded && !may_be_replaced)
+            || (self.head == Match::Moving && !(app.shows_dry_run() && has_hooks()))
             || self.deployed() == Err(Lack::NotYet)
             || self.evidence.own_sync.is_some()
             || self.wanted.operation == WantedOperation::Any
@@ -252,7 +280,7 @@ impl<'a> Facts<'a> {
             return Ok(());
         }
         let detail = format!(
-            "its last operation was {what}, and its history has no sync of the wanted revision that succeeded"
+            "its last operation was {what}, and its history does not show that the last sync was of the wanted revision and succeeded"
         );
         Err(Verdict::stale(detail).advising("sync it"))
     }

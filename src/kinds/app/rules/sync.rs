@@ -48,6 +48,9 @@ impl<'a> Facts<'a> {
             None if self.head != Match::No => self.revisions_as_chosen(app.compared.clone())?,
             None => self.revisions_behind_head()?,
         };
+        if revisions == app.compared.revisions {
+            self.require_something_kept(sync)?;
+        }
         Filters::choosing(sync.resources.as_deref().unwrap_or_default()).require_matches(app)?;
         Ok(revisions)
     }

@@ -170,7 +170,7 @@ fn require_live_workflow(attempt: &Attempt<'_>, cx: &Context<'_>) -> Check {
     };
     let state = (&attempt.record.token, attempt.is_held_back);
     let since = cx.view.marks().since("workflow", state).seq;
-    match cx.view.try_fetch(key, since).found().map(|it| &it.body) {
+    match cx.view.try_fetch(key, since).0.found().map(|it| &it.body) {
         Some(Body::Workflow { is_aborted: true }) => {
             let detail = format!("no sync is started, since {key} was terminated or has failed");
             Err(Verdict::refused(Reason::Cancelled, detail))

@@ -1,0 +1,287 @@
+//! A pass needs an answer from Argo CD and the word of the workloads, and no failure heals by vanishing.
+
+use testbed::manifests::{blue_green, config_map, deployment, hook, merged, services, workload};
+use testbed::{App, Kind, Scenario, Value, json};
+
+use crate::fixtures::{running_app, unsynced_app};
+use crate::scenario;
+
+fn annotated(manifest: Value, key: &str, value: &str) -> Value {
+    let key = format!("argocd.argoproj.io/{key}");
+    merged(manifest, json!({"metadata": {"annotations": {key: value}}}))
+}
+
+fn at_once(target: &Value) -> Value {
+    json!({"apps": [target], "failureGracePeriod": "0s"})
+}
+
+#[test]
+fn a_job_that_a_sync_replaces_must_finish_again() {
+    let s = scenario();
+    let options = "Force=true,Replace=true";
+    let job = annotated(workload("Job", "seed", "v1"), "sync-options", options);
+    s.push("web", &[job]);
+    let app = s.app("web").allow_sync().create();
+
+    for _ in 0..4 {
+        let wait = s.wait(json!({"apps": [{"name": app, "sync": {}}]}));
+        wait.blocks_on("Progressing");
+        s.job("seed").completes();
+        assert!(wait.succeeds().target(&app.name)["unchecked"].is_null());
+    }
+}
+
+#[test]
+fn a_pin_does_not_pass_on_the_status_from_before_an_edit_of_the_project() {
+    let s = scenario();
+    let (app, commit) = running_app(&s);
+
+    app.edit(json!({"project": s.name("nowhere")}));
+
+    s.wait(at_once(&json!({"name": app, "revision": commit})))
+        .fails("InvalidApplication");
+}
+
+#[test]
+fn a_pin_that_was_undone_by_hand_and_then_reverted_does_not_pass_on_the_old_pods() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+    let broken = s.push("web", &[deployment("web", "v2")]);
+    let wait = s.wait(json!({"apps": [{"name": app, "revision": broken}]}));
+    s.deployment("web").loses_pods("v2");
+    wait.blocks_on("Progressing");
+
+    let template = deployment("web", "v1")["spec"]["template"].take();
+    (s.deployment("web").0).patch(json!({"spec": {"template": template}}));
+    s.deployment("web").runs("v1");
+    wait.blocks_on("OutOfSync");
+    s.push("web", &[deployment("web", "v1")]);
+    app.refresh();
+
+    wait.says("its pod template is no longer");
+}
+
+#[test]
+fn an_undo_that_changes_no_image_does_not_pass_once_the_head_has_moved() {
+    let s = scenario();
+    let with_env = |env| {
+        let mut manifest = deployment("web", "v1");
+        manifest["spec"]["template"]["spec"]["containers"][0]["env"] = env;
+        manifest
+    };
+    s.push(
+        "web",
+        &[with_env(json!([{"name": "MODE", "value": "broken"}]))],
+    );
+    let app = s.app("web").allow_sync().create();
+    let wait = s.wait(json!({"apps": [{"name": app, "sync": {}}]}));
+    wait.blocks_on("Progressing");
+    s.deployment("web").loses_pods("v1");
+    s.repo.write("README.md", "Changes nothing.").commit();
+    app.refresh();
+
+    let template = with_env(Value::Null)["spec"]["template"].take();
+    (s.deployment("web").0).patch(json!({"spec": {"template": template}}));
+    s.deployment("web").runs("v1");
+
+    wait.says("its pod template is no longer");
+}
+
+/// An auto-synced app whose PostSync hook has failed.
+fn failed_its_test(s: &Scenario) -> App {
+    s.push("web", &[config_map("web", "v1"), hook("test", "PostSync")]);
+    let no_retry = json!({"syncPolicy": {"retry": {"limit": 0}}});
+    let app = s
+        .app("web")
+        .auto_sync()
+        .allow_sync()
+        .spec(no_retry)
+        .create();
+    s.job("test").fails();
+    app.operation_is("Failed");
+    app
+}
+
+#[test]
+fn a_failed_hook_stands_until_a_sync_succeeds() {
+    let s = scenario();
+    let app = failed_its_test(&s);
+    let later = s.repo.write("README.md", "Changes nothing.").commit();
+    let target = json!({"name": app, "revision": later});
+
+    s.wait(at_once(&target))
+        .fails("SyncFailed")
+        .mentions("PostSync");
+
+    app.sync();
+    s.job("test").completes();
+    app.operation_is("Succeeded");
+    s.wait(at_once(&target)).succeeds();
+}
+
+#[test]
+fn a_dry_run_does_not_hide_a_failed_hook_from_a_wait_for_the_latest() {
+    let s = scenario();
+    let app = failed_its_test(&s);
+    app.dry_run();
+
+    s.wait(json!({"apps": [{"name": app}]})).says("a dry run");
+}
+
+#[test]
+fn a_dry_run_does_not_hold_up_an_app_without_hooks() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+    s.repo.write("README.md", "Changes nothing.").commit();
+    app.dry_run();
+
+    s.wait(json!({"apps": [{"name": app}]})).succeeds();
+}
+
+#[test]
+fn a_failed_job_that_is_removed_fails_the_wait() {
+    let s = scenario();
+    s.push(
+        "web",
+        &[config_map("web", "v1"), workload("Job", "seed", "v1")],
+    );
+    let app = s.app("web").auto_sync().create();
+    app.is_compared_after_its_sync();
+    s.job("seed").fails();
+    let spec = json!({"apps": [{"name": app}], "syncStatus": "Any", "failureGracePeriod": "1h"});
+    let wait = s.wait(spec);
+    wait.blocks_on("Degraded");
+
+    s.job("seed").0.delete();
+
+    wait.fails("Degraded").mentions("has since been removed");
+}
+
+#[test]
+fn an_image_of_a_job_does_not_stand_in_for_the_version_that_serves() {
+    let s = scenario();
+    let named = |manifest, name| merged(manifest, json!({"metadata": {"name": name}}));
+    let migration = annotated(
+        named(workload("Job", "web", "v2"), "migrate"),
+        "hook",
+        "PreSync",
+    );
+    let report = named(workload("CronJob", "web", "v0"), "report");
+    s.push("web", &[deployment("web", "v1"), migration, report]);
+    let app = s.app("web").auto_sync().create();
+    s.job("migrate").completes();
+    s.deployment("web").runs("v1");
+
+    for image in ["shop/web:v2", "shop/web:v0"] {
+        s.wait(json!({"apps": [{"name": app, "images": [image]}]}))
+            .blocks_on("WrongImage");
+    }
+    let report = json!([{"kind": "CronJob"}]);
+    s.wait(json!({"apps": [{"name": app, "images": ["shop/web:v0"], "resources": report}]}))
+        .succeeds();
+    s.wait(json!({"apps": [{"name": app, "images": ["shop/web:v1", "shop/web:v2"]}]}))
+        .succeeds();
+}
+
+#[test]
+fn an_app_whose_only_file_is_broken_neither_passes_nor_is_pruned() {
+    let s = scenario();
+    let app = unsynced_app(&s, "web");
+    s.wait(json!({"apps": [{"name": app, "sync": {}}]}))
+        .succeeds();
+    s.repo.write("web/manifests.yaml", "kind: [").commit();
+    let prune = json!({"name": app, "sync": {"prune": true}});
+
+    s.wait(at_once(&prune))
+        .fails("NoMatch")
+        .mentions("prune everything");
+    assert!(s.object(Kind::CONFIG_MAP, "web").find().is_some());
+
+    s.wait(at_once(&merged(prune, json!({"allowEmpty": true}))))
+        .succeeds();
+    s.wait(at_once(&json!({"name": app})))
+        .fails("NoMatch")
+        .mentions("allowEmpty");
+}
+
+#[test]
+fn a_recursive_deletion_finds_the_children_of_a_root_that_has_gone() {
+    let s = scenario();
+    s.push("web", &[config_map("web", "v1")]);
+    let child = s.app("web").auto_sync();
+    let commit = s.push("root", &[child.manifest()]);
+    let root = s.app("root").auto_sync().create();
+    root.is_ready_at(&commit);
+    root.delete();
+    root.is_gone();
+
+    let wait = s.wait(json!({"apps": [{"name": root, "until": "Deleted", "recursive": true}]}));
+
+    wait.blocks_on("NotDeleted").mentions(&s.name("web"));
+    child.handle().delete();
+    wait.succeeds();
+}
+
+#[test]
+fn a_rollback_does_not_pass_for_the_completion_of_the_version_that_was_previewed() {
+    let s = scenario();
+    services("web").into_iter().for_each(|it| drop(s.apply(it)));
+    s.apply(blue_green("web", "v1"));
+    let rollout = s.rollout("web");
+    rollout.runs("v1");
+    rollout.deploy("v2");
+    rollout.runs("v2");
+    let wait = s.wait(json!({"rollouts": [
+        {"id": "preview", "name": "web", "until": "Paused", "images": ["shop/web:v2"]},
+        {"id": "live", "name": "web", "dependsOn": ["preview"]},
+    ]}));
+    wait.target_is("live", "AwaitingPromotion");
+
+    rollout.deploy("v1");
+    rollout.runs("v1");
+
+    wait.fails("Superseded");
+}
+
+#[test]
+fn ordinary_workloads_do_not_hold_a_wait_up() {
+    let s = scenario();
+    let spec = |name, spec| merged(deployment(name, "v1"), json!({"spec": spec}));
+    let commit = s.push(
+        "web",
+        &[
+            spec("idle", json!({"replicas": 0})),
+            spec("paused", json!({"paused": true})),
+            annotated(deployment("ignored", "v1"), "ignore-healthcheck", "true"),
+            workload("Job", "seed", "v1"),
+            workload("CronJob", "report", "v1"),
+        ],
+    );
+    let app = s.app("web").auto_sync().create();
+    s.deployment("idle").runs("v1");
+    s.deployment("paused").runs("v1");
+    s.job("seed").completes();
+
+    let target = json!({"name": app, "revision": commit, "healthStatus": "HealthyOrSuspended"});
+    let status = s.wait(json!({"apps": [target]})).succeeds();
+
+    assert!(
+        status.target(&app.name)["unchecked"].is_null(),
+        "{status:?}"
+    );
+}
+
+#[test]
+fn a_pass_without_a_refresh_says_so() {
+    let s = scenario();
+    let (app, _) = running_app(&s);
+
+    let status = s
+        .wait(json!({"apps": [{"name": app, "refresh": "None"}]}))
+        .succeeds();
+
+    assert_eq!(
+        status.mentions("unchecked: Refresh").target(&app.name)["unchecked"],
+        json!(["Refresh"])
+    );
+}
