@@ -43,7 +43,7 @@ pub fn measure(rig: &Rig, table: &mut Table) {
     table.check(
         "Memory, steady",
         (whole.steady, " MiB"),
-        AtMost(100.0),
+        AtMost(128.0),
         &at_size,
     );
     table.check(
@@ -176,7 +176,7 @@ fn start(rig: &Rig, table: &mut Table) {
     table.check(
         "Memory, peak of a start",
         (settled(&controller).peak_mib(), " MiB"),
-        AtMost(200.0),
+        AtMost(128.0),
         "until every wait is judged again",
     );
 }

@@ -28,7 +28,7 @@ waitSelector: ""
 # The most refreshes a second to ask of Argo CD.
 refreshRate: 20
 # The most members of selectors and trees that all open waits may have. Each
-# takes about 1.4 KiB. Past it the namespace with the most gives way, as TooLarge.
+# takes about 1.6 KiB. Past it the namespace with the most gives way, as TooLarge.
 maxMembers: 100000
 # The most memory, in MiB, for the specs and statuses of all open waits. It is shared
 # in the same way. Raise resources.limits.memory with it.

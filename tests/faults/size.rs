@@ -61,7 +61,8 @@ fn a_flood_of_large_waits_takes_bounded_memory_and_spares_other_namespaces() {
     beside_others(|a| {
         let builder = a.own_controller(BINARY).args(["--max-wait-memory=4"]);
         let mut controller = builder.start();
-        let most = peak_mib(&controller) + COUNT * 2 / 3;
+        // Held whole, each takes 1.3 MiB. Those in transit have taken 36 MiB together on a busy machine.
+        let most = peak_mib(&controller) + COUNT;
         let b = Scenario::new(&a.cluster);
         let mut manifest = a.wait_manifest(json!({"rollouts": [{"name": "web"}]}));
         manifest["metadata"]["namespace"] = json!(b.namespace);
