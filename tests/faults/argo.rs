@@ -55,6 +55,9 @@ fn nothing_passes_on_the_status_that_a_stopped_argo_cd_has_left() {
         s.deployment("web").0.delete();
         let gone = s.wait(json!({"apps": [{"name": app, "refresh": "None"}]}));
         gone.says("Missing, though");
+
+        s.cluster.launch(&[ApplicationController]).unwrap();
+        stable.succeeds();
     });
 }
 
